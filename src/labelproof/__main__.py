@@ -1,0 +1,3 @@
+from labelproof.cli.app import main
+
+main()

@@ -1,0 +1,1 @@
+"""Choosing rows to label, and paired studies of whether that beats random picking."""

@@ -1,0 +1,51 @@
+"""Flags that several commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+Data = Annotated[
+    str,
+    Argument(
+        metavar="DATA",
+        help="A table, a folder of images, an .npz file, or a named set.",
+        show_default=False,
+    ),
+]
+OutFolder = Annotated[Path, Option("--out", metavar="DIR", help="The folder to write to.")]
+OutFile = Annotated[Path, Option("--out", metavar="FILE", help="The file to write.")]
+Label = Annotated[
+    str | None,
+    Option("--label", metavar="COL", help="The label column: its name, or its position from 1."),
+]
+Id = Annotated[
+    str | None,
+    Option("--id", metavar="COL", help="A column that names each row. It is no feature."),
+]
+Ignore = Annotated[
+    list[str] | None, Option("--ignore", metavar="COL", help="A column to leave out. Repeatable.")
+]
+Text = Annotated[
+    list[str] | None, Option("--text", metavar="COL", help="A column of free text. Repeatable.")
+]
+Near = Annotated[
+    list[str] | None,
+    Option(
+        "--near",
+        metavar="[NAME=]PATH",
+        help="Inputs of the same sort from classes that the model never saw. Repeatable.",
+    ),
+]
+Far = Annotated[
+    list[str] | None,
+    Option("--far", metavar="[NAME=]PATH", help="Inputs of another sort altogether. Repeatable."),
+]
+Seed = Annotated[int, Option("--seed", min=0, help="The same seed gives the same result.")]
+Device = Annotated[
+    str, Option("--device", help="auto, cpu, cuda, cuda:N or mps. auto takes the fastest.")
+]
+Workers = Annotated[int | None, Option("--workers", min=1, help="Processes on this machine.")]
+Scheduler = Annotated[
+    str | None, Option("--scheduler", metavar="ADDRESS", help="A Dask scheduler to run on.")
+]

@@ -1,0 +1,1 @@
+"""Data sets: their value types, readers and label noise."""

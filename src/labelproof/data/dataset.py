@@ -1,0 +1,68 @@
+"""Rows and their labels, as the user gave them."""
+
+from dataclasses import dataclass, field, replace
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+
+from labelproof.data.images import ImageFiles
+
+UNLABELLED = -1
+
+Label = str | int | float | bool
+"""A class as the user spelt it. Two labels are the same class if their `str` is the same."""
+
+
+@dataclass(frozen=True)
+class Columns:
+    """What each column of a table is for. Each is a name, or a position from 1."""
+
+    label: str | None = None
+    id: str | None = None
+    ignore: tuple[str, ...] = ()
+    text: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset:
+    """What every reader returns.
+
+    `x` is float32 vectors (n, d), uint8 images (n, height, width, channels), image files that are
+    read when needed, or a table of the feature columns, each either numeric or text.
+    `y` indexes `classes`, or is `UNLABELLED`. `y_true` is for scoring only.
+    `rows` are positions in the user's file, and stay so in a subset.
+    """
+
+    name: str
+    x: np.ndarray | ImageFiles | pd.DataFrame
+    y: np.ndarray
+    classes: tuple[Label, ...]
+    rows: np.ndarray
+    y_true: np.ndarray | None = None
+    ids: np.ndarray | None = None
+    columns: Columns = field(default_factory=Columns)
+
+    def __len__(self) -> int:
+        return len(self.y)
+
+    @property
+    def kind(self) -> Literal["table", "vectors", "images"]:
+        if isinstance(self.x, pd.DataFrame):
+            return "table"
+        return "vectors" if isinstance(self.x, np.ndarray) and self.x.ndim == 2 else "images"
+
+    def take(self, positions: np.ndarray) -> "Dataset":
+        """The rows at these integer positions."""
+        return replace(
+            self,
+            x=self.x.take(positions, axis=0),
+            y=self.y[positions],
+            rows=self.rows[positions],
+            y_true=None if self.y_true is None else self.y_true[positions],
+            ids=None if self.ids is None else self.ids[positions],
+        )
+
+    def row_names(self) -> pd.DataFrame:
+        """The columns `row` and, if there are ids, `id`: how every output table starts."""
+        return pd.DataFrame({"row": self.rows} | ({} if self.ids is None else {"id": self.ids}))

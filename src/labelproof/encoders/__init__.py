@@ -1,0 +1,1 @@
+"""Rows to vectors: tables, text, and pretrained models with their cache."""

@@ -1,0 +1,55 @@
+"""Embeddings kept by content, a row at a time, so that a killed or widened job reuses them."""
+
+import hashlib
+import sqlite3
+from collections.abc import Callable, Sequence
+from contextlib import closing
+from typing import TypeVar
+
+import numpy as np
+
+from labelproof.core.cache import cache_folder
+from labelproof.core.progress import progress
+
+Item = TypeVar("Item")
+
+
+def embed_cached(
+    items: Sequence[Item],
+    *,
+    encoder_key: str,
+    content: Callable[[Item], bytes],
+    embed: Callable[[list[Item]], np.ndarray],
+    batch_size: int,
+    description: str,
+) -> np.ndarray:
+    """Float32 vectors, shape (n, d). `embed` runs only on items that the cache lacks.
+
+    `encoder_key` must change whenever the vectors would. `items` is read a batch at a time.
+    """
+    path = cache_folder("embeddings") / f"{hashlib.sha256(encoder_key.encode()).hexdigest()}.sqlite"
+    vectors = np.empty((0, 0), np.float32)
+    with (
+        closing(sqlite3.connect(path, timeout=120)) as store,
+        progress(description, len(items)) as advance,
+    ):
+        store.execute("PRAGMA synchronous = NORMAL")
+        store.execute("CREATE TABLE IF NOT EXISTS vectors (digest BLOB PRIMARY KEY, vector BLOB)")
+        for start in range(0, len(items), batch_size):
+            batch = [items[row] for row in range(start, min(start + batch_size, len(items)))]
+            digests = [hashlib.sha256(content(item)).digest() for item in batch]
+            query = f"SELECT * FROM vectors WHERE digest IN ({', '.join('?' * len(digests))})"
+            known = dict(store.execute(query, digests))
+            missing = {d: item for d, item in zip(digests, batch, strict=True) if d not in known}
+            if missing:
+                fresh = embed(list(missing.values())).astype(np.float32)
+                rows = [(d, vector.tobytes()) for d, vector in zip(missing, fresh, strict=True)]
+                with store:
+                    store.executemany("INSERT OR REPLACE INTO vectors VALUES (?, ?)", rows)
+                known.update(rows)
+            block = np.stack([np.frombuffer(known[digest], np.float32) for digest in digests])
+            if start == 0:
+                vectors = np.empty((len(items), block.shape[1]), np.float32)
+            vectors[start : start + len(block)] = block
+            advance(len(batch))
+    return vectors

@@ -1,0 +1,1 @@
+"""Resumable grids of cells, run locally or on a cluster."""

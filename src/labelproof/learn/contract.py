@@ -1,0 +1,67 @@
+"""What goes into every learner, and what comes out."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Protocol
+
+import numpy as np
+from torch import nn
+
+from labelproof.core.registry import Registry
+from labelproof.data.layout import Layout
+from labelproof.nets.classifier import Classifier
+
+
+@dataclass(frozen=True, eq=False)
+class TrainingSet:
+    """Encoded rows and their given labels. There is no place here for a true label or a test row.
+
+    Every row is labelled, though a class may have no row. `verified` marks labels that the user
+    has checked.
+    """
+
+    x: np.ndarray
+    y: np.ndarray
+    n_classes: int
+    layout: Layout
+    verified: np.ndarray
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """How to train. None means the learner's own default for this data.
+
+    `preset` names a paper's full schedule. With `checkpoints`, a folder that belongs to this
+    data and these settings alone, a killed run continues from its last epoch.
+    """
+
+    net: str | nn.Module | None = None
+    epochs: int | None = None
+    preset: str | None = None
+    vmr: float = 0.0
+    seed: int = 0
+    device: str = "auto"
+    checkpoints: Path | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Learned:
+    """The frozen net, on the CPU in eval mode, and what training found out about the labels.
+
+    `posterior` (n, K) is each row's probability of each true class, given its input and label.
+    `details` holds JSON values for the run's record.
+    """
+
+    net: Classifier
+    posterior: np.ndarray
+    details: dict[str, Any] = field(default_factory=dict)
+
+
+class Learner(Protocol):
+    def fit(self, data: TrainingSet, schedule: Schedule) -> Learned: ...
+
+
+learners: Registry[Callable[[], Learner]] = Registry(
+    "learner", home="labelproof.learn.learners", group="labelproof.learners"
+)

@@ -1,0 +1,1 @@
+"""A trained model: fit, predict, decide, save and load."""

@@ -1,0 +1,1 @@
+"""Networks, each a feature extractor and a linear head, and batched augmentation."""

@@ -1,0 +1,37 @@
+"""Templates to one self-contained HTML page."""
+
+from functools import cache
+from pathlib import Path
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from labelproof import __version__
+
+UNDEFINED = "n/a"
+
+
+def percent(value: float | None, digits: int = 1) -> str:
+    return UNDEFINED if value is None else f"{value:.{digits}%}"
+
+
+def number(value: float | None, digits: int = 3) -> str:
+    return UNDEFINED if value is None else f"{value:,.{digits}f}"
+
+
+@cache
+def _templates() -> Environment:
+    environment = Environment(
+        loader=PackageLoader("labelproof.report"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters.update(percent=percent, number=number, count="{:,}".format)
+    environment.globals.update(version=__version__)
+    return environment
+
+
+def write_page(path: Path, template: str, **values: object) -> None:
+    """Fill a template from `templates/`. Every value is escaped."""
+    path.write_text(_templates().get_template(template).render(values), encoding="utf-8")
