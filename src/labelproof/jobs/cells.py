@@ -1,0 +1,74 @@
+"""A cell of a grid: what identifies it, and what running it gives."""
+
+import hashlib
+import json
+import time
+import traceback
+import warnings
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+from labelproof import __version__
+from labelproof.core.errors import InputError, InputWarning
+
+Result = dict[str, Any]
+"""Each value is a JSON value (which may nest) or a NumPy array of numbers."""
+
+
+@dataclass(frozen=True, eq=False)
+class Shared:
+    """Data that cells read and never change. A worker receives it once, and knows it by digest."""
+
+    digest: str
+    value: Any
+
+
+@dataclass(frozen=True, eq=False)
+class Cell:
+    """One call, `work(**settings, **data)`, with the values of `data` unwrapped.
+
+    `work` is a function at the top of a module that workers can import. `settings` are JSON values.
+    """
+
+    work: Callable[..., Result]
+    settings: Mapping[str, Any]
+    data: Mapping[str, Shared] = field(default_factory=dict)
+
+    @cached_property
+    def key(self) -> str:
+        """The same for the same work, settings, data and version of labelproof, in any grid."""
+        digests = {name: shared.digest for name, shared in self.data.items()}
+        identity = [__version__, self.work.__qualname__, dict(self.settings), digests]
+        return hashlib.sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()[:32]
+
+
+@dataclass(frozen=True, eq=False)
+class Outcome:
+    """A cell's result or, if `error` is set, why it has none. `notes` are its `InputWarning`s."""
+
+    result: Result = field(default_factory=dict)
+    seconds: float = 0.0
+    notes: tuple[str, ...] = ()
+    error: str | None = None
+    trace: str = ""
+    reused: bool = False
+
+
+def attempt(work: Callable[..., Result], arguments: Mapping[str, Any]) -> Outcome:
+    """Do a cell's work in this process, and turn its failure into an outcome."""
+    started = time.perf_counter()
+    try:
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always", InputWarning)
+            result = work(**arguments)
+    except Exception as error:
+        return failure(error)
+    notes = [str(item.message) for item in caught if issubclass(item.category, InputWarning)]
+    return Outcome(result, time.perf_counter() - started, tuple(dict.fromkeys(notes)))
+
+
+def failure(error: BaseException) -> Outcome:
+    cause = str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
+    return Outcome(error=cause, trace="".join(traceback.format_exception(error)))

@@ -1,0 +1,105 @@
+"""A resumable grid of cells.
+
+    with output_folder(out) as staging, Grid(out / "cells", workers=2) as grid:
+        train = Shared(digest(dataset), dataset)
+        cells = [Cell(fit, {"seed": seed}, {"train": train}) for seed in range(3)]
+        outcomes = grid.run(cells, "Training")
+
+Only this process writes to the folder, so workers need no shared disk.
+"""
+
+from collections.abc import Sequence
+from contextlib import closing
+from dataclasses import replace
+from pathlib import Path
+from typing import Protocol, Self
+
+from joblib import cpu_count
+
+from labelproof.core.errors import InputError, needs_extra, warn
+from labelproof.core.progress import progress
+from labelproof.jobs.cells import Cell, Outcome, failure
+from labelproof.jobs.local import Finished, ThisProcess, Workers, visible_gpus
+from labelproof.jobs.store import Store
+
+
+class _Runner(Protocol):
+    def run(self, cells: Sequence[Cell]) -> Finished: ...
+
+    def close(self) -> None: ...
+
+
+class Grid:
+    """Runs the cells that `folder` lacks. The caller holds the folder's lock.
+
+    `workers` is a number of processes, 0 for this process, or None for one per GPU if `use_gpus`
+    finds any, and otherwise as many as the cores allow. Each cell gets `threads` threads however
+    many workers there are, because the number of threads changes how sums round.
+    """
+
+    def __init__(
+        self,
+        folder: Path,
+        *,
+        workers: int | None = None,
+        scheduler: str | None = None,
+        threads: int = 1,
+        use_gpus: bool = False,
+    ) -> None:
+        if workers is not None and scheduler is not None:
+            raise InputError("Give --workers or --scheduler, not both.")
+        self._store = Store(folder)
+        self._where = workers, scheduler, threads, use_gpus
+        self._runner: _Runner | None = None
+
+    def __enter__(self) -> Self:
+        self._store.sweep()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._runner is not None:
+            self._runner.close()
+
+    def finished(self, cell: Cell) -> Outcome | None:
+        """The cell's stored outcome, if it has one. Starts nothing and writes nothing."""
+        outcome = self._store.load(cell)
+        return outcome and replace(outcome, reused=True)
+
+    def run(self, cells: Sequence[Cell], description: str) -> list[Outcome]:
+        """An outcome for each cell, in order. A failed cell is not stored, so a rerun tries it."""
+        unique = {cell.key: cell for cell in cells}
+        outcomes = {key: found for key, cell in unique.items() if (found := self.finished(cell))}
+        if waiting := [cell for key, cell in unique.items() if key not in outcomes]:
+            self._runner = self._runner or _open_runner(*self._where)
+            with (
+                progress(description, len(waiting)) as advance,
+                closing(self._runner.run(waiting)) as finishing,
+            ):
+                for cell, outcome in finishing:
+                    outcomes[cell.key] = outcome if outcome.error else self._keep(cell, outcome)
+                    advance(1)
+        ordered = [outcomes[cell.key] for cell in cells]
+        for note in dict.fromkeys(note for outcome in ordered for note in outcome.notes):
+            warn(note)
+        return ordered
+
+    def _keep(self, cell: Cell, outcome: Outcome) -> Outcome:
+        """Store it and read it back, so that a resumed run sees exactly what a whole one does."""
+        try:
+            self._store.save(cell, outcome)
+        except TypeError as error:
+            return failure(error)
+        return self._store.load(cell) or Outcome(error="Its file vanished as it was written.")
+
+
+def _open_runner(
+    workers: int | None, scheduler: str | None, threads: int, use_gpus: bool
+) -> _Runner:
+    if scheduler is not None:
+        with needs_extra("cluster", "--scheduler"):
+            from labelproof.jobs.cluster import Cluster
+        return Cluster(scheduler, threads, use_gpus)
+    if workers == 0:
+        return ThisProcess(threads)
+    gpus = visible_gpus() if use_gpus else []
+    return Workers(workers or len(gpus) or max(1, cpu_count() // threads), threads, gpus)

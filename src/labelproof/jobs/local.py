@@ -1,0 +1,87 @@
+"""Running cells on this machine."""
+
+import os
+import shutil
+import subprocess
+from collections.abc import Generator, Sequence
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from contextlib import suppress
+from queue import Empty, LifoQueue
+
+from threadpoolctl import threadpool_limits
+
+from labelproof.jobs.cells import Cell, Outcome, attempt
+from labelproof.jobs.worker import Worker
+
+Finished = Generator[tuple[Cell, Outcome], None, None]
+
+
+def visible_gpus() -> list[str]:
+    """This machine's NVIDIA GPUs, as `CUDA_VISIBLE_DEVICES` names them."""
+    listed = os.environ.get("CUDA_VISIBLE_DEVICES")
+    if listed is None and shutil.which("nvidia-smi"):
+        query = ["nvidia-smi", "--query-gpu=uuid", "--format=csv,noheader"]
+        answer = subprocess.run(query, capture_output=True, text=True)
+        listed = answer.stdout if answer.returncode == 0 else ""
+    return [name for name in (listed or "").replace(",", " ").split() if name != "-1"]
+
+
+class Workers:
+    """`size` worker processes, which take the `gpus` in turn."""
+
+    def __init__(self, size: int, threads: int, gpus: Sequence[str] = ()) -> None:
+        self.size = size
+        self._all = [Worker(threads, gpus[i % len(gpus)] if gpus else None) for i in range(size)]
+        # Last in, first out: a short grid reuses a started worker before it starts another.
+        self._idle: LifoQueue[Worker] = LifoQueue()
+        for worker in reversed(self._all):
+            self._idle.put(worker)
+
+    def run_one(self, cell: Cell) -> Outcome:
+        """Wait for an idle worker, and run the cell on it."""
+        worker = self._idle.get()
+        try:
+            return worker.run(cell)
+        finally:
+            self._idle.put(worker)
+
+    def run(self, cells: Sequence[Cell]) -> Finished:
+        with ThreadPoolExecutor(self.size) as waiters:
+            futures = {waiters.submit(self.run_one, cell): cell for cell in cells}
+            try:
+                for future in as_completed(futures):
+                    yield futures.pop(future), future.result()
+            finally:
+                waiters.shutdown(wait=False, cancel_futures=True)
+                if futures:
+                    self.kill()
+
+    def kill(self) -> None:
+        for worker in self._all:
+            worker.kill()
+
+    def close(self) -> None:
+        """Stop the idle workers. On a cluster, the busy ones belong to another run."""
+        idle = []
+        with suppress(Empty):
+            while True:
+                idle.append(self._idle.get_nowait())
+        for worker in reversed(idle):
+            worker.stop()
+            self._idle.put(worker)
+
+
+class ThisProcess:
+    """No worker to start or to send data to, and no protection from a crash."""
+
+    def __init__(self, threads: int) -> None:
+        self._threads = threads
+
+    def run(self, cells: Sequence[Cell]) -> Finished:
+        with threadpool_limits(self._threads):
+            for cell in cells:
+                values = {name: shared.value for name, shared in cell.data.items()}
+                yield cell, attempt(cell.work, {**cell.settings, **values})
+
+    def close(self) -> None:
+        """There is nothing to free."""
