@@ -32,6 +32,7 @@ class Dataset:
     read when needed, or a table of the feature columns, each either numeric or text.
     `y` indexes `classes`, or is `UNLABELLED`. `y_true` is for scoring only.
     `rows` are positions in the user's file, and stay so in a subset.
+    `header` lists all of a table's columns in the file's order, and `columns` uses these names.
     """
 
     name: str
@@ -42,6 +43,7 @@ class Dataset:
     y_true: np.ndarray | None = None
     ids: np.ndarray | None = None
     columns: Columns = field(default_factory=Columns)
+    header: tuple[str, ...] = ()
 
     def __len__(self) -> int:
         return len(self.y)

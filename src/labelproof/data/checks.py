@@ -1,0 +1,92 @@
+"""Notes on training data that reads well but is probably not what the user meant."""
+
+import re
+
+import numpy as np
+import pandas as pd
+
+from labelproof.core.errors import InputError, quoted, warn
+from labelproof.data.cells import MISSING
+from labelproof.data.dataset import UNLABELLED, Dataset
+from labelproof.data.labels import lookalikes
+
+_ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|index|key)$|^row$|^unnamed: 0$)|[a-z]I[dD]$")
+_ROWS_TO_JUDGE = 20
+_MOST_ROWS = 100_000
+
+
+def require_labels(data: Dataset, *, for_training: bool) -> None:
+    present = np.unique(data.y[data.y != UNLABELLED])
+    if not len(present):
+        fix = {
+            "table": "Fill in the label column.",
+            "images": "Put each class's images in a subfolder, or give the labels as y.",
+            "vectors": "Give them as y.",
+        }[data.kind]
+        raise InputError(f"{data.name} has no labels. {fix}")
+    if for_training and len(present) == 1:
+        raise InputError(
+            f"{data.name} has only one class, {quoted([data.classes[present[0]]])}. "
+            "Give rows of at least two classes, and check that --label names the right column."
+        )
+
+
+def note_doubts(data: Dataset) -> None:
+    """Warn of labels that look alike, and of features that are an id or give the label away."""
+    for group in [group for group in lookalikes(data.classes).values() if len(group) > 1][:5]:
+        warn(
+            f"{data.name}: the labels {quoted(group)} differ only in case, spacing or number "
+            "format, and are kept as separate classes. If they are one class, spell them alike."
+        )
+    if blanks := [label for label in data.classes if str(label).lower() in MISSING]:
+        warn(
+            f"{data.name}: the label {quoted(blanks)} is kept as a class. "
+            "To mark a row as unlabelled, leave its label empty."
+        )
+    if data.ids is not None and (repeated := pd.Index(data.ids).duplicated()).any():
+        warn(f"{data.name}: ids repeat, such as {data.ids[repeated][0]!r}. Tell them apart by row.")
+    if isinstance(data.x, pd.DataFrame):
+        step = max(1, len(data) // _MOST_ROWS)
+        for name in data.x.columns.difference(data.columns.text, sort=False):
+            _note_column(data.x[name].iloc[::step], data.y[::step], data.name)
+
+
+def _note_column(column: pd.Series, y: np.ndarray, source: str) -> None:
+    codes, distinct = pd.factorize(column)
+    if _looks_like_id(column, len(distinct)):
+        warn(
+            f"{source}: column {column.name!r} looks like an id, but is used as a feature. "
+            "If it is one, name it with --id or --ignore."
+        )
+    elif _copies_label(codes[y != UNLABELLED], y[y != UNLABELLED]):
+        warn(
+            f"{source}: column {column.name!r} looks like a copy of the label, so wrong labels "
+            "would look right. If it is one, leave it out with --ignore."
+        )
+
+
+def _looks_like_id(column: pd.Series, distinct: int) -> bool:
+    if distinct < 0.98 * len(column):
+        return False
+    if _ID_NAME.search(str(column.name)):
+        return True
+    if len(column) < _ROWS_TO_JUDGE:
+        return False
+    if column.dtype.kind != "f":
+        return True
+    values = column.dropna().to_numpy()
+    if (values % 1 != 0).any():
+        return False
+    evenly_spaced = len(np.unique(np.diff(np.sort(values)))) == 1
+    return evenly_spaced or distinct == len(column)
+
+
+def _copies_label(codes: np.ndarray, y: np.ndarray) -> bool:
+    """Whether the values and the classes determine each other on 99% of the rows."""
+    classes = len(np.unique(y))
+    if classes < 2 or len(y) < 3 * classes or len(np.unique(codes)) > 2 * classes:
+        return False
+    counts = pd.crosstab(codes, y).to_numpy()
+    misses = len(y) - min(counts.max(axis=0).sum(), counts.max(axis=1).sum())
+    # Against the rows outside the largest class, or a constant would copy a very rare label.
+    return bool(misses <= 0.02 * (len(y) - counts.sum(axis=0).max()))

@@ -1,0 +1,52 @@
+"""A folder of images, with a subfolder for each class."""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+from labelproof.core.errors import InputError, quoted, warn
+from labelproof.data.dataset import Dataset
+from labelproof.data.images import IMAGE_SUFFIXES, ImageFiles
+from labelproof.data.labels import index_labels
+
+_SYSTEM_NAMES = frozenset({"thumbs.db", "desktop.ini", "__macosx", "@eadir"})
+_SPLITS = frozenset({"train", "training", "val", "valid", "validation", "test", "testing"})
+
+
+def read_folder(folder: Path, name: str, *, labelled: bool = True) -> Dataset:
+    """Rows are in order of path, which is their id. Images outside any subfolder are unlabelled."""
+    files = sorted(path.relative_to(folder) for path in _visible_files(folder))
+    images = [path for path in files if path.suffix.lower() in IMAGE_SUFFIXES]
+    if not images:
+        raise InputError(
+            f"{name} holds no images. Give a folder with a subfolder of images for each class, "
+            "or name a table file."
+        )
+    if strays := [path for path in files if path.suffix.lower() not in IMAGE_SUFFIXES]:
+        warn(f"{name}: skipped files that are not images: {quoted(strays, 3)}.")
+    labels = [path.parts[0] if labelled and len(path.parts) > 1 else "" for path in images]
+    y, classes = index_labels(labels, name)
+    nested = any(len(path.parts) > 2 for path in images)
+    if classes and nested and {str(label).lower() for label in classes} <= _SPLITS:
+        raise InputError(
+            f"The subfolders of {name} are splits ({quoted(classes)}), not classes. "
+            "Name one of them instead."
+        )
+    x = ImageFiles([folder / path for path in images])
+    ids = np.array([path.as_posix() for path in images], object)
+    return Dataset(name, x, y, classes, np.arange(len(y)), ids=ids)
+
+
+def _visible_files(folder: Path, above: tuple[Path, ...] = ()) -> Iterator[Path]:
+    real = folder.resolve()
+    if real in above:  # a link back to a parent
+        return
+    for entry in list(os.scandir(folder)):
+        if entry.name.startswith(".") or entry.name.lower() in _SYSTEM_NAMES:
+            continue
+        if entry.is_dir():
+            yield from _visible_files(Path(entry), (*above, real))
+        else:
+            yield Path(entry)

@@ -1,0 +1,43 @@
+"""Several sources, each under a name: how OOD sets are given."""
+
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from labelproof.core.errors import InputError
+from labelproof.data.dataset import Dataset
+from labelproof.data.read import Source
+
+Sources = Source | Sequence[Source] | Mapping[str, Source] | None
+
+
+def named_sources(given: Sources, unnamed: str = "set") -> dict[str, Source]:
+    """A path is named after its file, or by NAME=PATH. Arrays are `unnamed` and a number."""
+    if given is None or isinstance(given, Mapping):
+        return {str(name): source for name, source in (given or {}).items()}
+    # A tuple is an (x, y) pair, unless it is empty or starts with a path.
+    several = isinstance(given, list) or (
+        isinstance(given, tuple) and (len(given) != 2 or isinstance(given[0], str | os.PathLike))
+    )
+    named: dict[str, Source] = {}
+    for position, source in enumerate(given if several else [given], 1):  # type: ignore[arg-type]
+        name, source = _named(source, f"{unnamed}{position}")
+        if name in named:
+            raise InputError(f"Two sets are named {name!r}. Name each one with NAME=PATH.")
+        named[name] = source
+    return named
+
+
+def _named(source: Source, default: str) -> tuple[str, Source]:
+    if isinstance(source, Dataset):
+        return source.name, source
+    if not isinstance(source, str | os.PathLike):
+        return default, source
+    path = Path(source)
+    if isinstance(source, str) and not path.exists():
+        name, _, rest = source.partition("=")
+        if name and rest and "/" not in name:
+            return name, rest
+    if path.is_dir():
+        return path.resolve().name, source
+    return Path(path.name.removesuffix(".gz")).stem, source

@@ -1,0 +1,62 @@
+"""Images as uint8 arrays of one size, for nets that learn from pixels."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from labelproof.core.errors import warn
+from labelproof.core.progress import track
+from labelproof.core.state import State
+from labelproof.data.dataset import Dataset
+from labelproof.data.images import as_rgb, resized
+from labelproof.data.layout import Layout
+
+LARGEST_SIDE = 64
+"""Of image files, unless the user gives a size. Arrays keep their own."""
+
+_FILES_TO_MEASURE = 32
+_LUMA = np.array([0.299, 0.587, 0.114])
+
+
+@dataclass(frozen=True)
+class PixelEncoder:
+    """Every image, from a file or an array, gets the training images' shape in the same way."""
+
+    height: int
+    width: int
+    channels: int
+
+    layout = Layout("images")
+
+    @classmethod
+    def fit(cls, data: Dataset, side: int | None) -> "PixelEncoder":
+        if isinstance(data.x, np.ndarray):
+            _, height, width, channels = data.x.shape
+            return cls(side or height, side or width, 1 if channels < 3 else 3)
+        if side is None:
+            rows = np.unique(np.linspace(0, len(data) - 1, _FILES_TO_MEASURE, dtype=int))
+            usual = int(np.median([min(data.x[row].shape[:2]) for row in rows]))
+            side = min(usual, LARGEST_SIDE)
+            if side < usual:
+                warn(
+                    f"{data.name}: the images are shrunk to {side} pixels a side and learnt from "
+                    "scratch. For photographs, --encoder dinov2-small is far more accurate."
+                )
+        return cls(side, side, 3)
+
+    def __call__(self, data: Dataset) -> np.ndarray:
+        shape = self.height, self.width, self.channels
+        if isinstance(data.x, np.ndarray) and data.x.shape[1:] == shape:
+            return data.x
+        out = np.empty((len(data), *shape), np.uint8)
+        for row in track(range(len(data)), f"Reading {data.name}"):
+            pixels = resized(as_rgb(data.x[row]), self.height, self.width)
+            out[row] = pixels if self.channels == 3 else np.rint(pixels @ _LUMA)[..., None]
+        return out
+
+    def state(self) -> State:
+        return {"type": "pixels", **vars(self)}
+
+    @classmethod
+    def from_state(cls, state: State) -> "PixelEncoder":
+        return cls(state["height"], state["width"], state["channels"])

@@ -1,0 +1,76 @@
+"""Numbers brought to unit scale. They are never clipped, so that an outlier stays one."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from labelproof.core.state import State
+from labelproof.data.dataset import Dataset
+from labelproof.data.layout import Layout
+
+# Only so that squares and sums stay finite in float32. No ordinary row comes near it.
+FARTHEST = 1e12
+
+_ROWS_AT_ONCE = 8192
+_EMBEDDING_WIDTH = 32
+_EMBEDDING_SPREAD = 8
+
+
+def unit_for(mean: np.ndarray, spread: np.ndarray) -> np.ndarray:
+    """What to divide by. In a constant column, a tenth of the constant (or of 1) is one unit."""
+    constant = spread <= 1e-12 * np.abs(mean)
+    return np.where(constant, 0.1 * np.where(mean == 0, 1, np.abs(mean)), spread)
+
+
+def scaled(x: np.ndarray, mean: np.ndarray | float, unit: np.ndarray | float) -> np.ndarray:
+    with np.errstate(over="ignore"):
+        return ((x.astype(np.float64) - mean) / unit).clip(-FARTHEST, FARTHEST)
+
+
+@dataclass(frozen=True, eq=False)
+class VectorEncoder:
+    """Embeddings share one unit, which keeps their geometry. Other columns each get their own."""
+
+    mean: np.ndarray
+    unit: np.ndarray
+    per_column: bool
+
+    @classmethod
+    def fit(cls, x: np.ndarray, *, embeddings: bool = False) -> "VectorEncoder":
+        mean = x.mean(axis=0, dtype=np.float64)
+        blocks = range(0, len(x), _ROWS_AT_ONCE)
+        squares = sum(((x[at : at + _ROWS_AT_ONCE] - mean) ** 2).sum(axis=0) for at in blocks)
+        spread = np.sqrt(squares / len(x))
+        if spread.any() and (embeddings or _look_like_embeddings(spread)):
+            return cls(mean, np.full_like(mean, np.sqrt(np.mean(spread**2))), per_column=False)
+        return cls(mean, unit_for(mean, spread), per_column=True)
+
+    @property
+    def layout(self) -> Layout:
+        if not self.per_column:
+            return Layout("embeddings")
+        return Layout("table", np.arange(len(self.mean)), np.ones(len(self.mean), bool))
+
+    def __call__(self, data: Dataset) -> np.ndarray:
+        return self.scale(np.asarray(data.x))
+
+    def scale(self, x: np.ndarray) -> np.ndarray:
+        out = np.empty(x.shape, np.float32)
+        for at in range(0, len(x), _ROWS_AT_ONCE):
+            out[at : at + _ROWS_AT_ONCE] = scaled(x[at : at + _ROWS_AT_ONCE], self.mean, self.unit)
+        return out
+
+    def state(self) -> State:
+        return {"type": "vectors", **vars(self)}
+
+    @classmethod
+    def from_state(cls, state: State) -> "VectorEncoder":
+        return cls(state["mean"], state["unit"], state["per_column"])
+
+
+def _look_like_embeddings(spread: np.ndarray) -> bool:
+    """Many columns, of which none varies far more than the typical one. Some may be near dead."""
+    varying = spread[spread > 0]
+    return len(spread) >= _EMBEDDING_WIDTH and varying.max() <= _EMBEDDING_SPREAD * np.median(
+        varying
+    )

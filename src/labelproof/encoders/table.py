@@ -1,0 +1,147 @@
+"""Tables to vectors: standardised numbers, missing indicators, one-hot categories, and text."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+import pandas as pd
+
+from labelproof.core.errors import InputError, warn
+from labelproof.core.state import State
+from labelproof.data.dataset import Dataset
+from labelproof.data.layout import Layout
+from labelproof.data.limits import MOST_COLUMNS
+from labelproof.encoders.scaling import scaled, unit_for
+
+MOST_CATEGORIES = 128
+"""Indicators for one column. Rarer categories share one more."""
+
+
+class ColumnEncoder(Protocol):
+    @property
+    def width(self) -> int: ...
+
+    def __call__(self, column: pd.Series) -> np.ndarray: ...
+
+    def state(self) -> State: ...
+
+
+@dataclass(frozen=True)
+class Numbers:
+    """A missing value is the mean, and sets an indicator if training had missing values too."""
+
+    mean: float
+    unit: float
+    indicator: bool
+
+    @classmethod
+    def fit(cls, column: pd.Series) -> "Numbers":
+        values = column.dropna().to_numpy(np.float64)
+        if not len(values):
+            return cls(0.0, 1.0, indicator=True)
+        size = np.abs(values).max() or 1.0  # keeps the squares of huge values finite
+        mean, spread = (values / size).mean() * size, (values / size).std() * size
+        return cls(float(mean), float(unit_for(mean, spread)), len(values) < len(column))
+
+    @property
+    def width(self) -> int:
+        return 1 + self.indicator
+
+    def __call__(self, column: pd.Series) -> np.ndarray:
+        values = column.to_numpy(np.float64)
+        missing = np.isnan(values)
+        standard = np.where(missing, 0, scaled(values, self.mean, self.unit))
+        return np.column_stack([standard, missing]) if self.indicator else standard[:, None]
+
+    def state(self) -> State:
+        return {"type": "numbers", **vars(self)}
+
+
+@dataclass(frozen=True)
+class Categories:
+    """An indicator for each known category (missing is ''), and a last one for all others."""
+
+    known: list[str]
+
+    @classmethod
+    def fit(cls, column: pd.Series, source: str) -> "Categories":
+        counts = column.fillna("").value_counts().sort_index()
+        # An indicator for a single row could only serve to memorise its label.
+        common = counts[counts > 1].sort_values(ascending=False, kind="stable")
+        if len(common) > MOST_CATEGORIES:
+            warn(
+                f"{source}: column {column.name!r} has {len(counts):,} categories. The commonest "
+                f"{MOST_CATEGORIES} are told apart. If it is free text, name it with --text."
+            )
+        return cls(sorted(common.index[:MOST_CATEGORIES]))
+
+    @property
+    def width(self) -> int:
+        return len(self.known) + 1
+
+    def __call__(self, column: pd.Series) -> np.ndarray:
+        # An unknown category is -1, which picks the last indicator.
+        positions = pd.Index(self.known, dtype=object).get_indexer(column.fillna(""))
+        return np.eye(self.width, dtype=bool)[positions]
+
+    def state(self) -> State:
+        return {"type": "categories", **vars(self)}
+
+
+@dataclass(frozen=True)
+class TableEncoder:
+    columns: dict[str, ColumnEncoder]
+
+    @classmethod
+    def fit(cls, data: Dataset, fit_text: Callable[[pd.Series], ColumnEncoder]) -> "TableEncoder":
+        columns: dict[str, ColumnEncoder] = {}
+        for name, column in pd.DataFrame(data.x).items():
+            if name in data.columns.text:
+                columns[name] = fit_text(column)
+            elif column.dtype.kind in "fiu":
+                columns[name] = Numbers.fit(column)
+            else:
+                columns[name] = Categories.fit(column, data.name)
+        width = sum(encoder.width for encoder in columns.values())
+        if width > 2 * MOST_COLUMNS:
+            raise InputError(
+                f"{data.name} would be encoded as {width:,} numbers a row, and the limit is "
+                f"{2 * MOST_COLUMNS:,}. Leave out columns of many categories with --ignore."
+            )
+        return cls(columns)
+
+    @property
+    def layout(self) -> Layout:
+        encoders = list(self.columns.values())
+        if len(encoders) == 1 and not isinstance(encoders[0], Numbers | Categories):
+            return Layout("embeddings")
+        source = np.repeat(np.arange(len(encoders)), [encoder.width for encoder in encoders])
+        numeric = [isinstance(e, Numbers) and at == 0 for e in encoders for at in range(e.width)]
+        return Layout("table", source, np.array(numeric))
+
+    def __call__(self, data: Dataset) -> np.ndarray:
+        table = pd.DataFrame(data.x)
+        out = np.empty((len(data), sum(e.width for e in self.columns.values())), np.float32)
+        start = 0
+        for name, encoder in self.columns.items():
+            out[:, start : start + encoder.width] = encoder(table[name])
+            start += encoder.width
+        return out
+
+    def state(self) -> State:
+        columns = [{"name": name, **encoder.state()} for name, encoder in self.columns.items()]
+        return {"type": "table", "columns": columns}
+
+    @classmethod
+    def from_state(
+        cls, state: State, load_text: Callable[[State], ColumnEncoder]
+    ) -> "TableEncoder":
+        def load(column: State) -> ColumnEncoder:
+            if column["type"] == "numbers":
+                return Numbers(column["mean"], column["unit"], column["indicator"])
+            if column["type"] == "categories":
+                return Categories(column["known"])
+            return load_text(column)
+
+        return cls({column["name"]: load(column) for column in state["columns"]})
