@@ -50,12 +50,14 @@ class Learned:
     """The frozen net, on the CPU in eval mode, and what training found out about the labels.
 
     `posterior` (n, K) is each row's probability of each true class, given its input and label.
-    `details` holds JSON values for the run's record.
+    `details` holds JSON values for the run's record. `trusted` (n,) marks the rows whose given
+    label the learner believed at the end.
     """
 
     net: Classifier
     posterior: np.ndarray
     details: dict[str, Any] = field(default_factory=dict)
+    trusted: np.ndarray | None = None
 
 
 class Learner(Protocol):

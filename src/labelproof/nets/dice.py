@@ -1,0 +1,54 @@
+"""Random numbers that leave the caller's global generators alone."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import numpy as np
+import torch
+
+_GLOBAL_STATE = threading.RLock()
+
+
+class Dice:
+    """Two generators from one key. `host` makes choices, so no step waits for the device."""
+
+    def __init__(self, device: torch.device, *key: int) -> None:
+        self.device = device
+        self.host = np.random.default_rng(key)
+        self.generator = torch.Generator(device).manual_seed(self.seed())
+
+    def seed(self) -> int:
+        return int(self.host.integers(2**31))
+
+    def send(self, values: np.ndarray) -> torch.Tensor:
+        """Host values on the device, with floats as float32."""
+        single = values.astype(np.float32) if values.dtype == np.float64 else values
+        return torch.from_numpy(single).to(self.device, non_blocking=True)
+
+    def uniform(self, *shape: int) -> torch.Tensor:
+        return torch.rand(shape, generator=self.generator, device=self.device)
+
+    def normal(self, *shape: int) -> torch.Tensor:
+        return torch.randn(shape, generator=self.generator, device=self.device)
+
+    def permutation(self, n: int) -> torch.Tensor:
+        return self.send(self.host.permutation(n))
+
+
+@contextmanager
+def borrowed_global_state(seed: int, device: torch.device | None = None) -> Iterator[None]:
+    """Seed PyTorch's global generator and put it back after, for layers that take no other."""
+    on_cpu = device is None or device.type == "cpu"
+    with _GLOBAL_STATE, torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(seed)
+        if on_cpu:
+            yield
+            return
+        module = torch.get_device_module(device)
+        before = module.get_rng_state(device)
+        module.set_rng_state(torch.Generator(device).manual_seed(seed).get_state(), device)
+        try:
+            yield
+        finally:
+            module.set_rng_state(before, device)
