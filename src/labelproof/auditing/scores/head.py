@@ -1,0 +1,197 @@
+"""Scores that use the linear head: on reshaped features, or for what it cannot see."""
+
+from dataclasses import dataclass
+from typing import ClassVar, Self
+
+import numpy as np
+
+from labelproof.auditing.blocks import TINY_NORM, per_row, row_blocks, squared_norms
+from labelproof.auditing.outputs import Outputs
+from labelproof.auditing.score import Score, Unavailable, scores
+from labelproof.auditing.softmax import column_log_sum_exp, log_sum_exp, top_logit
+
+_BLOCK = 1024
+
+
+@scores.register("react")
+@dataclass(frozen=True, eq=False)
+class ReAct(Score):
+    """Energy, with features clipped at the fit rows' 90th percentile (Sun et al., 2021)."""
+
+    title = "ReAct"
+    needs = ("raw logits", "features", "head", "fit rows")
+
+    ceiling: float
+
+    @classmethod
+    def fit(cls, rows: Outputs) -> Self:
+        # np.percentile, which partitions at several places, takes five times as long.
+        place = 0.9 * (rows.h.size - 1)
+        upper = np.partition(rows.h, int(place), axis=None)[int(place) :]
+        below, above = float(upper[0]), float(upper[1:].min(initial=upper.max()))
+        ceiling = below + (above - below) * (place - int(place))
+        if ceiling <= 0:
+            raise Unavailable(
+                f"It clips features at their 90th percentile, which is {ceiling:.3g} here, "
+                "so no positive activation would be left."
+            )
+        return cls(ceiling)
+
+    def __call__(self, outputs: Outputs) -> np.ndarray:
+        weight, bias = outputs.head
+        return per_row(
+            lambda h: _energy(weight @ np.minimum(h, self.ceiling, out=h).T, bias), outputs.h
+        )
+
+
+@scores.register("vim")
+@dataclass(frozen=True, eq=False)
+class VirtualLogit(Score):
+    """Energy plus the length of a feature outside the fit rows' main subspace (Wang et al., 2022).
+
+    `minor` (d, d - D) spans the directions that are left out.
+    """
+
+    title = "ViM"
+    needs = ("raw logits", "features", "head", "fit rows", "fit logits")
+
+    origin: np.ndarray
+    minor: np.ndarray
+    scale: float
+
+    @classmethod
+    def fit(cls, rows: Outputs) -> Self:
+        weight, bias = rows.head
+        origin = -np.linalg.pinv(weight) @ bias
+        d = len(origin)
+        scatter = np.zeros((d, d))
+        for block in row_blocks(rows.h, _BLOCK):
+            shifted = rows.h[block] - origin
+            scatter += shifted.T @ shifted
+        variances, directions = np.linalg.eigh(scatter)
+        main = 1000 if d >= 2048 else 512 if d >= 768 else d // 2
+        rank = np.count_nonzero(variances > 1e-12 * variances[-1])
+        if main >= rank:
+            raise Unavailable(
+                f"It needs fit features that span more than {main} dimensions, "
+                f"and these span {rank}."
+            )
+        minor = np.ascontiguousarray(directions[:, : d - main])
+        scale = top_logit(rows.logits).mean() / _residual(rows.h, origin, minor).mean()
+        if scale <= 0:
+            raise Unavailable("The fit rows' mean top logit is not positive, which reverses it.")
+        return cls(origin, minor, float(scale))
+
+    def __call__(self, outputs: Outputs) -> np.ndarray:
+        residual = _residual(outputs.h, self.origin, self.minor)
+        return self.scale * residual - log_sum_exp(outputs.logits)
+
+
+class _Shaped(Score):
+    """Energy of features reshaped around each row's largest activations."""
+
+    needs = ("raw logits", "features", "head")
+    pruned: ClassVar[float]
+
+    def __call__(self, outputs: Outputs) -> np.ndarray:
+        weight, bias = outputs.head
+        d = weight.shape[1]
+        kept = max(1, d - round(d * self.pruned))
+        result = np.empty(len(outputs))
+        for rows in row_blocks(outputs.h):
+            given = outputs.h[rows]
+            if given.min() < 0:
+                raise Unavailable("It needs features that are never negative, as after a ReLU.")
+            top = np.partition(given, d - kept, axis=1)[:, d - kept :]
+            total, top_total = given.sum(axis=1, dtype=float), top.sum(axis=1, dtype=float)
+            ratio = np.divide(total, top_total, out=np.zeros_like(total), where=top_total > 0)
+            shaped, factor = self._shape(given, top, total, ratio)
+            result[rows] = _energy(weight @ shaped.T * factor, bias)
+        return result
+
+    def _shape(
+        self, h: np.ndarray, top: np.ndarray, total: np.ndarray, ratio: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The new features, and a factor for each row of them."""
+        raise NotImplementedError
+
+
+@scores.register("ash_b")
+class BinaryShaping(_Shaped):
+    """The top tenth of the activations share the row's sum equally (Djurisic et al., 2023)."""
+
+    title, pruned = "ASH-B", 0.90
+
+    def _shape(
+        self, h: np.ndarray, top: np.ndarray, total: np.ndarray, ratio: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        chosen = h >= top[:, :1]
+        tied = np.flatnonzero(np.count_nonzero(chosen, axis=1) > top.shape[1])
+        ranks = np.argsort(-h[tied], axis=1, kind="stable")  # the first of equal activations wins
+        chosen[tied[:, None], ranks[:, top.shape[1] :]] = False
+        return chosen.astype(float), total / top.shape[1]
+
+
+@scores.register("ash_s")
+class ScaledShaping(_Shaped):
+    """The top 35% of the activations, scaled up (Djurisic et al., 2023)."""
+
+    title, pruned = "ASH-S", 0.65
+
+    def _shape(
+        self, h: np.ndarray, top: np.ndarray, total: np.ndarray, ratio: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        chosen = h >= top[:, :1]
+        tied = np.flatnonzero((np.count_nonzero(chosen, axis=1) > top.shape[1]) & (top[:, 0] > 0))
+        ranks = np.argsort(-h[tied], axis=1, kind="stable")
+        chosen[tied[:, None], ranks[:, top.shape[1] :]] = False
+        return (h * chosen).astype(float), np.exp(ratio)
+
+
+@scores.register("scale")
+class Scaling(_Shaped):
+    """All activations, scaled by how little of their sum the top 15% hold (Xu et al., 2024)."""
+
+    title, pruned = "SCALE", 0.85
+
+    def _shape(
+        self, h: np.ndarray, top: np.ndarray, total: np.ndarray, ratio: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        return h.astype(float), np.exp(ratio)
+
+
+@scores.register("fdbd")
+@dataclass(frozen=True, eq=False)
+class BoundaryDistance(Score):
+    """Mean distance to the class boundaries, over distance to the fit mean (Liu and Qin, 2024)."""
+
+    title = "fDBD"
+    needs = ("raw logits", "features", "head", "fit rows")
+
+    centre: np.ndarray
+
+    @classmethod
+    def fit(cls, rows: Outputs) -> Self:
+        return cls(rows.h.mean(axis=0, dtype=np.float64))
+
+    def __call__(self, outputs: Outputs) -> np.ndarray:
+        from scipy.spatial.distance import pdist, squareform
+
+        closeness = squareform(1 / np.maximum(pdist(outputs.head[0]), TINY_NORM))
+
+        def to_boundaries(z: np.ndarray) -> np.ndarray:
+            predicted = z.argmax(axis=1)
+            gaps = z[np.arange(len(z)), predicted, None] - z
+            return np.vecdot(gaps, closeness[predicted]) / (len(closeness) - 1)
+
+        spread = per_row(lambda h: squared_norms(np.subtract(h, self.centre, out=h)), outputs.h)
+        return -per_row(to_boundaries, outputs.logits) / np.maximum(np.sqrt(spread), TINY_NORM)
+
+
+def _energy(products: np.ndarray, bias: np.ndarray) -> np.ndarray:
+    return -column_log_sum_exp(products + bias[:, None])
+
+
+def _residual(features: np.ndarray, origin: np.ndarray, minor: np.ndarray) -> np.ndarray:
+    shift = origin @ minor
+    return np.sqrt(per_row(lambda h: squared_norms(h @ minor - shift), features, _BLOCK))
