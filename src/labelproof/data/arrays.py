@@ -40,6 +40,16 @@ def with_labels(data: Dataset, arrays: Mapping[str, Any]) -> Dataset:
     return replace(data, classes=classes, **dict(zip(given, np.split(y, len(given)), strict=True)))
 
 
+def as_arrays(data: Dataset) -> dict[str, Any]:
+    """The arrays of an .npz file that reads back as this data."""
+    arrays = {"x": data.x, "ids": None if data.ids is None else data.ids.astype(str)}
+    if data.classes:
+        mixed = len({type(label) for label in data.classes}) > 1
+        classes = np.array([str(label) for label in data.classes] if mixed else data.classes)
+        arrays |= {"y": data.y, "y_true": data.y_true, "classes": classes}
+    return {key: array for key, array in arrays.items() if array is not None}
+
+
 def _vectors(x: np.ndarray, name: str) -> np.ndarray:
     if x.shape[1] > MOST_COLUMNS:
         raise InputError(

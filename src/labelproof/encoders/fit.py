@@ -1,24 +1,74 @@
-"""Choosing, fitting and reloading the encoder for a data set."""
+"""Choosing, fitting and reloading the encoder for a data set.
+
+Pretrained encoders are imported on use, so that tables and vectors never load PyTorch.
+"""
+
+from functools import partial
 
 import numpy as np
 
+from labelproof.core.errors import InputError
 from labelproof.core.state import State
 from labelproof.data.dataset import Dataset
 from labelproof.encoders.contract import Encoder
 from labelproof.encoders.pixels import PixelEncoder
 from labelproof.encoders.scaling import VectorEncoder
 from labelproof.encoders.table import TableEncoder
+from labelproof.encoders.text import Text
+
+_SIZES = range(8, 2049)
 
 
 def fit_encoder(data: Dataset, name: str | None = None, *, device: str = "auto") -> Encoder:
-    if data.kind == "table":
-        return TableEncoder.fit(data, None)
+    """`name` is NAME or NAME@SIZE. It defaults to `pixels` for images and `tfidf` for text."""
+    name, size = split_name(name) if name else (None, None)
+    if name is not None:
+        check_suits(name, data)
     if data.kind == "vectors":
         return VectorEncoder.fit(np.asarray(data.x))
-    return PixelEncoder.fit(data, None)
+    if data.kind == "table":
+        alone = np.shape(data.x)[1] == 1  # type: ignore[arg-type]
+        fit_text = partial(Text.fit, name=name, size=size, device=device, alone=alone)
+        return TableEncoder.fit(data, fit_text)
+    if name in (None, "pixels"):
+        return PixelEncoder.fit(data, size)
+    from labelproof.encoders.vision import ImageEncoder, ImageModel
+
+    return ImageEncoder.fit(data, ImageModel.find(str(name), size, device))
 
 
 def load_encoder(state: State, device: str = "auto") -> Encoder:
+    if state["type"] == "vectors":
+        return VectorEncoder.from_state(state)
     if state["type"] == "table":
-        return TableEncoder.from_state(state, None)
-    return {"vectors": VectorEncoder, "pixels": PixelEncoder}[state["type"]].from_state(state)
+        return TableEncoder.from_state(state, partial(Text.from_state, device=device))
+    if state["type"] == "pixels":
+        return PixelEncoder.from_state(state)
+    from labelproof.encoders.vision import ImageEncoder
+
+    return ImageEncoder.from_state(state, device)
+
+
+def split_name(name: str) -> tuple[str, int | None]:
+    """NAME@SIZE: pixels a side for images, tokens for a text model, dimensions for `tfidf`."""
+    model, _, size = name.rpartition("@")
+    if not model or "/" in size:
+        return name, None
+    if not size.isdecimal() or int(size) not in _SIZES:
+        raise InputError(
+            f"The size in the encoder {name!r} must be a whole number from {_SIZES[0]} to "
+            f"{_SIZES[-1]}, as in dinov2-small@168."
+        )
+    return model, int(size)
+
+
+def check_suits(name: str, data: Dataset) -> None:
+    if data.kind == "vectors":
+        raise InputError(f"{data.name} holds vectors already. Leave out --encoder {name}.")
+    if data.kind == "table" and not data.columns.text:
+        raise InputError(
+            f"The encoder {name} is for images or text, and {data.name} has no column of image "
+            "paths or of text. Name a text column with --text, or leave out --encoder."
+        )
+    if (name, data.kind) in (("tfidf", "images"), ("pixels", "table")):
+        raise InputError(f"The encoder {name} cannot read {data.name}. Leave out --encoder.")

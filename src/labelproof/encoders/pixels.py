@@ -10,6 +10,7 @@ from labelproof.core.state import State
 from labelproof.data.dataset import Dataset
 from labelproof.data.images import as_rgb, resized
 from labelproof.data.layout import Layout
+from labelproof.encoders.scaling import spread_rows
 
 LARGEST_SIDE = 64
 """Of image files, unless the user gives a size. Arrays keep their own."""
@@ -34,7 +35,7 @@ class PixelEncoder:
             _, height, width, channels = data.x.shape
             return cls(side or height, side or width, 1 if channels < 3 else 3)
         if side is None:
-            rows = np.unique(np.linspace(0, len(data) - 1, _FILES_TO_MEASURE, dtype=int))
+            rows = spread_rows(len(data), _FILES_TO_MEASURE)
             usual = int(np.median([min(data.x[row].shape[:2]) for row in rows]))
             side = min(usual, LARGEST_SIDE)
             if side < usual:

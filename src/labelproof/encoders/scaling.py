@@ -16,6 +16,11 @@ _EMBEDDING_WIDTH = 32
 _EMBEDDING_SPREAD = 8
 
 
+def spread_rows(count: int, most: int = 2_000) -> np.ndarray:
+    """Up to `most` row numbers, evenly spaced. The default is plenty for a mean and a scale."""
+    return np.linspace(0, count - 1, min(count, most)).round().astype(int)
+
+
 def unit_for(mean: np.ndarray, spread: np.ndarray) -> np.ndarray:
     """What to divide by. In a constant column, a tenth of the constant (or of 1) is one unit."""
     constant = spread <= 1e-12 * np.abs(mean)

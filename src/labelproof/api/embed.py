@@ -1,0 +1,48 @@
+"""`labelproof embed`: images or text as vectors, in a file that is itself data."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from labelproof.core.errors import InputError, quoted, warn
+from labelproof.core.files import PathLike, output_file
+from labelproof.data.arrays import as_arrays
+from labelproof.data.dataset import Columns, Dataset
+from labelproof.data.read import Source, read_dataset
+from labelproof.encoders.fit import check_suits, split_name
+from labelproof.encoders.sentences import SentenceModel
+from labelproof.encoders.vision import ImageModel
+
+
+def embed(
+    source: Source, columns: Columns, *, encoder: str, out: PathLike, device: str = "auto"
+) -> Dataset:
+    """Write a pretrained model's vectors, unscaled, so that separate files are comparable."""
+    name, size = split_name(encoder)
+    if name in ("tfidf", "pixels"):
+        raise InputError(
+            f"{name} is fitted to the training data, so pass it to train instead. "
+            "embed takes a pretrained model, such as dinov2-small or all-MiniLM-L6-v2."
+        )
+    if not str(out).lower().endswith(".npz"):
+        raise InputError(f"embed writes an .npz file, and {out} is not one. Change --out.")
+    with output_file(out) as path:
+        data = read_dataset(source, columns)
+        check_suits(name, data)
+        data = replace(data, x=_vectors(data, name, size, device))
+        with path.open("wb") as file:
+            np.savez(file, **as_arrays(data))
+    return data
+
+
+def _vectors(data: Dataset, name: str, size: int | None, device: str) -> np.ndarray:
+    if not isinstance(data.x, pd.DataFrame):
+        return ImageModel.find(name, size, device).embed(data)
+    if others := [column for column in data.x if column not in data.columns.text]:
+        warn(
+            f"{data.name}: only the text is embedded, and not {quoted(others)}. If the labels are "
+            "among those, name them with --label. To use every column, pass --encoder to train."
+        )
+    model = SentenceModel.find(name, size, device)
+    return np.hstack([model.embed(data.x[column].tolist()) for column in data.columns.text])

@@ -1,0 +1,32 @@
+"""`labelproof embed`."""
+
+from typing import Annotated
+
+import typer
+
+from labelproof.cli import options
+
+
+def command(
+    data: options.Data,
+    encoder: Annotated[
+        str,
+        typer.Option(
+            metavar="NAME[@SIZE]",
+            help="dinov2-small, resnet-50, all-MiniLM-L6-v2, or a transformers id or folder.",
+        ),
+    ],
+    out: options.OutFile,
+    label: options.Label = None,
+    id: options.Id = None,
+    ignore: options.Ignore = None,
+    text: options.Text = None,
+    device: options.Device = "auto",
+) -> None:
+    """Turn images or text into vectors, in an .npz file that every command reads."""
+    from labelproof.api.embed import embed
+    from labelproof.data.dataset import Columns
+
+    columns = Columns(label, id, tuple(ignore or ()), tuple(text or ()))
+    embedded = embed(data, columns, encoder=encoder, out=out, device=device)
+    typer.echo(f"Wrote {len(embedded):,} vectors to {out}")
