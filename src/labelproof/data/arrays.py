@@ -114,6 +114,6 @@ def _index_by(
             return np.array([*(meaning[label] for label in found), UNLABELLED])[codes], classes
     unknown = [label for label in found if label not in by_number and label not in by_name]
     raise InputError(
-        f"{data.name}: the labels {quoted(unknown or found)} do not fit its {len(classes)} classes. "
-        f"Use their names, or numbers from 0 to {len(classes) - 1} with -1 for unlabelled."
+        f"{data.name}: the labels {quoted(unknown or found)} do not fit its {len(classes)} "
+        f"classes. Use their names, or numbers from 0 to {len(classes) - 1} (-1 is unlabelled)."
     )

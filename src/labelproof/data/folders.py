@@ -17,14 +17,13 @@ _SPLITS = frozenset({"train", "training", "val", "valid", "validation", "test", 
 
 def read_folder(folder: Path, name: str, *, labelled: bool = True) -> Dataset:
     """Rows are in order of path, which is their id. Images outside any subfolder are unlabelled."""
-    files = sorted(path.relative_to(folder) for path in _visible_files(folder))
-    images = [path for path in files if path.suffix.lower() in IMAGE_SUFFIXES]
+    images, strays = list_images(folder)
     if not images:
         raise InputError(
             f"{name} holds no images. Give a folder with a subfolder of images for each class, "
             "or name a table file."
         )
-    if strays := [path for path in files if path.suffix.lower() not in IMAGE_SUFFIXES]:
+    if strays:
         warn(f"{name}: skipped files that are not images: {quoted(strays, 3)}.")
     labels = [path.parts[0] if labelled and len(path.parts) > 1 else "" for path in images]
     y, classes = index_labels(labels, name)
@@ -35,8 +34,16 @@ def read_folder(folder: Path, name: str, *, labelled: bool = True) -> Dataset:
             "Name one of them instead."
         )
     x = ImageFiles([folder / path for path in images])
+    x.check(name)
     ids = np.array([path.as_posix() for path in images], object)
     return Dataset(name, x, y, classes, np.arange(len(y)), ids=ids)
+
+
+def list_images(folder: Path) -> tuple[list[Path], list[Path]]:
+    """The relative paths of the images at any depth, and of the other files that are not hidden."""
+    files = sorted(path.relative_to(folder) for path in _visible_files(folder))
+    images = [path for path in files if path.suffix.lower() in IMAGE_SUFFIXES]
+    return images, [path for path in files if path.suffix.lower() not in IMAGE_SUFFIXES]
 
 
 def _visible_files(folder: Path, above: tuple[Path, ...] = ()) -> Iterator[Path]:

@@ -1,18 +1,21 @@
 """Image files, read one at a time so that a folder may be larger than memory."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import Image, ImageOps, UnidentifiedImageError
 
-from labelproof.core.errors import InputError
+from labelproof.core.errors import InputError, quoted
+from labelproof.core.progress import track
 from labelproof.data.limits import MOST_PIXELS
 
-IMAGE_SUFFIXES = frozenset(
-    {".avif", ".bmp", ".gif", ".jfif", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp"}
-)  # fmt: skip
+IMAGE_SUFFIXES = frozenset({
+    ".avif", ".bmp", ".gif", ".jfif", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff",
+    ".webp",
+})  # fmt: skip
 _FORMATS = ("JPEG", "PNG", "WEBP", "TIFF", "BMP", "GIF", "PPM", "AVIF")
 
 
@@ -31,31 +34,50 @@ class ImageFiles:
     def take(self, positions: np.ndarray, axis: int = 0) -> "ImageFiles":
         return ImageFiles([self.paths[position] for position in positions])
 
-    def check_present(self, listed_in: str, first_row: int = 0) -> None:
-        """Refuse a list that names absent files, before any long work."""
-        if absent := [row for row, path in enumerate(self.paths) if not path.is_file()]:
-            raise InputError(
-                f"{listed_in}, row {first_row + absent[0]}: there is no image file "
-                f"{self.paths[absent[0]]} ({len(absent):,} absent in all). Paths are relative to "
-                "the table's folder. Correct the paths, or remove the rows."
+    def check(self, source: str, first_row: int = 0) -> None:
+        """Open each file's header, so that absent and broken ones are named before long work."""
+        faults = {}
+        for row in track(range(len(self)), f"Checking {source}"):
+            try:
+                with _opened(self.paths[row]):
+                    pass
+            except InputError as error:
+                faults[row] = error
+        if faults:
+            first, *others = faults
+            also = (
+                f" These fail too: {quoted(self.paths[row] for row in others)}." if others else ""
             )
+            raise InputError(f"{source}, row {first_row + first}: {faults[first]}{also}")
 
 
 def read_image(path: Path) -> np.ndarray:
     """The picture as a viewer shows it: upright, in RGB, and on white where it is transparent."""
-    too_large = f"{path} has more than the limit of {MOST_PIXELS:,} pixels. Shrink or remove it."
+    with _opened(path) as image:
+        return np.asarray(_rgb(ImageOps.exif_transpose(image)))
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[Image.Image]:
     try:
         with warnings.catch_warnings(action="ignore"), Image.open(path, formats=_FORMATS) as image:
-            if image.width * image.height <= MOST_PIXELS:
-                return np.asarray(_rgb(ImageOps.exif_transpose(image)))
+            if image.width * image.height > MOST_PIXELS:
+                raise Image.DecompressionBombError
+            yield image
     except Image.DecompressionBombError as error:
-        raise InputError(too_large) from error
-    except (OSError, ValueError, SyntaxError, EOFError) as error:
         raise InputError(
-            f"{path} cannot be read as an image ({error}). Replace or remove it, and run the "
+            f"{path} has more than the limit of {MOST_PIXELS:,} pixels. Shrink or remove it."
+        ) from error
+    except (FileNotFoundError, IsADirectoryError) as error:
+        raise InputError(
+            f"There is no image file {path}. Give a full path, or one from the table's folder."
+        ) from error
+    except (OSError, ValueError, SyntaxError, EOFError) as error:
+        cause = "its format is unknown" if isinstance(error, UnidentifiedImageError) else error
+        raise InputError(
+            f"{path} cannot be read as an image ({cause}). Replace or remove it, and run the "
             "command again: embeddings made so far are kept."
         ) from error
-    raise InputError(too_large)
 
 
 def as_rgb(pixels: np.ndarray) -> np.ndarray:

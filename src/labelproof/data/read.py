@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator
 from dataclasses import replace
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, Literal
 
@@ -16,6 +17,7 @@ from labelproof.data.arrays import from_array, with_labels
 from labelproof.data.checks import note_doubts, require_labels
 from labelproof.data.dataset import UNLABELLED, Columns, Dataset
 from labelproof.data.folders import read_folder
+from labelproof.data.named.catalogue import NAMED_SETS, read_named, set_name
 from labelproof.data.npz import read_arrays
 from labelproof.data.roles import given_names
 from labelproof.data.schema import Schema
@@ -100,7 +102,11 @@ def _read_path(source: PathLike, labels: Labels, like: Schema | None, name: str)
     if path.is_dir() and os.fspath(source):
         return read_folder(path, name, labelled=labels != "none")
     if not path.is_file():
-        raise InputError(f"There is no file or folder {os.fspath(source)!r}. Check the path.")
+        if set_name(source):
+            return read_named(str(source), name)
+        close = get_close_matches(str(source), NAMED_SETS)
+        hint = f" The named sets include {quoted(close)}." if close else ""
+        raise InputError(f"There is no file or folder {str(source)!r}. Check the path.{hint}")
     arrays = read_arrays(path)
     if "x" not in arrays:
         raise InputError(

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from labelproof.core.errors import InputError
 from labelproof.data.dataset import Dataset
+from labelproof.data.named.catalogue import set_name
 from labelproof.data.read import Source
 
 Sources = Source | Sequence[Source] | Mapping[str, Source] | None
@@ -35,6 +36,8 @@ def _named(source: Source, default: str) -> tuple[str, Source]:
         return default, source
     path = Path(source)
     if isinstance(source, str) and not path.exists():
+        if public := set_name(source):
+            return public, source
         name, _, rest = source.partition("=")
         if name and rest and "/" not in name:
             return name, rest

@@ -198,7 +198,7 @@ class TableReader:
             )
         if self._paths:
             x = ImageFiles([self._located(text) for text in columns[self._paths]])
-            x.check_present(self._name, start)
+            x.check(self._name, start)
         else:
             series = {
                 n: pd.Series(columns[n], dtype=columns[n].dtype, copy=False) for n in self._features

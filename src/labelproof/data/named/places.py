@@ -1,0 +1,61 @@
+"""Where a public set's files are: in the user's folder, or else downloaded to the cache."""
+
+import os
+import shutil
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+
+from labelproof.core.cache import cache_folder
+from labelproof.core.errors import InputError
+from labelproof.data.fetch import Download, fetch
+
+
+@dataclass(frozen=True)
+class Part:
+    """A file or folder at `path` in the makers' layout, and its download or its web page."""
+
+    path: str
+    origin: Download | str
+
+
+def locate(part: Part, folder: Path | None) -> Path:
+    """Look in `folder` alone if the user named one. Else try `LABELPROOF_DATA`, then the cache."""
+    cache = cache_folder("datasets")
+    shared = os.environ.get("LABELPROOF_DATA")
+    roots = [folder] if folder else [*([Path(shared).expanduser()] if shared else []), cache]
+    for root in roots:
+        if found := _present(part.path, root):
+            return found
+    if isinstance(part.origin, str):
+        raise InputError(
+            f"There is no {part.path} in {roots[0]}. Its makers offer no direct download: get it "
+            f"from {part.origin}, and unpack it there or name its folder with NAME:FOLDER."
+        )
+    holder = next((root for root in roots if (root / part.origin.name).is_file()), None)
+    if folder and not holder:
+        raise InputError(
+            f"There is no {part.path} in {folder}. Download {part.origin.url} into that folder, "
+            "or give the set's name alone to have it fetched."
+        )
+    file = fetch(part.origin, holder)
+    return file if file.name == part.path else _unpacked(file, part.path, cache)
+
+
+def _present(path: str, root: Path) -> Path | None:
+    """`root` may hold the part, hold it one level down, or be its top folder."""
+    top = [root.parent / path] if root.name == Path(path).parts[0] else []
+    return next(
+        (p for p in (root / path, *top, *sorted(root.glob(f"*/{path}"))) if p.exists()), None
+    )
+
+
+def _unpacked(archive: Path, path: str, cache: Path) -> Path:
+    top = Path(path).parts[0]
+    if not (cache / top).exists():
+        # Unpacked aside and then renamed, so that a killed run never leaves half a set.
+        with tempfile.TemporaryDirectory(dir=cache, prefix=".") as staging:
+            shutil.unpack_archive(archive, Path(staging, "files"), filter="data")
+            if not (cache / top).exists():  # another worker may have finished first
+                Path(staging, "files", top).rename(cache / top)
+    return cache / path
