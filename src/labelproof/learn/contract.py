@@ -11,6 +11,7 @@ from torch import nn
 from labelproof.core.registry import Registry
 from labelproof.data.layout import Layout
 from labelproof.nets.classifier import Classifier
+from labelproof.nets.trees import Trees
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,13 +52,14 @@ class Learned:
 
     `posterior` (n, K) is each row's probability of each true class, given its input and label.
     `details` holds JSON values for the run's record. `trusted` (n,) marks the rows whose given
-    label the learner believed at the end.
+    label the learner believed at the end. The logits of `trees` add to the net's.
     """
 
     net: Classifier
     posterior: np.ndarray
     details: dict[str, Any] = field(default_factory=dict)
     trusted: np.ndarray | None = None
+    trees: Trees | None = None
 
 
 class Learner(Protocol):

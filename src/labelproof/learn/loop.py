@@ -82,6 +82,7 @@ class Loop:
                 if self._checkpoint:
                     self._checkpoint.write_if_due(asdict(self.tally), before)
             self.advance(1)
+        self.dice = Dice(self.device, self.schedule.seed, SETUP, self.tally.epochs)
 
     def pace(self, steps: int) -> Iterator[int]:
         """Count an epoch's steps, moving `time` along."""

@@ -1,6 +1,7 @@
 """One net while it trains."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import torch
@@ -9,6 +10,8 @@ from torch import Tensor, nn
 from labelproof.learn.optimise import Descent, Optimiser
 from labelproof.learn.vmr import Vmr
 from labelproof.nets.classifier import Classifier
+
+Body = Callable[[Tensor], Tensor]
 
 
 @dataclass(frozen=True)
@@ -40,23 +43,26 @@ class Member(nn.Module):
         """Start a new optimiser."""
         self.optimiser = Optimiser(self.parameters(), descent)
 
-    def features(self, x: Tensor, body: nn.Module | None = None) -> Tensor:
-        """Float32 features of the net's body, or of a part of it, however they were computed."""
+    def features(self, x: Tensor, body: Body | None = None) -> Tensor:
+        """Features from the net's body, or from a stand-in for it. They are always float32."""
         body, x = self.net.body if body is None else body, self.net.scale(x)
         if not self.half_precision:
             return body(x)
         with torch.autocast(x.device.type, torch.bfloat16):
             return body(x).float()
 
-    def forward(self, x: Tensor, unmixed: Unmixed | None = None) -> tuple[Tensor, Tensor]:
+    def forward(
+        self, x: Tensor, unmixed: Unmixed | None = None, body: Body | None = None
+    ) -> tuple[Tensor, Tensor]:
         """Features and logits. While VMR is on, rows of `unmixed` ride along in the same pass."""
         if unmixed is None or self.vmr is None or not self.watched:
-            h = self.features(x)
+            h = self.features(x, body)
             return h, self.net.head(h)
         riders = len(unmixed.x)
         if x.ndim == 4:
             riders = min(riders, max(4, math.ceil(self.vmr.options.extra_images * len(x))))
-        h, ridden = self.features(torch.cat([x, unmixed.x[:riders]])).split([len(x), riders])
+        both = self.features(torch.cat([x, unmixed.x[:riders]]), body)
+        h, ridden = both.split([len(x), riders])
         if unmixed.h is not None and riders < len(unmixed.h):
             # The riders stand for the whole batch, so their gradient counts for it too.
             stand_in = torch.lerp(ridden.detach(), ridden, len(unmixed.h) / riders)

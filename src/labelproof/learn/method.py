@@ -22,7 +22,7 @@ from labelproof.nets.augment.vectors import Jitter
 from labelproof.nets.classifier import Classifier
 from labelproof.nets.ensemble import join
 
-Presets = ClassVar[Mapping[str, Mapping[str, Any]]]
+Presets = Mapping[str, Mapping[str, Any]]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,17 +30,19 @@ class Method(ABC):
     """Fields are the paper's settings for CIFAR-10, or None where the data decides.
 
     A preset sets fields to a published experiment's, and runs for `paper_epochs` in all.
+    `balanced` says whether the true classes are of equal size, as the papers assume.
     """
 
     paper_epochs: int = 300
     paper_net: str = "preact-resnet18"
     batch: int = 128
+    balanced: bool | None = None
     descent: Descent = field(default_factory=Descent)
     vmr: VmrOptions = field(default_factory=VmrOptions)
     jitter: Jitter = field(default_factory=Jitter)
     mlp: Mapping[str, int] = field(default_factory=dict)
 
-    presets: Presets = {"cifar10": {}, "cifar100": {}}
+    presets: ClassVar[Presets] = {"cifar10": {}, "cifar100": {}}
     phases: ClassVar[int] = 1
     selects: ClassVar[bool] = False
     judges_labels: ClassVar[bool] = True
@@ -103,7 +105,7 @@ class Method(ABC):
                 f"This learner has no preset named {name!r}. "
                 f"Choose from {quoted(self.presets, len(self.presets))}."
             )
-        return replace(self, **self.presets[name])
+        return replace(self, balanced=True, **self.presets[name])
 
     def _identity(self, data: TrainingSet, schedule: Schedule) -> str:
         """What a checkpoint must have been made from. A run may move to another device."""

@@ -13,7 +13,6 @@ from labelproof.learn.contract import Schedule, TrainingSet
 from labelproof.learn.evidence import Evidence
 from labelproof.learn.loop import NETS, Loop
 from labelproof.learn.member import Member
-from labelproof.learn.optimise import Descent
 from labelproof.learn.vmr import Vmr
 from labelproof.nets.augment.images import ImageViews
 from labelproof.nets.augment.vectors import VectorViews
@@ -23,9 +22,12 @@ from labelproof.nets.device import has_bfloat16
 from labelproof.nets.dice import Dice, borrowed_global_state
 from labelproof.nets.infer import rows_per_pass
 from labelproof.nets.inputs import ChannelScale, as_tensor
+from labelproof.nets.neck import LabelNeck
 
 if TYPE_CHECKING:
     from labelproof.learn.method import Method
+
+CIFAR_ROWS = 50_000
 
 Heads = Callable[[int], dict[str, nn.Module]]
 """From the width of the features to a member's extra heads."""
@@ -50,6 +52,10 @@ class Run(Loop):
         self.x = as_tensor(data.x, self.device)
         self.y = torch.tensor(data.y, dtype=torch.long, device=self.device)
         self.given = self.one_hot(self.y)
+        self.class_sizes = self.y.bincount(minlength=self.k)
+        shares = self.class_sizes / self.n
+        self.balanced = _even(shares) if method.balanced is None else method.balanced
+        self.prior = torch.full_like(shares, 1 / self.k) if self.balanced else shares
         self.verified = torch.tensor(data.verified, dtype=torch.bool, device=self.device)
         self.trusted = self.keep("trusted", torch.ones_like(self.verified))
         self.labels = self.keep("labels", self.y.clone())
@@ -72,6 +78,20 @@ class Run(Loop):
         small = self.device.type == "cpu" and self.schedule.preset is None
         return "convnet" if small else self.method.paper_net
 
+    @property
+    def haste(self) -> float:
+        """How many of the paper's steps on CIFAR one step of this run stands for."""
+        paper = self.method.paper_epochs * math.ceil(CIFAR_ROWS / self.method.batch)
+        return paper / (self.budget * self.steps_per_pass())
+
+    def split(self, *lengths: int) -> list[int]:
+        """Share the budget among phases of these lengths. Any but an empty one gets an epoch."""
+        exact = [self.budget * length / sum(lengths) for length in lengths]
+        epochs = [math.ceil(share - 1e-9) for share in exact]
+        while sum(epochs) > self.budget:
+            epochs[epochs.index(max(epochs))] -= 1
+        return epochs
+
     def scaled(self, epochs: float) -> int:
         """A length from the paper's schedule, shrunk or stretched to this run's budget."""
         return max(1, round(epochs * self.budget / self.method.paper_epochs))
@@ -90,7 +110,6 @@ class Run(Loop):
         self,
         count: int = 1,
         heads: Heads | None = None,
-        descent: Descent | None = None,
         neck: bool = False,
     ) -> list[Member]:
         """Replace the nets with `count` independent new ones. The last made are the result."""
@@ -98,8 +117,13 @@ class Run(Loop):
         blueprint = Blueprint(self.net_name, self.data.x.shape[1:], self.k, options, neck)
         self.members = [self._new_member(blueprint, heads) for _ in range(count)]
         for member in self.members:
-            member.descend(descent or self.method.descent)
+            member.descend(self.method.descent)
         return self.members
+
+    def new_head(self, member: Member) -> None:
+        with borrowed_global_state(self.dice.seed()):
+            fresh = nn.Linear(member.net.head.in_features, self.k)
+        member.net.head.load_state_dict(fresh.state_dict())
 
     def batches(self, rows: Tensor | None = None, size: int | None = None) -> Iterator[Tensor]:
         """One shuffled pass over the row numbers `rows`, or over all rows."""
@@ -139,6 +163,7 @@ class Run(Loop):
             logits.append(z)
             embedded.append(h[:, :0] if head is None else head(h))
         member.train(was_training)
+        self.evidence.add(torch.cat(logits))
         return torch.cat(logits), torch.cat(embedded)
 
     def _new_member(self, blueprint: Blueprint, heads: Heads | None) -> Member:
@@ -148,8 +173,9 @@ class Run(Loop):
         if isinstance(net.scale, ChannelScale):
             net.scale.fit(self.data.x)
         width = net.head.in_features
+        encoded = net.body.from_features.in_features if isinstance(net.body, LabelNeck) else width
         with borrowed_global_state(dice.seed()):
-            extra = nn.ModuleDict(heads(width) if heads else {})
+            extra = nn.ModuleDict(heads(encoded) if heads else {})
             vmr = Vmr(self.method.vmr, self.n, self.k, width) if self.schedule.vmr else None
         return Member(net, extra, vmr, self.images and has_bfloat16(self.device)).to(self.device)
 
@@ -159,9 +185,15 @@ class Run(Loop):
         return nullcontext() if ours else borrowed_global_state(self.dice.seed(), self.device)
 
     def _after_epoch(self, epoch: int, count: int, last: bool) -> None:
-        if not (last and self.method.judges_labels):
-            return
-        if self.evidence.wants_a_pass(epoch, count):
-            for member in self.members:
-                self.evidence.add(self.predict(member)[0])
-        self.evidence.close_epoch(epoch, count)
+        if last and self.method.judges_labels:
+            if self.evidence.wants_a_pass(epoch, count):
+                for member in self.members:
+                    self.predict(member)
+            self.evidence.close_epoch(epoch, count)
+        self.evidence.pending.zero_()
+
+
+def _even(shares: Tensor) -> bool:
+    """Noise alone skews labels a little: 40% pair noise on CIFAR-10 moves 12% of them."""
+    excess = (shares - 1 / len(shares)).clamp_min(0).sum()
+    return bool(excess < 0.125 and shares.min() * len(shares) >= 0.5)

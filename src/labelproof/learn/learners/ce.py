@@ -2,11 +2,13 @@
 
 from dataclasses import dataclass
 
+from torch import Tensor
 from torch.nn.functional import cross_entropy
 
 from labelproof.learn.contract import learners
+from labelproof.learn.member import Member
 from labelproof.learn.method import Method
-from labelproof.learn.optimise import tenth_at
+from labelproof.learn.optimise import Rate, tenth_at
 from labelproof.learn.run import Run
 
 
@@ -14,10 +16,15 @@ from labelproof.learn.run import Run
 @dataclass(frozen=True, kw_only=True)
 class CrossEntropy(Method):
     def train(self, run: Run) -> None:
-        (net,) = run.new_members()
-        for _ in run.epochs(run.budget, tenth_at(0.5)):
+        self.supervise(run, run.new_members()[0], run.budget, tenth_at(0.5))
+
+    def supervise(self, run: Run, net: Member, epochs: int, rate: Rate) -> None:
+        for _ in run.epochs(epochs, rate):
             for rows in run.batches():
-                h, z = net(run.view(rows))
-                net.trust(h, run.y[rows])
+                (h, z), y = net(run.view(rows)), run.y[rows]
+                net.trust(h, y)
                 run.evidence.add(z, rows)
-                run.step(cross_entropy(z, run.y[rows]), net)
+                run.step(self.loss(z, y), net)
+
+    def loss(self, z: Tensor, y: Tensor) -> Tensor:
+        return cross_entropy(z, y)

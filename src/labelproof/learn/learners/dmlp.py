@@ -1,0 +1,88 @@
+"""DMLP (Tu et al., 2023): purify the labels on frozen features, against a few clean rows."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import cross_entropy, pad
+
+from labelproof.learn.contract import learners
+from labelproof.learn.losses import balance, negative_entropy
+from labelproof.learn.method import Method
+from labelproof.learn.optimise import Descent, Optimiser, tenth_at
+from labelproof.learn.parts import pretrain, pretraining_length, projection_head
+from labelproof.learn.run import Run
+from labelproof.learn.selectors import clean_rows, record_clean_rows
+
+BLOCK, PURIFYING_EPOCHS, TRAINING = 7000, 100, 300
+
+
+def ridge_map(features: Tensor) -> Tensor:
+    """(FᵀF + ridge)⁻¹Fᵀ, which takes labels to the linear classifier that fits them."""
+    gram = (features.T @ features).cpu().double()
+    # The ridge grows as rows get few for their width, where a plain fit would copy every label.
+    ridge = gram.diagonal().mean() * (1e-4 + len(gram) / len(features))
+    inverse = torch.linalg.inv(gram + ridge * torch.eye(len(gram)))
+    return inverse.float().to(features.device) @ features.T
+
+
+def purify(run: Run, features: Tensor, clean: Tensor, replace_every: int | None) -> Tensor:
+    """Move soft labels until the classifier that fits them also fits the clean rows."""
+    blocks = run.dice.permutation(run.n).tensor_split(-(-run.n // BLOCK))
+    parts = [(features[rows], ridge_map(features[rows])) for rows in blocks]
+    soft = [run.given[rows].requires_grad_() for rows in blocks]
+    linear = features.new_zeros(features.shape[1], run.k, requires_grad=True)
+    on_labels = Optimiser(soft, Descent(0.01, 3e-4, "adam", momentum=0.5))
+    on_linear = Optimiser([linear], Descent(0.006, 0, "adam"))
+    clean_features, clean_labels = features[clean], run.given[clean]
+    for epoch in range(PURIFYING_EPOCHS):
+        for (block, to_classifier), labels in zip(parts, soft, strict=True):
+            fitted = to_classifier @ labels
+            judged, z = clean_features @ fitted, block @ linear
+            loss = cross_entropy(judged, clean_labels) + (judged - clean_labels).square().sum()
+            loss = loss + balance((block @ fitted).softmax(1), run.prior)
+            loss = loss + cross_entropy(z, labels.argmax(1)) - 0.4 * negative_entropy(z)
+            (loss + balance(z.softmax(1), run.prior)).backward()
+            on_labels.step()
+            on_linear.step(1 if epoch * len(blocks) < 4 * 8 else 0.1)
+            if replace_every and (epoch + 1) % replace_every == 0:
+                labels.detach().copy_(run.one_hot(z.argmax(1)))
+    purified = torch.empty_like(run.y)
+    purified[torch.cat(blocks)] = torch.cat(soft).argmax(1)
+    return torch.where(clean, run.y, purified)
+
+
+@learners.register("dmlp")
+@dataclass(frozen=True, kw_only=True)
+class Dmlp(Method):
+    """Every `replace_every` epochs a linear classifier's predictions replace the soft labels."""
+
+    paper_epochs: int = 1000 + TRAINING
+    replace_every: int | None = 20
+
+    phases: ClassVar[int] = 2
+    selects: ClassVar[bool] = True
+
+    def train(self, run: Run) -> None:
+        (net,) = run.new_members(1, projection_head)
+        first, second = run.split(pretraining_length(run, TRAINING) if run.images else 0, TRAINING)
+        pretrain(run, net, first)
+        net.descend(self.descent)
+        clean = run.keep("clean", run.verified.clone())
+        for epoch in run.epochs(second, tenth_at(0.5)):
+            if epoch == 0:
+                features = run.x
+                if run.images:
+                    features = run.predict(net, nn.Identity())[1]
+                    features = (features - features.mean(0)) / features.std().clamp_min(1e-6)
+                features = pad(features, (0, 1), value=1.0)
+                fit = features @ (ridge_map(features) @ run.given)
+                clean.copy_(clean_rows(run, cross_entropy(fit, run.y, reduction="none")))
+                run.labels.copy_(purify(run, features, clean, self.replace_every))
+            for rows in run.batches():
+                h, z = net(run.view(rows))
+                net.trust(h, run.labels[rows])
+                run.evidence.add(z, rows)
+                run.step(cross_entropy(z, run.labels[rows]), net)
+        record_clean_rows(run, clean)

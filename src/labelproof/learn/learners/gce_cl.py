@@ -1,0 +1,32 @@
+"""GCE+CL (Ghosh and Lan, 2021): SimCLR without labels, then GCE on every layer."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+from labelproof.learn.contract import learners
+from labelproof.learn.learners.gce import Gce
+from labelproof.learn.optimise import Descent, cosine
+from labelproof.learn.parts import pretrain, pretraining_length, projection_head
+from labelproof.learn.run import Run
+
+FINE_TUNING = 120
+DESCENT = Descent(lr=0.01, weight_decay=1e-4)
+
+
+@learners.register("gce+cl")
+@dataclass(frozen=True, kw_only=True)
+class GceCl(Gce):
+    paper_epochs: int = 1120
+    paper_net: str = "preact-resnet50"
+    batch: int = 100
+    descent: Descent = DESCENT
+    q: float = 0.66
+
+    phases: ClassVar[int] = 2
+
+    def train(self, run: Run) -> None:
+        (net,) = run.new_members(1, projection_head)
+        first, second = run.split(pretraining_length(run, FINE_TUNING), FINE_TUNING)
+        pretrain(run, net, first)
+        net.descend(self.descent)
+        self.supervise(run, net, second, cosine(rise=0.01))

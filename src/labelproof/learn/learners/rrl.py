@@ -1,0 +1,108 @@
+"""RRL (Li, Xiong and Hoi, 2021): clean labels among neighbours in a small contrastive space."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import cross_entropy, embedding_bag, mse_loss, normalize
+
+from labelproof.learn.contract import learners
+from labelproof.learn.losses import cross_entropy_where, simclr
+from labelproof.learn.member import Member
+from labelproof.learn.method import Method, Presets
+from labelproof.learn.optimise import cosine
+from labelproof.learn.parts import Mix, fill_from, ramp
+from labelproof.learn.run import Run
+from labelproof.learn.selectors import neighbours, settle
+
+WIDTH, TEMPERATURE = 50, 0.3
+
+
+def autoencoder(width: int) -> dict[str, nn.Module]:
+    decode = nn.Sequential(nn.Linear(WIDTH, width), nn.ReLU())
+    return {"encode": nn.Linear(width, WIDTH), "decode": decode}
+
+
+def prototype_loss(v: Tensor, prototypes: Tensor, targets: Tensor, mask: Tensor) -> Tensor:
+    return cross_entropy_where(normalize(v) @ prototypes.T / TEMPERATURE, targets, mask)
+
+
+@learners.register("rrl")
+@dataclass(frozen=True, kw_only=True)
+class Rrl(Method):
+    """A given label stands while its soft label exceeds `keep_above`: by default 1 / K."""
+
+    paper_epochs: int = 200
+    clean_from: int = 5
+    keep_above: float | None = None
+    prototype_ramp: int = 0
+
+    selects: ClassVar[bool] = True
+    presets: ClassVar[Presets] = {
+        "cifar10": {"keep_above": 0.1},
+        "cifar10-asym": {"keep_above": 0.4, "prototype_ramp": 40},
+        "cifar100": {"keep_above": 0.02, "prototype_ramp": 40, "clean_from": 15},
+    }
+
+    def train(self, run: Run) -> None:
+        (net,) = run.new_members(1, autoencoder)
+        start = run.warm_up(self.clean_from, run.budget)
+        soft = run.keep("soft", torch.zeros_like(run.given))
+        prototypes = run.keep("prototypes", soft.new_zeros(run.k, WIDTH))
+        for epoch in run.epochs(run.budget, cosine(floor=0.01), warm_up=start):
+            if epoch == 0:
+                self.warm_up(run, net)
+            z, v = run.predict(net, net.heads["encode"])
+            p, u = z.softmax(1), normalize(v)
+            if epoch == start:
+                soft.copy_(self.keep_likely_labels(run, p))
+            if epoch >= start:
+                self.clean(run, soft, p, u)
+            sums = (run.one_hot(run.labels) * run.trusted[:, None]).T @ u
+            prototypes.copy_(torch.where(sums.any(1, keepdim=True), normalize(sums), prototypes))
+            mixed = 2 * max(1, round(run.batch * float(run.trusted.float().mean())))
+            for rows in run.batches():
+                run.step(self.loss(run, net, rows, prototypes, mixed), net)
+
+    def warm_up(self, run: Run, net: Member) -> None:
+        """100 steps, but no more than two passes over a small set."""
+        batches = run.stream(torch.arange(run.n, device=run.device), run.batch)
+        for _ in range(min(100, 2 * run.steps_per_pass())):
+            rows = next(batches)
+            h, z = net(run.view(rows))
+            rebuilt = net.heads["decode"](net.heads["encode"](h))
+            run.step(cross_entropy(z, run.y[rows]) + mse_loss(rebuilt, h), net)
+
+    def keep_likely_labels(self, run: Run, soft: Tensor) -> Tensor:
+        floor = run.prior.clamp_min(0.02) if self.keep_above is None else self.keep_above
+        likely = ((soft > floor) * run.given).any(1) | run.verified
+        return torch.where(likely[:, None], run.given, soft)
+
+    def clean(self, run: Run, soft: Tensor, p: Tensor, u: Tensor) -> None:
+        """Smooth the soft labels over neighbours, and trust the confident ones."""
+        similarity, nearest = neighbours(run, u, 200)
+        weights = (similarity / TEMPERATURE).softmax(1)
+        around = embedding_bag(nearest, soft, mode="sum", per_sample_weights=weights)
+        soft.copy_(self.keep_likely_labels(run, (p + around) / 2))
+        confidence, labels = soft.max(1)
+        run.trusted.copy_(settle(run, confidence > 0.9, -(p * run.given).sum(1)))
+        run.labels.copy_(torch.where(confidence > 0.9, labels, run.y))
+
+    def loss(self, run: Run, net: Member, rows: Tensor, prototypes: Tensor, mixed: int) -> Tensor:
+        n, labels, trusted = len(rows), run.labels[rows], run.trusted[rows]
+        views = torch.cat([run.view(rows), run.view(rows, "randaugment")])
+        picks = fill_from(trusted, mixed // 2)
+        mix = Mix.draw(run.dice, mixed, alpha=8, mostly_own=False)
+        h, z = net(torch.cat([views, mix(views[torch.cat([picks, picks + n])])]))
+        v = net.heads["encode"](h)
+        net.trust(h[:n], labels, trusted)
+        targets = mix(run.one_hot(labels[picks]).repeat(2, 1))
+        grown = ramp(run.time, run.scaled(self.prototype_ramp)) if self.prototype_ramp else 1
+        return (
+            cross_entropy_where(z[:n], labels, trusted)
+            + 2 * mse_loss(net.heads["decode"](v[: 2 * n]), h[: 2 * n])
+            + simclr(v[: 2 * n], TEMPERATURE, first_view_only=True)
+            + (1 + 4 * grown)
+            * prototype_loss(v[2 * n :], prototypes, targets, trusted[picks].repeat(2))
+        )

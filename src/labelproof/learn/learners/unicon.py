@@ -1,0 +1,66 @@
+"""UNICON (Karim et al., 2022): trust the same number of rows in every class."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import ClassVar
+
+import torch
+from torch import Tensor
+
+from labelproof.learn.contract import learners
+from labelproof.learn.member import Member
+from labelproof.learn.method import Presets
+from labelproof.learn.mixmatch import Divider, MixMatchMethod, Split
+from labelproof.learn.optimise import cosine
+from labelproof.learn.run import Run
+from labelproof.learn.selectors import lowest_by_class, settle
+
+
+def jensen_shannon(p: Tensor, q: Tensor) -> Tensor:
+    """Row by row, in nats."""
+    middle = (p + q) / 2
+    return (p.xlogy(p) + q.xlogy(q)).sum(1) / 2 - middle.xlogy(middle).sum(1)
+
+
+class UniformSelection(Divider):
+    """Before each net's turn, both nets together rank the rows."""
+
+    def __init__(self, run: Run, log_base: float = math.e) -> None:
+        self.run, self.log_base = run, log_base
+
+    def splits(self, nets: list[Member], epoch: int) -> Iterator[Split]:
+        for _ in nets:
+            p = torch.stack([self.run.predict(net)[0].softmax(1) for net in nets]).mean(0)
+            yield self.select(jensen_shannon(p, self.run.given) / math.log(self.log_base))
+
+    def select(self, divergence: Tensor) -> Split:
+        run, cut = self.run, divergence.mean()
+        if cut > 0.7:
+            cut = cut - (cut - divergence.min()) / 5
+        count = int((divergence < cut).sum()) if divergence.max() > divergence.min() else run.n
+        chosen = lowest_by_class(divergence, run.y, (count * run.prior + 1e-3).floor())
+        weights = torch.where((divergence < 0.5) | run.verified, 1, 1 - divergence)
+        ratio = min(4, run.n / (2 * max(1, count)))
+        return Split(settle(run, chosen, divergence), weights, ratio)
+
+
+@learners.register("unicon")
+@dataclass(frozen=True, kw_only=True)
+class Unicon(MixMatchMethod):
+    """With natural logs, as in the authors' code, the cut-off is never lowered. In base 2 it is."""
+
+    paper_epochs: int = 350
+    training_view: str = "autoaugment"
+    contrastive: float = 0.025
+    log_base: float = math.e
+
+    presets: ClassVar[Presets] = {
+        "cifar10": {"unsupervised": 30},
+        "cifar10-asym": {"unsupervised": 30, "penalise_confidence": True},
+        "cifar100": {"unsupervised": 30, "warm_up": 30},
+    }
+
+    def train(self, run: Run) -> None:
+        rate = cosine(floor=0.01, until=280 / 350)
+        self.stage(run, run.budget, rate, UniformSelection(run, self.log_base))

@@ -1,0 +1,60 @@
+"""The losses that several learners share. Each is a batch mean, and targets carry no gradient."""
+
+import torch
+from torch import Tensor
+from torch.nn.functional import cross_entropy, normalize
+
+EXCLUDED = -1e4
+
+
+def mean_where(values: Tensor, mask: Tensor) -> Tensor:
+    """The mean over the rows in `mask`, and 0 if there are none."""
+    return (values * mask).sum() / mask.sum().clamp_min(1)
+
+
+def cross_entropy_where(z: Tensor, targets: Tensor, mask: Tensor) -> Tensor:
+    return mean_where(cross_entropy(z, targets, reduction="none"), mask)
+
+
+def generalised_cross_entropy(z: Tensor, y: Tensor, q: float = 0.7) -> Tensor:
+    """(1 - p_y^q) / q: cross-entropy as q nears 0, and never more than 1 / q."""
+    p = z.softmax(1).gather(1, y[:, None]).clamp_min(1e-7)
+    return -torch.expm1(q * p.log()).mean() / q
+
+
+def balance(p: Tensor, prior: Tensor) -> Tensor:
+    """The KL divergence of the batch's mean prediction from the prior."""
+    return torch.xlogy(prior, prior).sum() - prior @ p.mean(0).clamp_min(1e-12).log()
+
+
+def negative_entropy(z: Tensor) -> Tensor:
+    """Added to a loss, it penalises confidence."""
+    return (z.softmax(1) * z.log_softmax(1)).sum(1).mean()
+
+
+def sharpen(p: Tensor) -> Tensor:
+    """Temperature 0.5."""
+    squared = p.square()
+    return squared / squared.sum(1, keepdim=True)
+
+
+def pair_log_odds(u: Tensor, temperature: float, others: Tensor | None = None) -> Tensor:
+    """Each unit vector's log-softmax over `others`, or else over the other rows of `u`."""
+    logits = (u / temperature) @ (u if others is None else others).T
+    if others is None:
+        logits.diagonal().fill_(EXCLUDED)
+    return logits.log_softmax(1)
+
+
+def spread(positives: Tensor) -> Tensor:
+    """Weights that average over each anchor's positives. An anchor with none drops out."""
+    weights = positives.float()
+    return weights / weights.sum(1, keepdim=True).clamp_min(1)
+
+
+def simclr(embedded: Tensor, temperature: float, first_view_only: bool = False) -> Tensor:
+    """Two stacked views of the same rows. Each must pick its twin out of all the others."""
+    n = len(embedded) // 2
+    log_odds = pair_log_odds(normalize(embedded), temperature)
+    first, second = log_odds.diagonal(n).mean(), log_odds.diagonal(-n).mean()
+    return -first if first_view_only else -(first + second) / 2

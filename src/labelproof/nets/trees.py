@@ -1,0 +1,92 @@
+"""Boosted trees as plain arrays, so that they are saved without pickle."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from labelproof.core.state import State
+
+
+@dataclass(frozen=True, eq=False)
+class Trees:
+    """Each tree adds a leaf's value to one class's logit.
+
+    `nodes` (m, 3) holds a column and the two children, counted from the tree's root, with 0 at a
+    leaf. `values` (m,) is a split's threshold or a leaf's value. `roots` (t, 2) holds each tree's
+    first node and its class.
+    """
+
+    nodes: np.ndarray
+    values: np.ndarray
+    roots: np.ndarray
+    bias: np.ndarray
+
+    @classmethod
+    def from_booster(cls, booster: Any, n_classes: int) -> "Trees":
+        """From a fitted `HistGradientBoostingClassifier`, which has no public way to its trees."""
+        # Two classes have one logit, the second's.
+        classes = booster.classes_[-booster.n_trees_per_iteration_ :]
+        trees = [tree.nodes for round_ in booster._predictors for tree in round_]
+        flat = np.concatenate(trees)
+        nodes = np.column_stack([flat["feature_idx"], flat["left"], flat["right"]])
+        starts = np.cumsum([0, *map(len, trees[:-1])])
+        bias = np.full(n_classes, -20.0)  # for a class that this booster never saw
+        bias[booster.classes_] = 0
+        bias[classes] = booster._baseline_prediction.ravel()
+        return cls(
+            nodes.astype(np.int32),
+            np.where(flat["is_leaf"], flat["value"], flat["num_threshold"]),
+            np.column_stack([starts, np.resize(classes, len(trees))]),
+            bias,
+        )
+
+    @classmethod
+    def weighted_sum(cls, members: Sequence["Trees"], weight: float) -> "Trees":
+        starts = np.cumsum([0, *(len(member.nodes) for member in members[:-1])])
+        joined = cls(
+            np.concatenate([member.nodes for member in members]),
+            np.concatenate([member.values for member in members]),
+            np.concatenate(
+                [m.roots + np.array([s, 0]) for m, s in zip(members, starts, strict=True)]
+            ),
+            weight * np.sum([member.bias for member in members], axis=0),
+        )
+        return replace(joined, values=joined.values * np.where(joined.nodes[:, 1], 1, weight))
+
+    def __call__(self, x: np.ndarray) -> np.ndarray:
+        """Logits (n, K) with a mean of 0, so that they move Energy only by their confidence."""
+        logits = np.tile(self.bias, (len(x), 1))
+        _compiled()(
+            np.require(x, np.float32, ["C", "W"]), self.nodes, self.values, self.roots, logits
+        )
+        return (logits - logits.mean(axis=1, keepdims=True)).astype(np.float32)
+
+    def state(self) -> State:
+        return dict(vars(self))
+
+    @classmethod
+    def from_state(cls, state: State) -> "Trees":
+        return cls(**state)
+
+
+@cache
+def _compiled() -> Any:
+    import numba
+
+    return numba.njit(cache=True, boundscheck=True)(_add_leaves)
+
+
+def _add_leaves(
+    x: np.ndarray, nodes: np.ndarray, values: np.ndarray, roots: np.ndarray, logits: np.ndarray
+) -> None:
+    for start in range(0, len(x), 256):  # a block of rows and one tree fit in the cache
+        for tree in range(len(roots)):
+            root, label = roots[tree, 0], roots[tree, 1]
+            for row in range(start, min(start + 256, len(x))):
+                at = root
+                while nodes[at, 1]:
+                    at = root + nodes[at, 1 + (x[row, nodes[at, 0]] > values[at])]
+                logits[row, label] += values[at]
