@@ -89,5 +89,6 @@ class Member(nn.Module):
         offered, self._offered = self._offered, None
         if offered is None or self.vmr is None:
             return loss
-        self.vmr.remember(*offered)
-        return loss + weight * self.vmr.loss(self.net.head, *offered) if weight else loss
+        h, y, mask = (values[: self.vmr.options.most_rows] for values in offered)
+        self.vmr.remember(h, y, mask)
+        return loss + weight * self.vmr.loss(self.net.head, h, y, mask) if weight else loss

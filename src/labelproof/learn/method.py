@@ -73,7 +73,7 @@ class Method(ABC):
 
     def run(self, data: TrainingSet, schedule: Schedule) -> Run:
         """Check the request, and train."""
-        _check(data, schedule)
+        check_request(data, schedule)
         method = self
         if schedule.preset is not None:
             method = self._with_preset(schedule.preset)
@@ -122,7 +122,7 @@ def frozen(run: Run) -> Classifier:
     return join([member.net.cpu().eval() for member in run.members])
 
 
-def _check(data: TrainingSet, schedule: Schedule) -> None:
+def check_request(data: TrainingSet, schedule: Schedule) -> None:
     if len(data.y) < 2 or data.n_classes < 2:
         raise InputError("Training needs at least two labelled rows and two classes. Add more.")
     if data.x.dtype != np.uint8 and not np.isfinite(data.x).all():

@@ -20,6 +20,7 @@ from labelproof.nets.classifier import Classifier
 class _FixedTargets(Method):
     targets: np.ndarray = field(repr=False)
     trusted: np.ndarray = field(repr=False)
+    augment: bool
 
     judges_labels: ClassVar[bool] = False
 
@@ -32,10 +33,16 @@ class _FixedTargets(Method):
         (net,) = run.new_members()
         for _ in run.epochs(run.budget, cosine(rise=0.05)):
             for rows in run.batches():
-                h, z = net(run.view(rows))
+                h, z = net(self._view(run, rows))
                 if net.watched:
                     net.trust(h, labels[rows], trusted[rows])
                 run.step(cross_entropy(z, targets.index_select(0, rows)), net)
+
+    def _view(self, run: Run, rows: torch.Tensor) -> torch.Tensor:
+        if self.augment or not run.images:
+            return run.view(rows)
+        x = run.view(rows, "plain")
+        return x.add_(run.dice.normal(*x.shape), alpha=self.jitter.noise)
 
 
 def fit_to_targets(
@@ -48,6 +55,7 @@ def fit_to_targets(
     lr: float = 3e-3,
     weight_decay: float = 0.01,
     batch_size: int | None = None,
+    augment: bool = True,
     noise: float = 0.05,
     dropout: float = 0.0,
     width: int = 256,
@@ -59,15 +67,17 @@ def fit_to_targets(
     """Train on `targets` (n, K) by cross-entropy, with VMR on the `trusted` (n,) rows.
 
     A row counts in proportion to the sum of its target. `noise` and `dropout` act on vectors,
-    and `width` and `depth` on the MLP. The learning rate rises briefly, then falls as a cosine.
+    and `width` and `depth` on the MLP. Without `augment`, images get `noise` in place of crops and
+    flips. The learning rate rises briefly, then falls as a cosine.
     """
     method = _FixedTargets(
         targets=targets,
         trusted=trusted,
+        augment=augment,
         batch=batch_size or min(256, max(16, len(targets) // 16)),
         descent=Descent(lr, weight_decay, optimiser),
         jitter=Jitter(noise, dropout),
         mlp={"width": width, "depth": depth},
-        vmr=VmrOptions(vmr_start, vmr_tail_share, vmr_refresh),
+        vmr=VmrOptions(vmr_start, vmr_tail_share, vmr_refresh, most_rows=64),
     )
     return frozen(method.run(data, schedule))

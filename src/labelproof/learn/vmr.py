@@ -28,6 +28,7 @@ class VmrOptions:
     the classes' tails, and the rest from between classes. The Gaussians are refitted every
     `refresh` steps. `learned_head` swaps the loss for VOS's own. A host that trains on mixed
     images passes `extra_images` more, unmixed, to carry VMR's gradient to the body.
+    `most_rows` saves time by showing VMR only the start of each batch.
     """
 
     start: float = 0.4
@@ -35,6 +36,7 @@ class VmrOptions:
     refresh: int = 20
     learned_head: bool = False
     extra_images: float = 0.03
+    most_rows: int | None = None
 
 
 def margin_loss(inside: Tensor, outside: Tensor, weights: Tensor) -> Tensor:
