@@ -9,7 +9,7 @@ import numpy as np
 from labelproof.core.errors import InputError, quoted
 from labelproof.data.dataset import UNLABELLED, Dataset, Label
 from labelproof.data.labels import index_labels
-from labelproof.data.limits import MOST_COLUMNS, MOST_PIXELS
+from labelproof.data.limits import MOST_PIXELS, check_width
 
 
 def from_array(x: np.ndarray, name: str) -> Dataset:
@@ -51,11 +51,7 @@ def as_arrays(data: Dataset) -> dict[str, Any]:
 
 
 def _vectors(x: np.ndarray, name: str) -> np.ndarray:
-    if x.shape[1] > MOST_COLUMNS:
-        raise InputError(
-            f"{name} has {x.shape[1]:,} columns, and the limit is {MOST_COLUMNS:,}. "
-            "Keep fewer columns, or give images as (rows, height, width, channels)."
-        )
+    check_width(x.shape[1], name)
     with np.errstate(over="ignore"):
         vectors = np.asarray(x, np.float32)
     if not (finite := np.isfinite(vectors)).all():

@@ -10,9 +10,10 @@ from labelproof.data.cells import MISSING
 from labelproof.data.dataset import UNLABELLED, Dataset
 from labelproof.data.labels import lookalikes
 
-_ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|index|key)$|^row$|^unnamed: 0$)|[a-z]I[dD]$")
+_ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|index|key)$|^row$|^unnamed:? [01]$)|[a-z]I[dD]$")
+_DATE = re.compile(r"\d{1,4}([-/. ])(\d\d?|[A-Z][a-z]{2})\1\d{2,4}([ T]\d.*)?")
 _ROWS_TO_JUDGE = 20
-_MOST_ROWS = 100_000
+_MOST_ROWS = 20_000
 
 
 def require_labels(data: Dataset, *, for_training: bool) -> None:
@@ -46,14 +47,32 @@ def note_doubts(data: Dataset) -> None:
     if data.ids is not None and (repeated := pd.Index(data.ids).duplicated()).any():
         warn(f"{data.name}: ids repeat, such as {data.ids[repeated][0]!r}. Tell them apart by row.")
     if isinstance(data.x, pd.DataFrame):
+        _note_totals(data.x, data.name)
         step = max(1, len(data) // _MOST_ROWS)
         for name in data.x.columns.difference(data.columns.text, sort=False):
             _note_column(data.x[name].iloc[::step], data.y[::step], data.name)
 
 
+def _note_totals(table: pd.DataFrame, source: str) -> None:
+    numbers = [column.to_numpy() for _, column in table.items() if column.dtype.kind == "f"]
+    last = [values for values in numbers if abs(values[-1]) > 0]
+    if len(table) > 4 and last and all(_ends_in_its_sum(values) for values in last):
+        warn(f"{source}: the last row holds the sums of the others. If it is a total, remove it.")
+
+
+def _ends_in_its_sum(values: np.ndarray) -> bool:
+    above = np.nan_to_num(values[:-1])
+    return np.count_nonzero(above) > 2 and bool(np.isclose(above.sum(), values[-1], rtol=1e-6))
+
+
 def _note_column(column: pd.Series, y: np.ndarray, source: str) -> None:
     codes, distinct = pd.factorize(column)
-    if _looks_like_id(column, len(distinct)):
+    if len(distinct) and all(_DATE.fullmatch(str(value)) for value in distinct[:20]):
+        warn(
+            f"{source}: column {column.name!r} holds dates, and each is treated as a category. "
+            "Turn them into numbers, such as an age or a month, or leave them out with --ignore."
+        )
+    elif _looks_like_id(column, len(distinct)):
         warn(
             f"{source}: column {column.name!r} looks like an id, but is used as a feature. "
             "If it is one, name it with --id or --ignore."
@@ -82,11 +101,12 @@ def _looks_like_id(column: pd.Series, distinct: int) -> bool:
 
 
 def _copies_label(codes: np.ndarray, y: np.ndarray) -> bool:
-    """Whether the values and the classes determine each other on 99% of the rows."""
+    """Whether the values and the classes determine each other on nearly every row."""
     classes = len(np.unique(y))
-    if classes < 2 or len(y) < 3 * classes or len(np.unique(codes)) > 2 * classes:
+    if classes < 2 or len(y) < 3 * classes or codes.max() >= 2 * classes:
         return False
-    counts = pd.crosstab(codes, y).to_numpy()
+    counts = np.zeros((codes.max() + 2, y.max() + 1), int)  # the last row is for missing values
+    np.add.at(counts, (codes, y), 1)
     misses = len(y) - min(counts.max(axis=0).sum(), counts.max(axis=1).sum())
     # Against the rows outside the largest class, or a constant would copy a very rare label.
     return bool(misses <= 0.02 * (len(y) - counts.sum(axis=0).max()))

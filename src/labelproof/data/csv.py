@@ -16,7 +16,7 @@ from labelproof.data.sheets import read_cells
 # that are already there get one more, so that reading can always take one off.
 _FORMULA = re.compile(r"'*(?:[\t\r]|\s*[=+\-@])")
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
-_OWN_COLUMNS = ("row", "id", "given", "label", "data", "learner")
+_OWN_COLUMNS = ("row", "id", "given", "suggested", "label")
 
 
 def write_csv(frames: pd.DataFrame | Iterable[pd.DataFrame], path: PathLike) -> None:

@@ -1,5 +1,6 @@
 """Rows and their labels, as the user gave them."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
@@ -64,6 +65,11 @@ class Dataset:
             y_true=None if self.y_true is None else self.y_true[positions],
             ids=None if self.ids is None else self.ids[positions],
         )
+
+    def batches(self, rows: int) -> Iterator["Dataset"]:
+        """Consecutive subsets of at most `rows` rows."""
+        for start in range(0, len(self), rows):
+            yield self.take(np.arange(start, min(start + rows, len(self))))
 
     def row_names(self) -> pd.DataFrame:
         """The columns `row` and, if there are ids, `id`: how every output table starts."""

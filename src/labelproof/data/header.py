@@ -4,15 +4,17 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import chain
+from statistics import mode
+from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
 
-from labelproof.core.errors import InputError, quoted
+from labelproof.core.errors import InputError, quoted, warn
 from labelproof.data.cells import holds_numbers, number
-from labelproof.data.limits import MOST_COLUMNS
+from labelproof.data.limits import check_width
 
-_ROWS_TO_LOOK_AT = 200
+_LINES_TO_LOOK_AT = 200
 
 
 @dataclass(frozen=True)
@@ -31,43 +33,53 @@ class Sheet:
 def named_sheet(chunks: Iterator[pd.DataFrame], name: str) -> Sheet:
     """From a source that knows its column names: a DataFrame, Parquet or JSON."""
     first = _first(chunks, name)
-    has_header = not isinstance(first.columns, pd.RangeIndex)
+    check_width(first.shape[1], name)
+    numbered = isinstance(first.columns, pd.RangeIndex) and first.columns.step == 1
     rows = _numbered(chain([first], chunks))
-    return Sheet(_names(first.columns, name), has_header, next(rows), rows)
+    return Sheet(_names(first.columns, name), not numbered, next(rows), rows)
 
 
 def find_sheet(chunks: Iterator[pd.DataFrame], name: str, expected: Collection[str]) -> Sheet:
     """From lines of text cells. `expected` are column names that the user or a model gave."""
     chunks = (kept for chunk in chunks if len(kept := _without_empty_rows(chunk)))
     first = _first(chunks, name)
-    top = first.head(_ROWS_TO_LOOK_AT).fillna("").map(str.strip)
-    start = _count_titles(top, expected)
-    top, first = top.iloc[start:], first.iloc[start:]
-    has_header = _starts_with_header(top, expected)
-    width = int(first.head(_ROWS_TO_LOOK_AT).count(axis=1).mode().max())
-    used = _used_columns(first.iloc[:, :width], top.iloc[0], has_header)
-    names = [top.iat[0, at] if has_header else "" for at in used]
-    first = first.iloc[int(has_header) :]
+    lines = first.head(_LINES_TO_LOOK_AT).to_numpy(object, na_value=None)
+    top = np.vectorize(lambda cell: (cell or "").strip(), otypes=[object])(lines)
+    widths = pd.notna(lines).sum(axis=1)
+    named = _line_that_names(top, expected)
+    start = _count_titles(top, widths) if named is None else named
+    has_header = named is not None or _is_header(top[start], top[start + 1 :])
+    if start and not has_header:
+        warn(f"{name}: skipped the text above the table, from {''.join(top[0])[:40]!r} on.")
+    first = first.iloc[start + has_header :]
     if first.empty:
         raise InputError(f"{name} has a header, but no rows. Add the data below it.")
-    rows = (_even(c, width, name).iloc[:, used] for c in _numbered(chain([first], chunks)))
+    header = top[start] if has_header else None
+    used = _used_columns(first, header, mode(widths[start:][::-1].tolist()))
+    if has_header and widths[start] < used.stop:
+        raise InputError(
+            f"{name}: the header names {widths[start]} columns, but the rows have {used.stop}. "
+            "Name every column, and put quotes around any cell that holds the separator."
+        )
+    check_width(len(used), name)
+    rows = (_even(chunk, used, name) for chunk in _numbered(chain([first], chunks)))
+    names = range(1, len(used) + 1) if header is None else header[used]
     return Sheet(_names(names, name), has_header, next(rows), rows)
+
+
+def clean_name(name: object) -> str:
+    return " ".join(normalize("NFC", str(name)).split())
 
 
 def _first(chunks: Iterator[pd.DataFrame], name: str) -> pd.DataFrame:
     first = next(chunks, None)
     if first is None or first.empty:
         raise InputError(f"{name} is empty. Give a table with at least one row and one column.")
-    if first.shape[1] > MOST_COLUMNS:
-        raise InputError(
-            f"{name} has {first.shape[1]:,} columns, and the limit is {MOST_COLUMNS:,}. "
-            "Keep fewer columns, or check that each row is on its own line."
-        )
     return first
 
 
 def _names(given: Iterable[object], name: str) -> tuple[str, ...]:
-    names = tuple(" ".join(str(cell).split()) or str(at) for at, cell in enumerate(given, 1))
+    names = tuple(clean_name(cell) or f"unnamed {at}" for at, cell in enumerate(given, 1))
     if repeated := [column for column, count in Counter(names).items() if count > 1]:
         raise InputError(
             f"{name} has more than one column named {quoted(repeated)}. Give each its own name."
@@ -83,7 +95,7 @@ def _numbered(chunks: Iterable[pd.DataFrame]) -> Iterator[pd.DataFrame]:
 
 
 def _blank(cells: pd.Series) -> np.ndarray:
-    return np.array([not (isinstance(cell, str) and cell.strip()) for cell in cells.to_numpy()])
+    return np.array([not (isinstance(cell, str) and cell.strip()) for cell in np.asarray(cells)])
 
 
 def _without_empty_rows(chunk: pd.DataFrame) -> pd.DataFrame:
@@ -100,48 +112,68 @@ def _is_number(cell: str) -> bool:
     return number(cell, ".") is not None or number(cell, ",") is not None
 
 
-def _count_titles(top: pd.DataFrame, expected: Collection[str]) -> int:
-    """Titles are leading lines that start with text and fill few of the table's columns."""
-    filled = (top != "").sum(axis=1).to_numpy()
+def _line_that_names(top: np.ndarray, expected: Collection[str]) -> int | None:
+    """The first line with the most expected names, if it has enough to rule out chance."""
+    wanted = {clean_name(name).casefold() for name in expected}
+    words = {name for name in wanted if not _is_number(name)}
+    lines = [{clean_name(cell).casefold() for cell in cells if cell} for cells in top]
+    if len(lines[0]) > 1 and lines[0] <= wanted and wanted != words:
+        return 0
+    best = int(np.argmax([len(cells & words) for cells in lines]))
+    found = len(lines[best] & words)
+    return best if found and 2 * found >= min(len(words), len(lines[best])) else None
+
+
+def _count_titles(top: np.ndarray, widths: np.ndarray) -> int:
+    """Titles are leading lines that start with text, and are short or fill few of the columns."""
+    filled = (top != "").sum(axis=1)
     usual = np.quantile(filled, 0.75, method="higher")
-    for line, cells in enumerate(top.to_numpy()):
-        texts = [cell for cell in cells if cell]
-        if filled[line] > usual / 2 or _is_number(texts[0]) or set(texts) & set(expected):
+    for line, cells in enumerate(top):
+        like_the_table = filled[line] > usual / 2 and widths[line] >= usual
+        if like_the_table or _is_number(next(cell for cell in cells if cell)):
             return line
     return 0
 
 
-def _starts_with_header(top: pd.DataFrame, expected: Collection[str]) -> bool:
-    cells, below = top.iloc[0], top.iloc[1:]
-    words = [column for column, cell in cells.items() if not _is_number(cell)]
-    if any(cells[column] in expected for column in words):
+def _is_header(cells: np.ndarray, below: np.ndarray) -> bool:
+    """Words above numbers are names. A word that comes again in its column is a value."""
+    words = [at for at, cell in enumerate(cells) if not _is_number(cell)]
+    again = sum(cells[at] in below[:, at] for at in words)
+    above_numbers = sum(
+        any(below[:, at]) and holds_numbers(pd.Series(below[:, at])) for at in words
+    )
+    if again or above_numbers:
+        return above_numbers >= again
+    numbers = [cell for cell in np.delete(cells, words) if cell]
+    if not numbers:
         return True
-    if any((below[column] != "").any() and holds_numbers(below[column]) for column in words):
-        return True
-    if below.empty or any((below[column] == cells[column]).any() for column in words):
-        return False
-    numbers = [cell for cell in cells.drop(words) if cell]
-    # pandas names unnamed columns 0, 1, 2 and so on.
-    return not numbers or (len(numbers) > 2 and numbers == [str(n) for n in range(len(numbers))])
+    # pandas calls unnamed columns 0, 1, 2 and so on. A few small counts could do that by chance.
+    telling = len(numbers) > 4 or (len(numbers) > 1 and any("." in cell for cell in below.flat))
+    return telling and numbers == [str(position) for position in range(len(numbers))]
 
 
-def _used_columns(first: pd.DataFrame, header: pd.Series, has_header: bool) -> list[int]:
-    """All but a spreadsheet's empty margins."""
-    used = [
-        at for at in range(first.shape[1]) if header.iat[at] or not _blank(first.iloc[:, at]).all()
-    ]
-    return list(range(used[0] if has_header else 0, used[-1] + 1))
+def _used_columns(rows: pd.DataFrame, header: np.ndarray | None, usual_width: int) -> range:
+    """All but the empty margins that spreadsheets leave."""
+
+    def used(at: int) -> bool:
+        named = header is not None and header[at]
+        return bool(named) or (at < usual_width and not _blank(rows.iloc[:, at]).all())
+
+    columns = range(rows.shape[1])
+    start = 0 if header is None else next(filter(used, columns))
+    return range(start, next(filter(used, reversed(columns))) + 1)
 
 
-def _even(chunk: pd.DataFrame, width: int, name: str) -> pd.DataFrame:
-    uneven = chunk.iloc[:, width - 1].isna().to_numpy()
-    for at in range(width, chunk.shape[1]):
+def _even(chunk: pd.DataFrame, used: range, name: str) -> pd.DataFrame:
+    """The used columns, once no line is found to stop short of them or run past them."""
+    uneven = chunk.iloc[:, used[-1]].isna().to_numpy()
+    for at in range(used.stop, chunk.shape[1]):
         uneven = uneven | ~_blank(chunk.iloc[:, at])
     if uneven.any():
         cells = chunk[uneven].iloc[0].dropna()
         raise InputError(
-            f"{name}, row {cells.name} (it starts with {cells.iat[0][:40]!r}): {len(cells)} cells, "
-            f"where the other rows have {width}. Mend or remove the row, and put quotes around "
-            "any cell that holds the separator."
+            f"{name}, row {cells.name} (it starts with {cells.iat[0][:40]!r}) has "
+            f"{'fewer' if len(cells) < used.stop else 'more'} cells than the table's {used.stop} "
+            "columns. Mend or remove it, and put quotes around any cell that holds the separator."
         )
-    return chunk
+    return chunk.iloc[:, used.start : used.stop]

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
@@ -93,7 +94,8 @@ def _plain(value: Any) -> Label:
     value = value.item() if isinstance(value, np.generic) else value
     if isinstance(value, int | float):
         return value
-    return (value.decode(errors="replace") if isinstance(value, bytes) else str(value)).strip()
+    text = value.decode(errors="replace") if isinstance(value, bytes) else str(value)
+    return normalize("NFC", text).strip()  # macOS spells é in a folder's name as two characters
 
 
 def _mapped(y: np.ndarray, numbers: list[int]) -> np.ndarray:

@@ -1,6 +1,24 @@
 """Sizes past which input is refused. Each is far above real use."""
 
+from labelproof.core.errors import InputError
+
 MOST_CLASSES = 2_000
 MOST_COLUMNS = 20_000
 MOST_PIXELS = 120_000_000
 MOST_UNPACKED_BYTES = 16 * 2**30
+
+
+def check_width(columns: int, source: object) -> None:
+    if columns > MOST_COLUMNS:
+        raise InputError(
+            f"{source} has {columns:,} columns, and the limit is {MOST_COLUMNS:,}. "
+            "Keep fewer columns, and check that the rows and columns are not swapped."
+        )
+
+
+def check_unpacked(size: int, source: object) -> None:
+    if size > MOST_UNPACKED_BYTES:
+        raise InputError(
+            f"{source} unpacks to {size / 2**30:,.1f} GiB, and the limit is "
+            f"{MOST_UNPACKED_BYTES / 2**30:g} GiB. Use fewer rows, or give images as a folder."
+        )

@@ -8,7 +8,7 @@ import numpy as np
 
 from labelproof.core.errors import InputError
 from labelproof.core.files import PathLike
-from labelproof.data.limits import MOST_UNPACKED_BYTES
+from labelproof.data.limits import check_unpacked
 
 
 def read_arrays(path: PathLike) -> dict[str, np.ndarray]:
@@ -18,12 +18,7 @@ def read_arrays(path: PathLike) -> dict[str, np.ndarray]:
     try:
         with zipfile.ZipFile(path) as archive:
             members = [m for m in archive.infolist() if m.filename.endswith(".npy")]
-            size = sum(member.file_size for member in members)
-            if size > MOST_UNPACKED_BYTES:
-                raise InputError(
-                    f"{path} unpacks to {size / 2**30:,.1f} GiB, and the limit is "
-                    f"{MOST_UNPACKED_BYTES / 2**30:g} GiB. Use fewer rows, or a folder of images."
-                )
+            check_unpacked(sum(member.file_size for member in members), path)
             return {m.filename[:-4]: _read_member(archive, m, path) for m in members}
     except InputError:
         raise

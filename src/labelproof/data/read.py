@@ -63,10 +63,8 @@ def read_batches(
     if (table := _as_table(source)) is not None:
         for batch in TableReader(table, columns, "none", like, _name_of(source)).batches(rows):
             yield _conformed(batch, like)
-        return
-    data = read_dataset(source, columns, labels="none", like=like)
-    for start in range(0, len(data), rows):
-        yield data.take(np.arange(start, min(start + rows, len(data))))
+    else:
+        yield from read_dataset(source, columns, labels="none", like=like).batches(rows)
 
 
 def _name_of(source: Source) -> str:

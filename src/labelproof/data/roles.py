@@ -7,7 +7,7 @@ from itertools import combinations
 
 from labelproof.core.errors import InputError, quoted, warn
 from labelproof.data.dataset import Columns
-from labelproof.data.header import Sheet
+from labelproof.data.header import Sheet, clean_name
 from labelproof.data.schema import Schema
 
 MOST_LISTED = 40
@@ -19,11 +19,17 @@ def given_names(columns: Columns) -> list[str]:
     return [str(column) for column in named if column is not None]
 
 
+def expected_names(columns: Columns, like: Schema | None) -> list[str]:
+    """Names that give a header away."""
+    trained = like.header if like and not _by_position(like.header) else ()
+    return [*(name for name in given_names(columns) if not name.isdecimal()), *trained]
+
+
 def resolve(columns: Columns, names: Sequence[str], source: str) -> Columns:
     """The same roles, with each position turned into a name."""
 
     def find(given: str, flag: str) -> str:
-        given = " ".join(str(given).split())
+        given = clean_name(given)
         if given in names:
             return given
         if given.isdecimal() and 1 <= int(given) <= len(names):
@@ -60,20 +66,19 @@ def match(
 ) -> tuple[tuple[str, ...], Columns]:
     """The sheet's columns under their names in training, and the roles of those present."""
     names = _training_names(sheet, like, source)
-    if missing := [column for column in like.features if column not in names]:
+    here = set(names)
+    if missing := [column for column in like.features if column not in here]:
         raise InputError(
             f"{source} lacks the training data's column {quoted(missing)}. {listing(names)} "
             "Add or rename the column."
         )
+    spare = here - set(like.features)
 
     def present(*choices: str | None) -> str | None:
-        return next((c for c in choices if c in names and c not in like.features), None)
+        return next((str(c) for c in choices if c is not None and str(c) in spare), None)
 
-    roles = replace(
-        like.columns,
-        label=present(columns.label, like.columns.label),
-        id=present(columns.id, like.columns.id),
-    )
+    label = present(columns.label, like.columns.label)
+    roles = replace(like.columns, label=label, id=present(columns.id, like.columns.id))
     known = {*like.header, *given_names(roles), *columns.ignore}
     if like.kind == "table" and (extra := [name for name in names if name not in known]):
         warn(
@@ -83,14 +88,10 @@ def match(
 
 
 def _training_names(sheet: Sheet, like: Schema, source: str) -> tuple[str, ...]:
-    if sheet.has_header and (
-        not _by_position(like.header) or set(like.features) <= set(sheet.names)
-    ):
-        spelling = {name.casefold(): name for name in like.header if name not in sheet.names}
-        return tuple(
-            name if name in like.header else spelling.pop(name.casefold(), name)
-            for name in sheet.names
-        )
+    here, trained = set(sheet.names), set(like.header)
+    if sheet.has_header and (not _by_position(like.header) or set(like.features) <= here):
+        respelt = {name.casefold(): name for name in like.header if name not in here}
+        return tuple(n if n in trained else respelt.pop(n.casefold(), n) for n in sheet.names)
     optional = [(like.columns.label,), like.columns.ignore, (like.columns.id,)]
     for count in range(len(optional) + 1):
         for groups in combinations(optional, count):

@@ -3,16 +3,20 @@
 import csv
 import glob
 import gzip
+import json
+import re
 import zipfile
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
 import duckdb
 import pandas as pd
 
-from labelproof.core.errors import InputError
+from labelproof.core.errors import InputError, quoted, warn
+from labelproof.data.limits import check_unpacked, check_width
 
 CELLS_PER_CHUNK = 1_000_000
 _DUCKDB_VECTOR_ROWS = 2048
@@ -23,8 +27,8 @@ _SAMPLE_LINES = 200
 
 # Every line arrives, as text: a cell that a short line lacks is NULL, and an empty one is ''.
 _CSV = """
-    FROM read_csv(?, sep = ?, columns = ?, auto_detect = false, header = false, quote = '"',
-        escape = '"', nullstr = chr(1), null_padding = true, parallel = false, strict_mode = false,
+    FROM read_csv(?, sep = ?, columns = ?, strict_mode = ?, auto_detect = false, header = false,
+        quote = '"', escape = '"', nullstr = chr(1), null_padding = true, parallel = false,
         hive_partitioning = false)
 """
 _PARQUET = "FROM read_parquet(?, hive_partitioning = false)"
@@ -50,15 +54,20 @@ def read_cells(path: Path) -> Iterator[pd.DataFrame]:
     options = _csv_options(path) if kind == "csv" else ()
     try:
         with duckdb.connect(config={"autoinstall_known_extensions": False}) as database:
+            database.execute("SET enable_progress_bar = false")  # it would go to stdout
             result = database.execute(query, [glob.escape(str(path.absolute())), *options])
             vectors = max(1, CELLS_PER_CHUNK // (len(result.description) * _DUCKDB_VECTOR_ROWS))
+            # A JSON field of mixed types arrives as JSON text.
+            mixed = [name for name, dtype, *_ in result.description if str(dtype) == "JSON"]
             while len(chunk := result.fetch_df_chunk(vectors)):
+                for name in mixed:
+                    chunk[name] = chunk[name].map(json.loads, na_action="ignore")
                 yield chunk
     except duckdb.Error as error:
         raise InputError(_explain(error, path)) from error
 
 
-def _csv_options(path: Path) -> tuple[str, dict[str, str]]:
+def _csv_options(path: Path) -> tuple[str, dict[str, str], bool]:
     """The separator that splits most lines alike, and enough columns to show a line too long.
 
     DuckDB's own guess takes decimal commas for separators, and hides uneven lines.
@@ -67,31 +76,61 @@ def _csv_options(path: Path) -> tuple[str, dict[str, str]]:
     try:
         with opener(path, "rt", encoding="utf-8", errors="replace") as file:
             sample = file.read(_SAMPLE_CHARACTERS)
+            # DuckDB takes mixed line ends only when it also overlooks stray quotes.
+            strict = not isinstance(file.newlines, tuple)
     except (OSError, EOFError) as error:
         raise InputError(f"{path} cannot be read ({error}). Check the file.") from error
-    lines = sample.split("\n")
-    widths = {
-        separator: Counter(
-            len(cells) for cells in islice(csv.reader(lines, delimiter=separator), _SAMPLE_LINES)
-        )
-        for separator in _SEPARATORS
-    }
+    lines = [line for line in sample.split("\n") if line.strip()]
+    widths = {separator: _count_widths(lines, separator) for separator in _SEPARATORS}
 
     def agreeing(separator: str) -> int:
-        return max((count for width, count in widths[separator].items() if width > 1), default=0)
+        """Next to none in a file of one column, whatever its text holds."""
+        most = max((n for width, n in widths[separator].items() if width > 1), default=0)
+        return most if 3 * most > widths[separator].total() else int(separator == ",")
 
     separator = max(_SEPARATORS, key=agreeing)
-    return separator, {f"c{at}": "VARCHAR" for at in range(max(widths[separator]) + 1)}
+    widest = max(widths[separator], default=0)
+    check_width(widest, path)
+    return separator, {f"c{at}": "VARCHAR" for at in range(widest + 1)}, strict
+
+
+def _count_widths(lines: list[str], separator: str) -> Counter[int]:
+    widths: Counter[int] = Counter()
+    with suppress(csv.Error):  # a cell too long for Python's reader ends the sample
+        rows = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+        widths.update(map(len, islice(rows, _SAMPLE_LINES)))
+    return widths
 
 
 def _read_excel(path: Path) -> pd.DataFrame:
+    """The first sheet that holds a table. One before it may be a cover."""
     try:
-        return pd.read_excel(path, header=None, dtype=str, na_filter=False, engine="openpyxl")
-    except (zipfile.BadZipFile, KeyError, ValueError, OSError) as error:
+        with zipfile.ZipFile(path) as archive:
+            check_unpacked(sum(member.file_size for member in archive.infolist()), path)
+        sheets = pd.read_excel(
+            path, sheet_name=None, header=None, dtype=str, na_filter=False, engine="openpyxl"
+        )
+    except InputError:
+        raise
+    except (zipfile.BadZipFile, KeyError, ValueError, OSError, SyntaxError) as error:
         raise InputError(
             f"{path} cannot be read as an .xlsx workbook ({error}). Save it as .xlsx or CSV."
         ) from error
+    tables = [name for name, cells in sheets.items() if min(cells.shape) > 1] or list(sheets)[:1]
+    if len(tables) > 1:
+        warn(f"{path}: read the sheet {tables[0]!r}, and not {quoted(tables[1:])}.")
+    return sheets[tables[0]].fillna("")
 
 
 def _explain(error: duckdb.Error, path: Path) -> str:
-    return f"{path} cannot be read as a table: {str(error).splitlines()[0]}"
+    message = str(error)
+    line = re.search(r"on Line: (\d+)", message)
+    place = f"{path}, line {line[1]}," if line else str(path)
+    if "unicode" in message.lower():
+        return (
+            f"{place} is not UTF-8 text. If it is a table, save it as 'CSV UTF-8', .xlsx, "
+            ".parquet or .jsonl. Give arrays as an .npz file, and images as a folder."
+        )
+    causes = [text for text in message.splitlines() if not re.search("Line: |^$", text)]
+    cause = causes[0].rpartition("Error: ")[2].strip(" .") if causes else message
+    return f"{place} cannot be read as a table ({cause[:300]}). Mend it, or save it again."

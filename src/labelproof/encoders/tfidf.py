@@ -15,13 +15,15 @@ from labelproof.core.progress import track
 from labelproof.core.state import State
 from labelproof.encoders.scaling import spread_rows
 
-WIDTH = 512
+WIDTH = 768
 
 _ANALYSERS = {
-    "words": {"token_pattern": r"\w+", "ngram_range": (1, 1)},
+    "words": {"token_pattern": r"\w+"},
     "characters": {"analyzer": "char_wb", "ngram_range": (2, 4)},
 }
-_MOST_TERMS = 20_000
+_MOST_TERMS = 30_000
+# Above the usual 1, or the SVD spends its few dimensions on common words.
+_IDF_POWER = 1.5
 _MOST_TEXTS = 20_000
 _SHORT_TEXT_WORDS = 50
 _TEXTS_AT_ONCE = 5_000
@@ -58,11 +60,12 @@ class Tfidf:
         # they add much time and no accuracy.
         short = np.mean([len(text.split()) for text in texts]) < _SHORT_TEXT_WORDS
         terms, blocks = [], []
-        for kind in _ANALYSERS if short else ["words"]:
-            counter = _counter(kind, min_df=2, max_features=_MOST_TERMS)
+        kinds = list(_ANALYSERS) if short else ["words"]
+        for kind in kinds:
+            counter = _counter(kind, min_df=2, max_features=_MOST_TERMS // len(kinds))
             with suppress(ValueError):  # no term occurs twice
                 counts = counter.fit_transform(texts)
-                idf = 1 + np.log((1 + len(texts)) / (1 + counts.getnnz(axis=0)))
+                idf = np.log((1 + len(texts)) / counts.getnnz(axis=0)) ** _IDF_POWER
                 vocabulary = counter.get_feature_names_out().tolist()
                 terms.append(Terms(kind, vocabulary, idf.astype(np.float32)))
                 blocks.append(terms[-1].weigh(counts))
