@@ -19,7 +19,7 @@ NO_LABELS = "The test rows have no labels."
 
 @dataclass(frozen=True, eq=False)
 class Answers:
-    """Each test row's label (-1 for none), answer, top probability c, ln((1 - c) / c) and losses."""
+    """Each test row's label (or -1), answer, top probability c, ln((1 - c) / c) and losses."""
 
     y: np.ndarray
     predicted: np.ndarray

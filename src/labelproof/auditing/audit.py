@@ -18,7 +18,6 @@ from labelproof.core.errors import InputError, collect_notes, quoted, warn
 from labelproof.core.files import FORMAT
 from labelproof.data.dataset import Label
 
-REHEARSAL = "rehearsal"
 NO_SETS = "No OOD set was given."
 
 
@@ -55,7 +54,6 @@ def audit_outputs(
             "primary": primary,
             "classes": list(range(test.logits.shape[1]) if classes is None else classes),
             "noisy_labels": noisy_labels,
-            "rehearsal": any(name.startswith(REHEARSAL) for name in [*near, *far]),
             "seed": seed,
             "data": _describe_data(test, test_name, answers, {"near": near, "far": far}, fit),
         }
@@ -185,4 +183,7 @@ def _warn_of_thin_groups(audit: Audit) -> None:
         if (high := summary["collapse"]["high_share"]) > 0.55:
             warn(f"Ties put {high:.0%} of the test rows, not half, among the more confident.")
     if thin := [f"{name} ({n})" for name, n in sizes.items() if 0 < n < collapse.FEW_ROWS]:
-        warn(f"Figures on under {collapse.FEW_ROWS} rows are rough: {', '.join(thin)}.")
+        warn(
+            f"Some groups have under {collapse.FEW_ROWS} rows, so their figures are rough: "
+            f"{', '.join(thin)}."
+        )

@@ -58,7 +58,7 @@ def participation_ratio(h: np.ndarray) -> float | None:
 
 
 def intrinsic_dimension(h: np.ndarray) -> float | None:
-    """Levina and Bickel's estimate. None without more than 20 distinct rows at unequal distances."""
+    """Levina and Bickel's estimate. It needs over 20 distinct rows, at unequal distances."""
     h = h.astype(np.float64)
     same = 1e-9 * np.median(np.sqrt(squared_norms(h)))
     h = h[list({row.tobytes(): place for place, row in enumerate(h)}.values())]

@@ -12,7 +12,7 @@ from labelproof.auditing.softmax import log_sum_exp
 from labelproof.core.errors import InputError, quoted
 
 # Scores that only the model itself can compute: each one's title, and why it may be absent.
-_FROM_MODEL = {
+FROM_MODEL = {
     "odin": ("ODIN", "It perturbs each input along the model's gradient, so it needs the model."),
     "novelty": ("Novelty", "It is the score that a labelproof model ships with. Give that model."),
 }
@@ -29,8 +29,8 @@ def score_names() -> list[str]:
 
 
 def score_title(name: str) -> str:
-    if name in _FROM_MODEL:
-        return _FROM_MODEL[name][0]
+    if name in FROM_MODEL:
+        return FROM_MODEL[name][0]
     return scores[name].title if name in scores else name
 
 
@@ -105,7 +105,7 @@ def _fitted(kind: type[Score], fit: Outputs | None, unmet: dict[Need, str]) -> S
 def _from_model(name: str, sets: Named) -> list[np.ndarray]:
     lacking = [place for place, outputs in sets if name not in outputs.model_scores]
     if len(lacking) == len(sets):
-        raise Unavailable(_FROM_MODEL[name][1])
+        raise Unavailable(FROM_MODEL[name][1])
     if lacking:
         raise Unavailable(f"It was not given for {lacking[0]}.")
     return [outputs.model_scores[name] for _, outputs in sets]

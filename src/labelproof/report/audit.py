@@ -40,11 +40,6 @@ def audit_view(audit: Audit, figures: Iterable[str] = tuple(FIGURES)) -> dict[st
 def findings(summary: Summary) -> list[str]:
     """Sentences for a reader outside the field, most basic first."""
     sentences = [_accuracy(summary), *_calibration(summary)]
-    if summary["rehearsal"]:
-        sentences.append(
-            "The figures on unfamiliar inputs are a rehearsal, on stand-ins such as held-out "
-            "classes or synthetic outliers. Real unfamiliar inputs may be easier or harder to spot."
-        )
     sentences += [_detection(summary, kind) for kind in _kinds(summary)]
     return [*sentences, summary["verdict"]["text"]]
 

@@ -1,7 +1,7 @@
-"""Scores that use the linear head: on reshaped features, or for what it cannot see."""
+"""Scores that use the linear head: its logits, its boundaries, or what it cannot see."""
 
 from dataclasses import dataclass
-from typing import ClassVar, Self
+from typing import Self
 
 import numpy as np
 
@@ -40,7 +40,7 @@ class ReAct(Score):
     def __call__(self, outputs: Outputs) -> np.ndarray:
         weight, bias = outputs.head
         return per_row(
-            lambda h: _energy(weight @ np.minimum(h, self.ceiling, out=h).T, bias), outputs.h
+            lambda h: energy_of(weight @ np.minimum(h, self.ceiling, out=h).T, bias), outputs.h
         )
 
 
@@ -87,79 +87,6 @@ class VirtualLogit(Score):
         return self.scale * residual - log_sum_exp(outputs.logits)
 
 
-class _Shaped(Score):
-    """Energy of features reshaped around each row's largest activations."""
-
-    needs = ("raw logits", "features", "head")
-    pruned: ClassVar[float]
-
-    def __call__(self, outputs: Outputs) -> np.ndarray:
-        weight, bias = outputs.head
-        d = weight.shape[1]
-        kept = max(1, d - round(d * self.pruned))
-        result = np.empty(len(outputs))
-        for rows in row_blocks(outputs.h):
-            given = outputs.h[rows]
-            if given.min() < 0:
-                raise Unavailable("It needs features that are never negative, as after a ReLU.")
-            top = np.partition(given, d - kept, axis=1)[:, d - kept :]
-            total, top_total = given.sum(axis=1, dtype=float), top.sum(axis=1, dtype=float)
-            ratio = np.divide(total, top_total, out=np.zeros_like(total), where=top_total > 0)
-            shaped, factor = self._shape(given, top, total, ratio)
-            result[rows] = _energy(weight @ shaped.T * factor, bias)
-        return result
-
-    def _shape(
-        self, h: np.ndarray, top: np.ndarray, total: np.ndarray, ratio: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """The new features, and a factor for each row of them."""
-        raise NotImplementedError
-
-
-@scores.register("ash_b")
-class BinaryShaping(_Shaped):
-    """The top tenth of the activations share the row's sum equally (Djurisic et al., 2023)."""
-
-    title, pruned = "ASH-B", 0.90
-
-    def _shape(
-        self, h: np.ndarray, top: np.ndarray, total: np.ndarray, ratio: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray]:
-        chosen = h >= top[:, :1]
-        tied = np.flatnonzero(np.count_nonzero(chosen, axis=1) > top.shape[1])
-        ranks = np.argsort(-h[tied], axis=1, kind="stable")  # the first of equal activations wins
-        chosen[tied[:, None], ranks[:, top.shape[1] :]] = False
-        return chosen.astype(float), total / top.shape[1]
-
-
-@scores.register("ash_s")
-class ScaledShaping(_Shaped):
-    """The top 35% of the activations, scaled up (Djurisic et al., 2023)."""
-
-    title, pruned = "ASH-S", 0.65
-
-    def _shape(
-        self, h: np.ndarray, top: np.ndarray, total: np.ndarray, ratio: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray]:
-        chosen = h >= top[:, :1]
-        tied = np.flatnonzero((np.count_nonzero(chosen, axis=1) > top.shape[1]) & (top[:, 0] > 0))
-        ranks = np.argsort(-h[tied], axis=1, kind="stable")
-        chosen[tied[:, None], ranks[:, top.shape[1] :]] = False
-        return (h * chosen).astype(float), np.exp(ratio)
-
-
-@scores.register("scale")
-class Scaling(_Shaped):
-    """All activations, scaled by how little of their sum the top 15% hold (Xu et al., 2024)."""
-
-    title, pruned = "SCALE", 0.85
-
-    def _shape(
-        self, h: np.ndarray, top: np.ndarray, total: np.ndarray, ratio: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray]:
-        return h.astype(float), np.exp(ratio)
-
-
 @scores.register("fdbd")
 @dataclass(frozen=True, eq=False)
 class BoundaryDistance(Score):
@@ -188,7 +115,8 @@ class BoundaryDistance(Score):
         return -per_row(to_boundaries, outputs.logits) / np.maximum(np.sqrt(spread), TINY_NORM)
 
 
-def _energy(products: np.ndarray, bias: np.ndarray) -> np.ndarray:
+def energy_of(products: np.ndarray, bias: np.ndarray) -> np.ndarray:
+    """From `weight @ h.T`, shape (K, rows)."""
     return -column_log_sum_exp(products + bias[:, None])
 
 

@@ -34,7 +34,7 @@ class NeighbourScore(Score):
 
 
 def score_together(members: Sequence[NeighbourScore], outputs: Outputs) -> list[np.ndarray]:
-    """Scores that were fitted on the same rows share the product with the bank: most of the work."""
+    """Scores fitted on the same rows share the product with the bank: most of the work."""
 
     def reduce(rows: slice, queries: np.ndarray, cosines: np.ndarray) -> np.ndarray:
         logits = outputs.logits[rows]

@@ -1,0 +1,182 @@
+"""`labelproof audit`: what a frozen classifier's accuracy hides."""
+
+import os
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from labelproof.auditing.audit import NO_SETS, audit_outputs
+from labelproof.auditing.checks import Checked, Role, share_head, warn_of_overlap
+from labelproof.auditing.outputs import Outputs
+from labelproof.auditing.result import Audit
+from labelproof.auditing.saved import read_saved
+from labelproof.auditing.scoring import chosen_names
+from labelproof.auditing.trusted import agrees_with_neighbours
+from labelproof.core.errors import InputError, collect_notes, warn
+from labelproof.core.files import PathLike, finish_writing, output_folder
+from labelproof.data.csv import write_csv
+from labelproof.data.dataset import Label
+from labelproof.data.sources import named_sources
+
+Reader = Callable[[Any, str, Role, Checked | None], Checked]
+
+_ARRAY_NAMES = {"logits", "probs", "pixel_values", "input_ids"}
+
+
+def audit(
+    test: Any,
+    *,
+    near: Any = None,
+    far: Any = None,
+    fit: Any = None,
+    model: Any = None,
+    scores: Sequence[str] | str | None = None,
+    out: PathLike | None = None,
+    classes: Sequence[Label] | None = None,
+    noisy_fit: bool | None = None,
+    noisy_test: bool = False,
+    layer: Any = None,
+    label: str | None = None,
+    mean: Sequence[float] | str | None = None,
+    std: Sequence[float] | str | None = None,
+    size: int | None = None,
+    device: str = "auto",
+    seed: int = 0,
+) -> Audit:
+    """Audit a classifier for accuracy, OOD detection and uncertainty collapse.
+
+    Args:
+        test: In-distribution rows that the model did not train on. Without `model`, saved
+            outputs: an .npz file or a mapping with `logits` or `probs` and optionally `y`,
+            `features`, `weight` and `bias`; a table; logits; or a pair (logits, y). With `model`,
+            inputs: a path, a table, an array, a pair (x, y), a torch Dataset or a DataLoader.
+        near, far: OOD sets in the same forms: one, a list, or a mapping from names to sets.
+        fit: Training rows in the same form, for the scores that learn from features.
+        model: A labelproof run or model, any `torch.nn.Module`, a PreAct-ResNet's state dict or
+            checkpoint file, or a transformers image classifier's folder or id.
+        scores: The scores to compute, beside the primary one. By default, all that can be.
+        out: A folder to write audit.json, scores.csv and report.html in.
+        classes: The name of each of the model's outputs, in order.
+        noisy_fit: Whether the fit rows' labels may be wrong, so that only those that agree with
+            their neighbours are believed. By default, true for a labelproof model only.
+        noisy_test: Whether the test labels may be wrong. It changes the wording, not the figures.
+        layer: The submodule, or its name, whose output is the features. By default, they are the
+            input of the last linear layer.
+        label: The label column, when a module's inputs are tables.
+        mean, std, size: How uint8 images are prepared for a module. `std` also scales ODIN's
+            step, so give it even for inputs that are normalised already.
+        device: Where the model runs. "auto" leaves a module where it is.
+        seed: For the bootstrap and for sampling features.
+
+    Returns:
+        An `Audit`, with `summary` (audit.json), `verdict`, `unavailable`, and the tables
+        `scores`, `sets`, `groups` and `rows`.
+    """
+    chosen = None if scores is None else chosen_names(scores)
+    ood = {"near": _named(near, "near"), "far": _named(far, "far")}
+    odin = any(ood.values()) and (chosen is None or "odin" in chosen)
+    if out is not None:
+        keep_results(out, "model.json", "a run")
+    with ExitStack() as stack:
+        folder = None if out is None else stack.enter_context(output_folder(out))
+        notes = stack.enter_context(collect_notes())
+        options = {"layer": layer, "label": label, "mean": mean, "std": std, "size": size}
+        read = _reader(model, classes, options, device, odin)
+        sets = dict(_read_sets(read, test, ood, fit))
+        sets = dict(zip(sets, share_head(list(sets.values())), strict=True))
+        tested, fitted = sets["test", ""], sets.pop(("fit", ""), None)
+        if fitted is not None:
+            warn_of_overlap(fitted, list(sets.values()))
+        result = audit_outputs(
+            tested.outputs,
+            near={name: sets["near", name].outputs for name in ood["near"]},
+            far={name: sets["far", name].outputs for name in ood["far"]},
+            fit=fitted
+            and _trusting(fitted.outputs, _is_ours(model) if noisy_fit is None else noisy_fit),
+            classes=tested.classes,
+            scores=chosen,
+            noisy_labels=noisy_test,
+            seed=seed,
+            test_name=Path(test).name if isinstance(test, str | os.PathLike) else "test",
+        )
+        if "odin" in result.unavailable and hasattr(read, "no_odin"):
+            result.unavailable["odin"] = read.no_odin if odin else NO_SETS
+        result.summary["notes"] = notes
+        if folder is not None:
+            _write(result, folder)
+    return result
+
+
+def keep_results(out: PathLike, marker: str, what: str) -> None:
+    """Refuse to replace the report of another kind of result."""
+    if (Path(out) / marker).exists():
+        raise InputError(
+            f"{out} holds {what}, whose report would be replaced. Choose another --out."
+        )
+
+
+def _named(given: Any, kind: str) -> dict[str, Any]:
+    arrays = isinstance(given, Mapping) and given.keys() & _ARRAY_NAMES
+    if arrays or (isinstance(given, list) and given and _is_row(given[0])):
+        given = [given]
+    return named_sources(given, unnamed=kind)
+
+
+def _is_row(item: Any) -> bool:
+    return isinstance(item[0] if isinstance(item, list) and item else item, int | float)
+
+
+def _is_ours(model: Any) -> bool:
+    if not isinstance(model, str | os.PathLike):
+        return type(getattr(model, "model", model)).__module__ == "labelproof.model.model"
+    path = Path(model).expanduser()
+    finish_writing(path)
+    return (path / "model.json").is_file() or path.name == "model.json"
+
+
+def _reader(
+    model: Any, classes: Sequence[Label] | None, options: dict[str, Any], device: str, odin: bool
+) -> Reader:
+    if model is not None and not _is_ours(model):
+        from labelproof.api.audit_module import ModuleReader
+
+        return ModuleReader(model, classes=classes, device=device, odin=odin, **options)
+    if idle := [f"--{key}" for key, value in options.items() if value is not None]:
+        warn(f"{', '.join(idle)}: used only to run a model that labelproof did not train.")
+    if model is None:
+        return partial(read_saved, classes=classes)
+    from labelproof.api.audit_run import RunReader
+
+    return RunReader(model, device, odin)
+
+
+def _read_sets(
+    read: Reader, test: Any, ood: Mapping[Any, Mapping[str, Any]], fit: Any
+) -> Iterator[tuple[tuple[str, str], Checked]]:
+    def called(source: Any, otherwise: str) -> str:
+        return os.fspath(source) if isinstance(source, str | os.PathLike) else otherwise
+
+    tested = read(test, called(test, "test"), "test", None)
+    yield ("test", ""), tested
+    for kind, sets in ood.items():
+        for name, source in sets.items():
+            yield (kind, name), read(source, called(source, name), kind, tested)
+    if fit is not None:
+        yield ("fit", ""), read(fit, called(fit, "fit"), "fit", tested)
+
+
+def _trusting(fit: Outputs, noisy: bool) -> Outputs:
+    if not noisy or fit.trusted is not None or fit.features is None or fit.y is None:
+        return fit
+    return replace(fit, trusted=agrees_with_neighbours(fit.features, fit.y))
+
+
+def _write(result: Audit, folder: Path) -> None:
+    from labelproof.report.audit import write_audit_page
+
+    result.save(folder)
+    write_csv(result.sets, folder / "scores.csv")
+    write_audit_page(result, folder / "report.html")

@@ -1,0 +1,142 @@
+"""Outputs of a classifier that labelproof did not train."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from torch import nn
+
+from labelproof.auditing.checks import Checked, Role, check_arrays
+from labelproof.auditing.saved import as_numpy
+from labelproof.core.errors import InputError, quoted, warn
+from labelproof.data.dataset import UNLABELLED, Dataset, Label
+from labelproof.nets import foreign_resnet, foreign_transformers
+from labelproof.nets.device import pick_device
+from labelproof.nets.probe import Probe
+from labelproof.nets.probe_inputs import Pixels, Rows
+
+Numbers = Sequence[float] | float | str | None
+
+
+class ModuleReader:
+    """Runs a module, a PreAct-ResNet checkpoint or a transformers classifier on each set."""
+
+    def __init__(
+        self,
+        model: Any,
+        *,
+        layer: Any,
+        mean: Numbers,
+        std: Numbers,
+        size: int | None,
+        label: str | None,
+        classes: Sequence[Label] | None,
+        device: str,
+        odin: bool,
+    ) -> None:
+        self._pixels = Pixels(_numbers(mean, "mean"), _numbers(std, "std"), size)
+        self._label, self._classes, self._odin = label, classes, odin
+        module = (
+            model if isinstance(model, nn.Module) else self._load(model).to(pick_device(device))
+        )
+        if hasattr(module, "main_input_name"):
+            self._classes = classes or foreign_transformers.class_names(module)
+            if module.main_input_name == "pixel_values" and self._pixels == Pixels():
+                self._use_processor(foreign_transformers.image_processor(module))
+        self._probe = Probe(module, layer, device)
+
+    @property
+    def no_odin(self) -> str | None:
+        return self._probe.no_odin
+
+    def __call__(self, source: Any, name: str, role: Role, test: Checked | None) -> Checked:
+        rows = Rows(source, name, self._pixels, self._label if role in ("test", "fit") else None)
+        arrays: dict[str, Any] = self._probe.run(rows, name, odin=self._odin and role != "fit")
+        if self._classes is not None:
+            arrays["classes"] = self._classes
+        if rows.y is not None:
+            arrays["y"] = as_numpy(rows.y)
+        elif rows.data is not None and rows.data.classes and role in ("test", "fit"):
+            known = self._classes or (test and test.classes)
+            arrays |= _labels(rows.data, role, known, max(2, arrays["logits"].shape[1]))
+        checked = check_arrays(arrays, name, role, test)
+        return replace(checked, outputs=replace(checked.outputs, digest=rows.digest))
+
+    def _load(self, model: Any) -> nn.Module:
+        name = "The state dict"
+        if isinstance(model, str | os.PathLike):
+            name, path = os.fspath(model), Path(model).expanduser()
+            on_hub = len(path.parts) == 2 and not path.parent.exists() and not _is_weights(path)
+            if (path / "config.json").is_file() or on_hub:
+                return foreign_transformers.load_image_classifier(str(path))
+            if not path.is_file():
+                raise InputError(
+                    f"There is no model at {name}. Name a folder that `labelproof train` wrote, a "
+                    "PreAct-ResNet checkpoint, or a transformers image classifier's folder or id."
+                )
+            model = foreign_resnet.read_checkpoint(path)
+        elif not isinstance(model, Mapping):
+            raise InputError(
+                f"The model is a {type(model).__name__}. Give a torch.nn.Module, a state dict, a "
+                "labelproof model or a path. For any other model, pass its outputs instead."
+            )
+        net = foreign_resnet.preact_resnet(model, name)
+        if self._pixels.mean is None and self._pixels.std is None:
+            hundred = net.head.out_features == 100
+            mean, std = foreign_resnet.CIFAR100_SCALE if hundred else foreign_resnet.CIFAR10_SCALE
+            self._pixels = replace(self._pixels, mean=mean, std=std)
+            warn(
+                f"A checkpoint does not say how its images were scaled. DivideMix's mean {mean} "
+                f"and deviation {std} are assumed. Set others with --mean and --std."
+            )
+        return net
+
+    def _use_processor(self, processor: Any) -> None:
+        if processor is None:
+            warn(
+                "No image processor was saved with the model, so uint8 images are only divided by "
+                "255. Set its preprocessing with --mean, --std and --size."
+            )
+            return
+        std = np.ravel(processor.image_std).tolist() if processor.do_normalize else [1.0]
+        self._pixels = Pixels(std=tuple(std), processor=processor)
+
+
+def _labels(
+    data: Dataset, role: Role, known: Sequence[Label] | None, n_classes: int
+) -> dict[str, Any]:
+    """A file's labels name the model's classes, number its outputs, or list them all in order."""
+    y = data.y_true if role == "test" and data.y_true is not None else data.y
+    names = [str(label) for label in data.classes]
+    by_name = known is not None and set(names) <= set(map(str, known))
+    by_number = set(names) <= set(map(str, range(UNLABELLED, n_classes)))
+    if by_name or by_number or len(names) != n_classes:
+        return {"y": np.array([*data.classes, None], object)[y]}
+    warn(
+        f"{data.name}: the model's outputs are taken to be the classes {quoted(names)}, "
+        "in that order. If they are not, give their order with --classes."
+    )
+    return {"y": np.array([*data.classes, None], object)[y], "classes": data.classes}
+
+
+def _is_weights(path: Path) -> bool:
+    return path.suffix.lower() in (".pt", ".pth", ".tar", ".ckpt", ".bin", ".safetensors")
+
+
+def _numbers(given: Numbers, flag: str) -> tuple[float, ...] | None:
+    if given is None:
+        return None
+    parts = given.strip("()[]").replace(",", " ").split() if isinstance(given, str) else given
+    try:
+        values = np.ravel(as_numpy(parts)).astype(float)
+    except ValueError:
+        values = np.empty(0)
+    if not len(values) or not np.isfinite(values).all() or (flag == "std" and values.min() <= 0):
+        raise InputError(
+            f"--{flag} is {given!r}. Give a number for each channel, such as 0.25,0.24,0.26, "
+            "for pixels that run from 0 to 1. A deviation must be above 0."
+        )
+    return tuple(values.tolist())
