@@ -71,6 +71,16 @@ def keep_labels(posterior: np.ndarray, y: np.ndarray, kept: np.ndarray) -> np.nd
     return posterior
 
 
+def unjudged_classes(posterior: np.ndarray, y: np.ndarray) -> np.ndarray:
+    """Classes whose labels the posterior hardly ever confirms.
+
+    A class too rare or too faint to learn looks just like noise. Its labels must stand.
+    """
+    given = np.bincount(y, minlength=posterior.shape[1])
+    confirmed = np.bincount(y[posterior.argmax(axis=1) == y], minlength=len(given))
+    return np.flatnonzero((given > 0) & (confirmed < np.maximum(3, 0.05 * given)))
+
+
 def noise_matrix(posterior: np.ndarray, y: np.ndarray) -> np.ndarray:
     """T from the rows' posteriors. Each of its rows leans a little toward uniform noise."""
     n_classes = posterior.shape[1]
@@ -112,6 +122,20 @@ def fit_blend(
     """Fit a and b where T is known."""
     fit = _Likelihood(scores, y, verified)
     return fit.model(fit.best_blend(matrix), matrix)
+
+
+def tempered_posterior(logits: np.ndarray, y: np.ndarray, matrix: np.ndarray) -> np.ndarray:
+    """Posterior (n, K) for rows that a model never saw, at the temperature that suits them."""
+
+    def probs(log_sharpness: float) -> np.ndarray:
+        return softmax(np.exp(log_sharpness) * logits.astype(np.float64), axis=1)
+
+    def loss(log_sharpness: float) -> float:
+        likelihood = (probs(log_sharpness) * matrix.T[y]).sum(axis=1)
+        return log_sharpness**2 - np.log(likelihood + 1e-12).sum()  # few rows leave it near 1
+
+    best = optimize.minimize_scalar(loss, bounds=(-3, 3), options={"xatol": 0.02}).x
+    return given_label_posterior(probs(best), y, matrix)
 
 
 def _uniform_noise(rate: float, n_classes: int) -> np.ndarray:

@@ -15,6 +15,7 @@ from sklearn.neighbors import NearestNeighbors
 # The costlier screens learn from at most this many rows, and predict the others.
 BANK_ROWS = 20_000
 LANDMARKS = 1_000
+NEIGHBOURS = 30
 BLOCK_ROWS = 10_000
 
 
@@ -38,9 +39,9 @@ def kernel_scores(x: np.ndarray, y: np.ndarray, n_classes: int, seed: int) -> np
     return _fill(x, bank, ridge.left_out, lambda block: ridge.predict(expand(block)))
 
 
-def neighbour_votes(x: np.ndarray, y: np.ndarray, n_classes: int, count: int) -> np.ndarray:
+def neighbour_votes(x: np.ndarray, y: np.ndarray, n_classes: int, seed: int) -> np.ndarray:
     """Each class's share among the nearest other rows, the nearest counting most."""
-    count = min(count, len(y) - 1)
+    count = min(NEIGHBOURS, len(y) - 1)
     nearest = NearestNeighbors(n_neighbors=count).fit(x).kneighbors(return_distance=False)
     weights = 1 / np.arange(2, count + 2)
     votes = np.zeros((len(y), n_classes), np.float32)
@@ -57,7 +58,7 @@ def forest_scores(x: np.ndarray, y: np.ndarray, n_classes: int, seed: int) -> np
         max_features=min(0.4, 3 / np.sqrt(x.shape[1])),
         bootstrap=True,
         oob_score=True,
-        random_state=seed,
+        random_state=seed % 2**32,
     ).fit(x[bank], y[bank])
     probs = np.zeros((len(y), n_classes), np.float32)
     probs[:, forest.classes_] = _fill(x, bank, forest.oob_decision_function_, forest.predict_proba)

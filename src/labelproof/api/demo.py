@@ -1,0 +1,42 @@
+"""`labelproof demo`: `train` on data that comes with scikit-learn."""
+
+from dataclasses import replace
+
+import numpy as np
+from PIL import Image
+from sklearn.datasets import load_digits, load_sample_images
+
+from labelproof.api.train import train
+from labelproof.core.files import PathLike
+from labelproof.data.read import read_dataset
+from labelproof.model.run import Run
+
+KNOWN_DIGITS, TEST_ROWS, PATCHES = 8, 440, 400
+
+
+def demo(out: PathLike) -> Run:
+    """Digits 0 to 7 with 30% wrong labels. Near: 8 and 9. Far: patches of two photographs."""
+    random = np.random.default_rng(0)
+    digits = load_digits()
+    images = (digits.images * 255 / 16).astype(np.uint8)[..., None]
+    known = digits.target < KNOWN_DIGITS
+    labelled = read_dataset((images[known], digits.target[known]), name="handwritten digits")
+    test, training = np.split(random.permutation(len(labelled)), [TEST_ROWS])
+    return train(
+        replace(labelled.take(training), rows=np.arange(len(training))),
+        out=out,
+        noise="sym-exclusive:0.3",
+        test=labelled.take(test),
+        near={"digits 8 and 9": images[~known]},
+        far={"photo patches": _patches(random)},
+    )
+
+
+def _patches(random: np.random.Generator) -> np.ndarray:
+    photos = [Image.fromarray(photo).convert("L") for photo in load_sample_images().images]
+    patches = []
+    for number in range(PATCHES):
+        photo, side = photos[number % len(photos)], int(random.integers(32, 200))
+        left, top = (int(random.integers(length - side)) for length in photo.size)
+        patches.append(photo.resize((8, 8), box=(left, top, left + side, top + side)))
+    return np.stack(patches)[..., None]

@@ -1,0 +1,116 @@
+"""`labelproof train`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Option
+
+from labelproof.cli import options
+
+_MODEL, _DECISIONS = "The model (the defaults suit most data)", "Accept, review or reject"
+
+
+def command(
+    data: options.Data,
+    out: options.OutFolder,
+    label: options.Label = None,
+    id: options.Id = None,
+    ignore: options.Ignore = None,
+    text: options.Text = None,
+    test: Annotated[
+        str | None, Option(metavar="DATA", help="Rows with labels that you trust, to audit on.")
+    ] = None,
+    near: options.Near = None,
+    far: options.Far = None,
+    corrections: Annotated[
+        Path | None,
+        Option(metavar="FILE", help="A labels.csv in which you have filled in 'corrected'."),
+    ] = None,
+    learner: Annotated[
+        str, Option(metavar="NAME", help="See `labelproof list`.", rich_help_panel=_MODEL)
+    ] = "auto",
+    net: Annotated[
+        str | None, Option(metavar="NAME", help="See `labelproof list`.", rich_help_panel=_MODEL)
+    ] = None,
+    encoder: Annotated[
+        str | None,
+        Option(
+            metavar="NAME[@SIZE]",
+            help="For images or text: dinov2-small, resnet-50, all-MiniLM-L6-v2, or a "
+            "transformers id or folder.",
+            rich_help_panel=_MODEL,
+        ),
+    ] = None,
+    vmr: Annotated[
+        float | None,
+        Option(
+            metavar="WEIGHT",
+            help="Virtual Margin Regularization. 0 turns it off. By default only auto has it.",
+            rich_help_panel=_MODEL,
+        ),
+    ] = None,
+    epochs: Annotated[int | None, Option(min=1, rich_help_panel=_MODEL)] = None,
+    preset: Annotated[
+        str | None,
+        Option(metavar="NAME", help="A paper's full schedule, as cifar10.", rich_help_panel=_MODEL),
+    ] = None,
+    noise: Annotated[
+        str | None,
+        Option(metavar="KIND:RATE", help="Add label noise, as sym:0.2 or asym:0.4, to experiment."),
+    ] = None,
+    reject_rate: Annotated[
+        float,
+        Option(
+            help="The share of ordinary inputs that may be rejected.", rich_help_panel=_DECISIONS
+        ),
+    ] = 0.05,
+    max_error: Annotated[
+        float,
+        Option(help="The share of accepted inputs that may be wrong.", rich_help_panel=_DECISIONS),
+    ] = 0.05,
+    certify: Annotated[
+        bool,
+        Option(
+            "--certify",
+            help="Hold --max-error by a confidence bound. It needs nearly clean labels.",
+            rich_help_panel=_DECISIONS,
+        ),
+    ] = False,
+    rehearsal: Annotated[
+        bool,
+        Option(help="With no --near or --far, try stand-ins for them.", rich_help_panel=_DECISIONS),
+    ] = True,
+    seed: options.Seed = 0,
+    device: options.Device = "auto",
+) -> None:
+    """Train on labels that may be wrong, name the wrong ones, and audit the model."""
+    from labelproof.api.train import train
+    from labelproof.report.run import run_text
+
+    run = train(
+        data,
+        out=out,
+        label=label,
+        id=id,
+        ignore=ignore or (),
+        text=text or (),
+        test=test,
+        near=near,
+        far=far,
+        corrections=corrections,
+        learner=learner,
+        net=net,
+        encoder=encoder,
+        vmr=vmr,
+        noise=noise,
+        epochs=epochs,
+        preset=preset,
+        reject_rate=reject_rate,
+        max_error=max_error,
+        certify=certify,
+        rehearsal=rehearsal,
+        seed=seed,
+        device=device,
+    )
+    typer.echo(run_text(run, out))

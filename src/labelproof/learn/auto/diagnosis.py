@@ -1,0 +1,83 @@
+"""Which labels are wrong: every screen that suits the data, blended under one noise model."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import xlogy
+
+from labelproof.core.errors import warn
+from labelproof.core.progress import track
+from labelproof.learn.auto import screens
+from labelproof.learn.auto.boosting import Boosted, boost
+from labelproof.learn.contract import TrainingSet
+from labelproof.learn.noise_model import fit_noise_model, keep_labels, unjudged_classes
+
+FEWEST_ROWS_TO_BOOST = 500
+# Boosting grows a tree per class per round. Past this it runs only if the forest shows promise.
+MOST_CLASSES_TO_BOOST = 10
+
+
+@dataclass(frozen=True, eq=False)
+class Diagnosis:
+    """`targets` (n, K) are what a model should train on. `shares` says which screens counted.
+
+    The labels of the `unjudged` classes were kept as given.
+    """
+
+    posterior: np.ndarray
+    targets: np.ndarray
+    matrix: np.ndarray
+    shares: dict[str, float]
+    unjudged: np.ndarray
+
+
+def screen(x: np.ndarray, data: TrainingSet, seed: int) -> dict[str, np.ndarray]:
+    """Each suitable screen's scores for the vectors `x`, which stand for the rows of `data`."""
+    chosen = {"linear": screens.linear_scores, "kernel": screens.kernel_scores}
+    if len(x) <= screens.BANK_ROWS:
+        chosen["neighbours"] = screens.neighbour_votes
+    if data.layout.kind == "table":
+        chosen["forest"] = screens.forest_scores
+    names = track(list(chosen), "Checking labels")
+    return {name: chosen[name](x, data.y, data.n_classes, seed) for name in names}
+
+
+def boost_if_suited(
+    data: TrainingSet, scores: Mapping[str, np.ndarray], seed: int
+) -> Boosted | None:
+    repeated_classes = np.count_nonzero(np.bincount(data.y) > 1)
+    if data.layout.kind != "table" or len(data.y) < FEWEST_ROWS_TO_BOOST or repeated_classes < 2:
+        return None
+    agreement = {name: np.mean(one.argmax(axis=1) == data.y) for name, one in scores.items()}
+    forest_leads = agreement.pop("forest") > max(agreement.values()) + 0.01
+    if data.n_classes > MOST_CLASSES_TO_BOOST and not forest_leads:
+        return None
+    return boost(data.x, data.y, data.n_classes, seed)
+
+
+def diagnose(scores: Mapping[str, np.ndarray], y: np.ndarray, verified: np.ndarray) -> Diagnosis:
+    members = list(scores.values())
+    model = fit_noise_model(members, y, verified)
+    posterior = model.posterior(members, y)
+    unjudged = unjudged_classes(posterior, y)
+
+    counts = np.bincount(y)
+    skill = model.log_likelihood(members, y) - xlogy(counts, counts / len(y)).sum()
+    if skill < len(members) + 3:  # about what the blend's free weights gain on random labels
+        warn(
+            "No model could predict the labels from the inputs better than guessing, so wrong "
+            "labels cannot be told from right ones. All are used as given. Check the label "
+            "column, and that the rows and labels are in the same order."
+        )
+        unjudged = np.unique(y)
+    kept = verified | np.isin(y, unjudged)
+
+    # Where classes overlap, the posterior repeats the label, and with it the label's chance part.
+    # Going part of the way to the prediction keeps a net from fitting that.
+    probs = model.class_probs(members)
+    overlap = min(0.5, 2 * (1 - probs.max(axis=1).mean()))
+    targets = keep_labels((1 - overlap) * posterior + overlap * probs, y, kept)
+    pulls = model.weights * [one.std(axis=1).mean() + 1e-12 for one in members]
+    shares = dict(zip(scores, (pulls / pulls.sum()).round(3).tolist(), strict=True))
+    return Diagnosis(keep_labels(posterior, y, kept), targets, model.matrix, shares, unjudged)

@@ -1,0 +1,58 @@
+"""How `auto` trains a net. Chosen on development splits: see docs/methods/auto.md."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from labelproof.learn.contract import Schedule, TrainingSet
+from labelproof.learn.soft import fit_to_targets
+from labelproof.nets.classifier import Classifier
+
+# Cropping or flipping so small an image changes its class, and a conv net has nothing to pool.
+MOST_TINY_PIXELS = 16 * 16
+
+# For each kind of input: the epochs that we would like, and the fewest and most steps.
+_BUDGETS = {"table": (40, 400, 4000), "embeddings": (8, 400, 1000), "images": (30, 400, 12_000)}
+
+
+def needs_conv_net(data: TrainingSet) -> bool:
+    return data.layout.kind == "images" and math.prod(data.x.shape[1:3]) > MOST_TINY_PIXELS
+
+
+def default_epochs(data: TrainingSet) -> int:
+    tiny = data.layout.kind == "images" and not needs_conv_net(data)
+    epochs, fewest, most = _BUDGETS["table" if tiny else data.layout.kind]
+    per_epoch = math.ceil(len(data.y) / _batch_size(data))
+    return max(3, min(100, round(min(max(epochs * per_epoch, fewest), most) / per_epoch)))
+
+
+def fit_net(
+    data: TrainingSet, targets: np.ndarray, trusted: np.ndarray, schedule: Schedule
+) -> Classifier:
+    pictures = needs_conv_net(data)
+    schedule = replace(
+        schedule,
+        net="mlp" if schedule.net is None and not pictures else schedule.net,
+        epochs=default_epochs(data) if schedule.epochs is None else schedule.epochs,
+    )
+    embeddings = data.layout.kind == "embeddings"
+    return fit_to_targets(
+        data,
+        targets,
+        trusted,
+        schedule,
+        lr=5e-3,
+        weight_decay=0.1,
+        batch_size=_batch_size(data),
+        noise=0.3 if embeddings else 0.05,
+        depth=1 if embeddings else 2,
+        augment=pictures,
+    )
+
+
+def _batch_size(data: TrainingSet) -> int:
+    rows = len(data.y)
+    if needs_conv_net(data):
+        return min(128, max(16, rows // 16))
+    return max(min(256, max(16, rows // 16)), min(1024, rows // 500))

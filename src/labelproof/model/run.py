@@ -1,0 +1,123 @@
+"""A finished run: the model, its findings about the labels, and its audit."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from labelproof.auditing.audit import audit_outputs
+from labelproof.auditing.outputs import Outputs
+from labelproof.auditing.result import Audit
+from labelproof.auditing.thresholds import DECISIONS
+from labelproof.core.errors import warn
+from labelproof.data.dataset import UNLABELLED, Dataset, Label
+from labelproof.data.read import Source
+from labelproof.model.findings import LabelFindings
+from labelproof.model.fit import Fitted
+from labelproof.model.model import Model
+from labelproof.model.rehearsal import rehearse
+from labelproof.model.settings import Settings
+
+HELD_OUT = "held-out rows"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Run:
+    """From `labelproof.train`. It predicts as its `model` does.
+
+    `labels` is labels.csv, `audit.summary` is audit.json, and `summary` is run.json.
+    """
+
+    model: Model
+    audit: Audit
+    summary: dict[str, Any]
+    findings: LabelFindings
+
+    def __repr__(self) -> str:
+        labels = self.summary["labels"]
+        return f"<labelproof run: {labels['suspects']:,} of {labels['rows']:,} labels suspect>"
+
+    @cached_property
+    def labels(self) -> pd.DataFrame:
+        return self.findings.table()
+
+    @property
+    def classes(self) -> tuple[Label, ...]:
+        return self.model.classes
+
+    def predict(self, data: Source) -> pd.DataFrame:
+        return self.model.predict(data)
+
+    def predict_proba(self, data: Source) -> pd.DataFrame:
+        return self.model.predict_proba(data)
+
+
+def examine(
+    fitted: Fitted,
+    settings: Settings,
+    test: Dataset | None,
+    near: Mapping[str, Dataset],
+    far: Mapping[str, Dataset],
+    *,
+    rehearsal: bool = True,
+) -> Run:
+    """Audit a model that is already frozen. With no `test`, the held-out rows stand in."""
+    model, data = fitted.model, fitted.labels.data
+    rows = data.take(np.sort(fitted.split.validation)) if test is None else test
+    odin = bool(near or far)
+    tested = model.outputs(rows, odin)
+    if test is not None and test.y_true is not None:
+        tested = replace(tested, y=test.y_true)
+    near_outputs, far_outputs = (
+        {name: model.outputs(one, odin) for name, one in sets.items()} for sets in (near, far)
+    )
+    if tested.digest == model.record["data_sha256"]:
+        warn("The test set is the training data, so its figures flatter the model. Leave it out.")
+    audit = audit_outputs(
+        tested,
+        near=near_outputs,
+        far=far_outputs,
+        fit=replace(fitted.reference_outputs, trusted=np.ones(len(fitted.reference.y), bool)),
+        classes=model.classes,
+        noisy_labels=test is None,
+        seed=settings.seed,
+        test_name=HELD_OUT if test is None else test.name,
+    )
+    if "odin" in audit.unavailable:
+        audit.unavailable["odin"] = (
+            "ODIN needs gradients, and boosted trees have none."
+            if odin
+            else "No OOD set was given."
+        )
+    summary = {
+        "data": data.name,
+        "labels": fitted.labels.summary(),
+        "true_accuracy": _accuracy(tested.logits.argmax(axis=1), rows.y_true),
+        "decisions": {
+            "test": _decisions(model, tested),
+            "sets": {k: _decisions(model, v) for k, v in (near_outputs | far_outputs).items()},
+        },
+        "rehearsal": rehearse(fitted, tested, settings) if rehearsal and not odin else None,
+    }
+    return Run(model, audit, summary, fitted.labels)
+
+
+def _decisions(model: Model, outputs: Outputs) -> dict[str, dict[str, float | None]]:
+    decided, predicted = model.decide(outputs), outputs.logits.argmax(axis=1)
+    y = np.full(len(outputs), UNLABELLED) if outputs.y is None else outputs.y
+    return {
+        name: {
+            "share": float(np.mean(decided == name)),
+            "accuracy": _accuracy(predicted[decided == name], y[decided == name]),
+        }
+        for name in DECISIONS
+    }
+
+
+def _accuracy(predicted: np.ndarray, y: np.ndarray | None) -> float | None:
+    if y is None or (y == UNLABELLED).all():
+        return None
+    return float(np.mean((predicted == y)[y != UNLABELLED]))

@@ -1,0 +1,72 @@
+"""Everything about a training run that the user can choose."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from torch import nn
+
+from labelproof.core.errors import InputError
+from labelproof.learn.contract import Learner, Schedule, learners
+from labelproof.nets.device import pick_device
+from labelproof.nets.registry import nets
+
+AUTO_VMR = 0.1
+
+
+@dataclass(frozen=True)
+class Settings:
+    """Checked on creation, before any long work. `labelproof.train` describes each field."""
+
+    learner: str | Learner = "auto"
+    net: str | nn.Module | None = None
+    encoder: str | None = None
+    vmr: float | None = None
+    epochs: int | None = None
+    preset: str | None = None
+    seed: int = 0
+    device: str = "auto"
+    reject_rate: float = 0.05
+    max_error: float = 0.05
+    certify: bool = False
+
+    def __post_init__(self) -> None:
+        self.new_learner()
+        if isinstance(self.net, str):
+            nets.find(self.net)
+        pick_device(self.device)
+        for flag, share in (("--reject-rate", self.reject_rate), ("--max-error", self.max_error)):
+            if not 0 < share < 1:
+                raise InputError(f"{flag} is {share}. Give a fraction between 0 and 1, as in 0.05.")
+        if self.seed < 0:
+            raise InputError(f"The seed is {self.seed}. Give a whole number from 0.")
+
+    def new_learner(self) -> Learner:
+        return learners.find(self.learner)() if isinstance(self.learner, str) else self.learner
+
+    @property
+    def vmr_weight(self) -> float:
+        """A published learner runs as published unless the user asks for VMR."""
+        if self.vmr is None:
+            return AUTO_VMR if self.learner == "auto" else 0.0
+        return float(self.vmr)
+
+    def schedule(self, checkpoints: Path | None = None) -> Schedule:
+        return Schedule(
+            net=self.net,
+            epochs=self.epochs,
+            preset=self.preset,
+            vmr=self.vmr_weight,
+            seed=int(self.seed),
+            device=self.device,
+            checkpoints=checkpoints,
+        )
+
+    def record(self) -> dict[str, object]:
+        """As JSON values. An object is recorded by its class's name."""
+        plain = {name: _json_value(value) for name, value in vars(self).items()}
+        return plain | {"vmr": self.vmr_weight}
+
+
+def _json_value(value: object) -> object:
+    value = value.item() if hasattr(value, "item") else value  # a NumPy scalar
+    return value if isinstance(value, str | int | float | None) else type(value).__name__
