@@ -37,7 +37,8 @@ def with_labels(data: Dataset, arrays: Mapping[str, Any]) -> Dataset:
         y, classes = _index_by(labels, np.ravel(arrays["classes"]), data)
     else:
         y, classes = index_labels(labels, data.name)
-    return replace(data, classes=classes, **dict(zip(given, np.split(y, len(given)), strict=True)))
+    split = dict(zip(given, np.split(y, len(given)), strict=True))
+    return replace(data, y=split.get("y", data.y), y_true=split.get("y_true"), classes=classes)
 
 
 def as_arrays(data: Dataset) -> dict[str, Any]:

@@ -39,6 +39,11 @@ def note_doubts(data: Dataset) -> None:
             f"{data.name}: the labels {quoted(group)} differ only in case, spacing or number "
             "format, and are kept as separate classes. If they are one class, spell them alike."
         )
+    if len(data.classes) > max(_ROWS_TO_JUDGE, len(data) / 2):
+        warn(
+            f"{data.name} has {len(data.classes):,} classes in {len(data):,} rows. "
+            "Check that the labels are classes, and not ids or measurements."
+        )
     if blanks := [label for label in data.classes if str(label).lower() in MISSING]:
         warn(
             f"{data.name}: the label {quoted(blanks)} is kept as a class. "
@@ -62,7 +67,7 @@ def _note_totals(table: pd.DataFrame, source: str) -> None:
 
 def _ends_in_its_sum(values: np.ndarray) -> bool:
     above = np.nan_to_num(values[:-1])
-    return np.count_nonzero(above) > 2 and bool(np.isclose(above.sum(), values[-1], rtol=1e-6))
+    return bool(np.count_nonzero(above) > 2 and np.isclose(above.sum(), values[-1], rtol=1e-6))
 
 
 def _note_column(column: pd.Series, y: np.ndarray, source: str) -> None:

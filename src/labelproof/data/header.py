@@ -168,7 +168,8 @@ def _even(chunk: pd.DataFrame, used: range, name: str) -> pd.DataFrame:
     """The used columns, once no line is found to stop short of them or run past them."""
     uneven = chunk.iloc[:, used[-1]].isna().to_numpy()
     for at in range(used.stop, chunk.shape[1]):
-        uneven = uneven | ~_blank(chunk.iloc[:, at])
+        if chunk.iloc[:, at].notna().any():
+            uneven = uneven | ~_blank(chunk.iloc[:, at])
     if uneven.any():
         cells = chunk[uneven].iloc[0].dropna()
         raise InputError(

@@ -18,7 +18,7 @@ _CIFAR10_MAP = {
     "cat": "dog",
     "dog": "cat",
 }
-_CIFAR100_SUPERCLASSES = (
+CIFAR100_SUPERCLASSES = (
     "beaver dolphin otter seal whale",
     "aquarium_fish flatfish ray shark trout",
     "orchid poppy rose sunflower tulip",
@@ -42,7 +42,7 @@ _CIFAR100_SUPERCLASSES = (
 )
 _CIFAR100_MAP = {
     name: group[(position + 1) % len(group)]
-    for group in map(str.split, _CIFAR100_SUPERCLASSES)
+    for group in map(str.split, CIFAR100_SUPERCLASSES)
     for position, name in enumerate(group)
 }
 

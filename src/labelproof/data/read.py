@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from difflib import get_close_matches
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -23,7 +23,7 @@ from labelproof.data.roles import given_names
 from labelproof.data.schema import Schema
 from labelproof.data.table import Table, TableReader
 
-Source = PathLike | pd.DataFrame | np.ndarray | tuple[Any, Any] | Dataset
+Source: TypeAlias = PathLike | pd.DataFrame | np.ndarray | tuple[Any, Any] | Dataset
 Labels = Literal["required", "optional", "none"]
 
 _NO_ROLES = Columns()

@@ -35,7 +35,7 @@ class Schema:
     @classmethod
     def from_state(cls, state: State) -> "Schema":
         fields = _retyped(state, list, tuple)
-        return cls(**fields | {"columns": Columns(**fields["columns"])})
+        return cls(columns=Columns(**fields.pop("columns")), **fields)
 
 
 def _retyped(state: State, old: type, new: type) -> State:

@@ -1,6 +1,5 @@
 """Table files as a stream of raw cells."""
 
-import csv
 import glob
 import gzip
 import json
@@ -8,8 +7,6 @@ import re
 import zipfile
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import suppress
-from itertools import islice
 from pathlib import Path
 
 import duckdb
@@ -22,6 +19,7 @@ CELLS_PER_CHUNK = 1_000_000
 _DUCKDB_VECTOR_ROWS = 2048
 
 _SEPARATORS = "\t;,|"
+_QUOTED = re.compile(r'''(?<![^\n\t;,| \ufeff])"[^"]*(?:""[^"]*)*"''')
 _SAMPLE_CHARACTERS = 2**21
 _SAMPLE_LINES = 200
 
@@ -80,26 +78,18 @@ def _csv_options(path: Path) -> tuple[str, dict[str, str], bool]:
             strict = not isinstance(file.newlines, tuple)
     except (OSError, EOFError) as error:
         raise InputError(f"{path} cannot be read ({error}). Check the file.") from error
-    lines = [line for line in sample.split("\n") if line.strip()]
-    widths = {separator: _count_widths(lines, separator) for separator in _SEPARATORS}
+    lines = [line for line in _QUOTED.sub("_", sample).split("\n") if line.strip()][:_SAMPLE_LINES]
+    widths = {mark: Counter(line.count(mark) + 1 for line in lines) for mark in _SEPARATORS}
 
     def agreeing(separator: str) -> int:
         """Next to none in a file of one column, whatever its text holds."""
         most = max((n for width, n in widths[separator].items() if width > 1), default=0)
-        return most if 3 * most > widths[separator].total() else int(separator == ",")
+        return most if 3 * most > len(lines) else int(separator == ",")
 
     separator = max(_SEPARATORS, key=agreeing)
     widest = max(widths[separator], default=0)
     check_width(widest, path)
     return separator, {f"c{at}": "VARCHAR" for at in range(widest + 1)}, strict
-
-
-def _count_widths(lines: list[str], separator: str) -> Counter[int]:
-    widths: Counter[int] = Counter()
-    with suppress(csv.Error):  # a cell too long for Python's reader ends the sample
-        rows = csv.reader(lines, delimiter=separator, skipinitialspace=True)
-        widths.update(map(len, islice(rows, _SAMPLE_LINES)))
-    return widths
 
 
 def _read_excel(path: Path) -> pd.DataFrame:
@@ -126,6 +116,11 @@ def _explain(error: duckdb.Error, path: Path) -> str:
     message = str(error)
     line = re.search(r"on Line: (\d+)", message)
     place = f"{path}, line {line[1]}," if line else str(path)
+    if "Expected Number of Columns" in message:
+        return (
+            f"{place} has more cells than the lines above it. Mend or remove it, and put quotes "
+            "around any cell that holds the separator."
+        )
     if "unicode" in message.lower():
         return (
             f"{place} is not UTF-8 text. If it is a table, save it as 'CSV UTF-8', .xlsx, "

@@ -3,13 +3,14 @@
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import TypeAlias
 
 from labelproof.core.errors import InputError
 from labelproof.data.dataset import Dataset
 from labelproof.data.named.catalogue import set_name
 from labelproof.data.read import Source
 
-Sources = Source | Sequence[Source] | Mapping[str, Source] | None
+Sources: TypeAlias = Source | Sequence[Source] | Mapping[str, Source] | None
 
 
 def named_sources(given: Sources, unnamed: str = "set") -> dict[str, Source]:
@@ -21,7 +22,7 @@ def named_sources(given: Sources, unnamed: str = "set") -> dict[str, Source]:
         isinstance(given, tuple) and (len(given) != 2 or isinstance(given[0], str | os.PathLike))
     )
     named: dict[str, Source] = {}
-    for position, source in enumerate(given if several else [given], 1):  # type: ignore[arg-type]
+    for position, source in enumerate(given if several else [given], 1):
         name, source = _named(source, f"{unnamed}{position}")
         if name in named:
             raise InputError(f"Two sets are named {name!r}. Name each one with NAME=PATH.")

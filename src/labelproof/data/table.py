@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import chain
 from pathlib import Path
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -20,7 +21,7 @@ from labelproof.data.roles import expected_names, listing, match, resolve
 from labelproof.data.schema import Schema
 from labelproof.data.sheets import file_format, read_cells
 
-Table = Path | pd.DataFrame
+Table: TypeAlias = Path | pd.DataFrame
 _Values = dict[str, np.ndarray]
 _Strays = dict[str, pd.Series]
 """For a numeric column, the cells that hold other text."""

@@ -2,8 +2,9 @@
 
 import hashlib
 import sqlite3
-from collections.abc import Callable, Sequence
-from contextlib import closing
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, contextmanager
+from pathlib import Path
 from typing import TypeVar
 
 import numpy as np
@@ -30,7 +31,7 @@ def embed_cached(
     path = cache_folder("embeddings") / f"{hashlib.sha256(encoder_key.encode()).hexdigest()}.sqlite"
     vectors = np.empty((0, 0), np.float32)
     with (
-        closing(sqlite3.connect(path, timeout=120)) as store,
+        _opened(path) as store,
         progress(description, len(items)) as advance,
     ):
         store.execute("PRAGMA synchronous = NORMAL")
@@ -53,3 +54,15 @@ def embed_cached(
             vectors[start : start + len(block)] = block
             advance(len(batch))
     return vectors
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[sqlite3.Connection]:
+    try:
+        with closing(sqlite3.connect(path, timeout=120)) as store:
+            yield store
+    except sqlite3.DatabaseError as error:
+        raise OSError(
+            f"The embedding cache {path} failed ({error}). If the disk is not full, delete that "
+            "file or set LABELPROOF_CACHE to another folder"
+        ) from error

@@ -13,7 +13,7 @@ FARTHEST = 1e12
 
 _ROWS_AT_ONCE = 8192
 _EMBEDDING_WIDTH = 32
-_EMBEDDING_SPREAD = 8
+_FAINTEST = 20
 
 
 def spread_rows(count: int, most: int = 2_000) -> np.ndarray:
@@ -46,7 +46,7 @@ class VectorEncoder:
         blocks = range(0, len(x), _ROWS_AT_ONCE)
         squares = sum(((x[at : at + _ROWS_AT_ONCE] - mean) ** 2).sum(axis=0) for at in blocks)
         spread = np.sqrt(squares / len(x))
-        if spread.any() and (embeddings or _look_like_embeddings(spread)):
+        if spread.any() and (embeddings or _look_like_embeddings(x[spread_rows(len(x))], spread)):
             return cls(mean, np.full_like(mean, np.sqrt(np.mean(spread**2))), per_column=False)
         return cls(mean, unit_for(mean, spread), per_column=True)
 
@@ -73,9 +73,12 @@ class VectorEncoder:
         return cls(state["mean"], state["unit"], state["per_column"])
 
 
-def _look_like_embeddings(spread: np.ndarray) -> bool:
-    """Many columns, of which none varies far more than the typical one. Some may be near dead."""
-    varying = spread[spread > 0]
-    return len(spread) >= _EMBEDDING_WIDTH and varying.max() <= _EMBEDDING_SPREAD * np.median(
-        varying
-    )
+def _look_like_embeddings(sample: np.ndarray, spread: np.ndarray) -> bool:
+    """Many columns of like scale. Those that are mostly zero, as ReLU units are, may be smaller."""
+    if len(spread) < _EMBEDDING_WIDTH:
+        return False
+    typical = np.median(spread[spread > 0])
+    dense = spread[(spread > 0) & ((sample != 0).mean(axis=0) > 0.5)]
+    # One column of sqrt(d) times the usual spread varies as much as all the others together.
+    none_dominates = spread.max() <= typical * np.sqrt(len(spread))
+    return bool(none_dominates and (dense >= typical / _FAINTEST).all())

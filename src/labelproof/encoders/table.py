@@ -17,6 +17,9 @@ from labelproof.encoders.scaling import scaled, unit_for
 MOST_CATEGORIES = 128
 """Indicators for one column. Rarer categories share one more."""
 
+_FEWEST_CATEGORIES = 16
+_INDICATOR_CELLS = 200_000_000  # a very long table gets fewer indicators, so that it fits in memory
+
 
 class ColumnEncoder(Protocol):
     @property
@@ -65,16 +68,16 @@ class Categories:
     known: list[str]
 
     @classmethod
-    def fit(cls, column: pd.Series, source: str) -> "Categories":
+    def fit(cls, column: pd.Series, most: int, source: str) -> "Categories":
         counts = column.fillna("").value_counts().sort_index()
         # An indicator for a single row could only serve to memorise its label.
         common = counts[counts > 1].sort_values(ascending=False, kind="stable")
-        if len(common) > MOST_CATEGORIES:
+        if len(common) > most:
             warn(
                 f"{source}: column {column.name!r} has {len(counts):,} categories. The commonest "
-                f"{MOST_CATEGORIES} are told apart. If it is free text, name it with --text."
+                f"{most} are told apart. If it is free text, name it with --text."
             )
-        return cls(sorted(common.index[:MOST_CATEGORIES]))
+        return cls(sorted(common.index[:most]))
 
     @property
     def width(self) -> int:
@@ -95,14 +98,17 @@ class TableEncoder:
 
     @classmethod
     def fit(cls, data: Dataset, fit_text: Callable[[pd.Series], ColumnEncoder]) -> "TableEncoder":
+        table = pd.DataFrame(data.x)
+        cells = max(1, table.select_dtypes(exclude="number").size)
+        most = int(np.clip(_INDICATOR_CELLS // cells, _FEWEST_CATEGORIES, MOST_CATEGORIES))
         columns: dict[str, ColumnEncoder] = {}
-        for name, column in pd.DataFrame(data.x).items():
+        for name, column in table.items():
             if name in data.columns.text:
                 columns[name] = fit_text(column)
             elif column.dtype.kind in "fiu":
                 columns[name] = Numbers.fit(column)
             else:
-                columns[name] = Categories.fit(column, data.name)
+                columns[name] = Categories.fit(column, most, data.name)
         width = sum(encoder.width for encoder in columns.values())
         if width > 2 * MOST_COLUMNS:
             raise InputError(

@@ -17,7 +17,7 @@ from labelproof.encoders.scaling import spread_rows
 
 WIDTH = 768
 
-_ANALYSERS = {
+_ANALYSERS: dict[str, dict[str, object]] = {
     "words": {"token_pattern": r"\w+"},
     "characters": {"analyzer": "char_wb", "ngram_range": (2, 4)},
 }

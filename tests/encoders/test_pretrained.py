@@ -1,0 +1,217 @@
+"""Pretrained encoders and `embed`, on tiny models with random weights."""
+
+import json
+import shutil
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+from PIL import Image
+
+from labelproof.core.errors import InputError
+from labelproof.data.dataset import Columns
+from labelproof.data.read import read_dataset
+from labelproof.encoders import hub, vision
+from labelproof.encoders.fit import fit_encoder, load_encoder
+from labelproof.encoders.sentences import SentenceModel
+from labelproof.encoders.vision import ImageModel
+
+transformers = pytest.importorskip("transformers", reason="needs the extra `pretrained`")
+
+TINY = {"hidden_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2, "intermediate_size": 8}
+PIXELS = np.random.default_rng(0).integers(256, size=(6, 16, 16, 3), dtype=np.uint8)
+WORDS = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", "cat", "dog", "sat"]
+
+
+@pytest.fixture(autouse=True)
+def _empty_cache_and_float32(tmp_path, monkeypatch):
+    monkeypatch.setenv("LABELPROOF_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setattr(hub, "has_bfloat16", lambda device: False)
+
+
+@pytest.fixture(scope="module")
+def models(tmp_path_factory):
+    t, folder = transformers, tmp_path_factory.mktemp("models")
+    torch.manual_seed(0)
+    patches = {"image_size": 16, "patch_size": 8, **TINY}
+    for name, model in {
+        "dino": t.Dinov2Model(t.Dinov2Config(**patches)),
+        "vit": t.ViTForImageClassification(t.ViTConfig(**patches)),
+        "resnet": t.ResNetModel(t.ResNetConfig(embedding_size=4, hidden_sizes=[16], depths=[1])),
+        "clip": t.CLIPModel(t.CLIPConfig(text_config=TINY, vision_config=patches)),
+        "bert": t.BertModel(t.BertConfig(vocab_size=8, max_position_embeddings=12, **TINY)),
+    }.items():
+        model.save_pretrained(folder / name)
+    settings = {"size": 16, "image_mean": [0.1, 0.2, 0.3], "image_std": [0.5] * 3}
+    (folder / "dino/preprocessor_config.json").write_text(json.dumps(settings))
+    t.BertTokenizer(vocab={word: n for n, word in enumerate(WORDS)}).save_pretrained(
+        folder / "bert"
+    )
+    return folder
+
+
+@pytest.fixture
+def photos(tmp_path):
+    for row, pixels in enumerate(PIXELS):
+        path = tmp_path / f"photos/{'cat' if row < 3 else 'dog'}/{row}.png"
+        path.parent.mkdir(parents=True, exist_ok=True)
+        Image.fromarray(pixels).save(path)
+    return tmp_path / "photos"
+
+
+@pytest.fixture
+def embedded(monkeypatch):
+    """The size of each batch that reaches the model."""
+    sizes, embed = [], ImageModel._embed_batch
+
+    def counting(self, images):
+        sizes.append(len(images))
+        return embed(self, images)
+
+    monkeypatch.setattr(ImageModel, "_embed_batch", counting)
+    return sizes
+
+
+def test_image_vectors_are_the_models_own(models):
+    pixels = torch.tensor((PIXELS / 255 - [0.1, 0.2, 0.3]) / 0.5).float().permute(0, 3, 1, 2)
+    expected = transformers.AutoModel.from_pretrained(models / "dino")(pixels).pooler_output
+    found = ImageModel.find(str(models / "dino"), None, "cpu").embed(read_dataset(PIXELS))
+    np.testing.assert_allclose(found, expected.detach(), atol=1e-5)
+
+
+@pytest.mark.parametrize("name", ["dino", "vit", "resnet", "clip"])
+def test_each_family_reloads_to_the_same_vectors_with_no_cache(models, tmp_path, name):
+    data = read_dataset(PIXELS)
+    encoder = fit_encoder(data, f"{models / name}@24", device="cpu")
+    x = encoder(data)
+    assert x.shape == (6, 16)
+    assert x.std() == pytest.approx(1)
+    shutil.rmtree(tmp_path / "cache")
+    np.testing.assert_allclose(load_encoder(encoder.state(), "cpu")(data), x, atol=1e-4)
+
+
+def test_bfloat16_is_close_and_cached_apart(models, monkeypatch):
+    def embed():
+        return ImageModel.find(str(models / "dino"), None, "cpu").embed(read_dataset(PIXELS))
+
+    exact = embed()
+    monkeypatch.setattr(hub, "has_bfloat16", lambda device: True)
+    assert 0 < np.abs(embed() - exact).max() < 0.1
+
+
+def test_the_cache_goes_by_content_and_size(models, photos, embedded):
+    for source, size in (PIXELS[:4], 16), (photos, 16), (PIXELS[::-1], 16), (PIXELS, 24):
+        ImageModel.find(str(models / "dino"), size, "cpu").embed(read_dataset(source))
+    assert embedded == [4, 2, 6]
+
+
+def test_a_corrupt_image_is_named_and_costs_no_work(cli, models, photos, embedded, monkeypatch):
+    monkeypatch.setattr(vision, "_BATCH", 2)
+    broken, out = photos / "dog/5.png", photos.parent / "out.npz"
+    whole = broken.read_bytes()
+    broken.write_bytes(whole[:200])
+    command = "embed", photos, "--encoder", models / "dino", "--out", out
+    assert "dog/5.png cannot be read" in cli(*command).refusal
+    assert not out.exists()
+    broken.write_bytes(whole)
+    assert cli(*command).status == 0
+    assert embedded == [2, 2, 2]
+    data = read_dataset(out)
+    assert (data.x.shape, data.classes, data.ids[5]) == ((6, 16), ("cat", "dog"), "dog/5.png")
+
+
+def test_a_damaged_cache_is_named(cli, models, photos, tmp_path):
+    command = "embed", photos, "--encoder", models / "dino", "--out", tmp_path / "out.npz"
+    cli(*command)
+    (cache,) = tmp_path.glob("cache/embeddings/*.sqlite")
+    cache.write_text("damaged " * 100)
+    finished = cli(*command)
+    assert finished.status == 1
+    assert cache.name in finished.err
+    assert len(read_dataset(tmp_path / "out.npz")) == 6
+
+
+def test_embed_keeps_both_kinds_of_label(cli, models, tmp_path):
+    np.savez(tmp_path / "a.npz", x=PIXELS, y=[0, 1, -1] * 2, y_true=[1] * 6, classes=["z", "a"])
+    cli("embed", tmp_path / "a.npz", "--encoder", models / "dino", "--out", tmp_path / "b.npz")
+    data = read_dataset(tmp_path / "b.npz")
+    assert data.classes == ("z", "a")
+    assert (data.y.tolist(), data.y_true.tolist()) == ([0, 1, -1] * 2, [1] * 6)
+
+
+def test_text_is_mean_pooled_without_padding(cli, models, tmp_path):
+    texts = ["dog sat dog sat", "cat", "", "cat " * 50]
+    pd.DataFrame({"text": texts, "label": list("abab")}).to_csv(tmp_path / "t.csv", index=False)
+    flags = "--text", "text", "--label", "label", "--out", tmp_path / "t.npz"
+    assert cli("embed", tmp_path / "t.csv", "--encoder", models / "bert", *flags).status == 0
+    model = transformers.AutoModel.from_pretrained(models / "bert")
+    mean = model(torch.tensor([[2, 5, 3]])).last_hidden_state[0].mean(0).detach()
+    np.testing.assert_allclose(read_dataset(tmp_path / "t.npz").x[1], mean / mean.norm(), atol=1e-5)
+
+
+def test_sentences_combine_with_other_columns(models):
+    frame = pd.DataFrame({"text": ["cat", "dog sat", "dog"], "x": [1.0, 2, 4]})
+    data = read_dataset(frame, Columns(text=("text",)))
+    encoder = fit_encoder(data, str(models / "bert"))
+    assert encoder.layout.numeric.tolist() == [False] * 16 + [True]
+    np.testing.assert_array_equal(load_encoder(encoder.state())(data), encoder(data))
+
+
+def test_a_model_of_the_wrong_kind_is_refused(models):
+    with pytest.raises(InputError, match="not an image model"):
+        fit_encoder(read_dataset(PIXELS), str(models / "bert"))
+    with pytest.raises(InputError, match="not a text model"):
+        SentenceModel.find(str(models / "dino"), None, "cpu").embed(["cat"])
+
+
+def test_a_changed_folder_and_pickled_weights_are_refused(models, tmp_path):
+    folder = shutil.copytree(models / "dino", tmp_path / "copy")
+    state = fit_encoder(read_dataset(PIXELS), str(folder)).state()
+    torch.save(
+        transformers.AutoModel.from_pretrained(folder).state_dict(), folder / "pytorch_model.bin"
+    )
+    (folder / "model.safetensors").unlink()
+    with pytest.raises(InputError, match="changed since training"):
+        load_encoder(state)
+    with pytest.raises(InputError, match="safetensors"):
+        fit_encoder(read_dataset(PIXELS), str(folder))
+
+
+def test_a_missing_extra_names_its_install_command(models, monkeypatch):
+    monkeypatch.setitem(sys.modules, "transformers.utils", None)
+    with pytest.raises(InputError, match=r"pip install .*\[pretrained\]"):
+        fit_encoder(read_dataset(PIXELS), str(models / "dino"))
+
+
+def test_with_no_network_the_message_says_what_to_copy(monkeypatch):
+    def offline(*_, **__):
+        raise ConnectionError("no route")
+
+    monkeypatch.setattr("huggingface_hub.hf_hub_download", offline)
+    with pytest.raises(InputError, match="hf download someone/model --local-dir FOLDER"):
+        fit_encoder(read_dataset(PIXELS), "someone/model")
+
+
+def downloaded(find, name):
+    try:
+        return find(name, None, "cpu")
+    except InputError as error:
+        pytest.skip(f"needs a download: {error}")
+
+
+def test_real_dinov2_tells_two_photographs_apart():
+    from sklearn.datasets import load_sample_images
+
+    model = downloaded(ImageModel.find, "dinov2-small")
+    china, flower = load_sample_images().images
+    x = model.embed(read_dataset(np.stack([china, china[:, ::-1], flower])))
+    assert (model.size, x.shape) == (224, (3, 384))
+    assert np.corrcoef(x)[0, 1] > 0.8 > 0.3 > np.corrcoef(x)[0, 2]
+
+
+def test_real_sentence_model_knows_a_paraphrase():
+    model = downloaded(SentenceModel.find, "all-MiniLM-L6-v2")
+    x = model.embed(["a cat sat on the mat", "a kitten on a rug", "stocks fell"])
+    assert x[0] @ x[1] > 0.5 > 0.2 > x[0] @ x[2]
