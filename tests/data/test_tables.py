@@ -236,6 +236,10 @@ def test_with_no_label_named_the_columns_are_listed(read):
         read(CLEAN, Columns(), labels="required")
 
 
+def test_columns_may_be_numbers_and_one_or_several():
+    assert Columns.of(0, None, "ab", pd.Index([2, "c"])) == Columns("0", None, ("ab",), ("2", "c"))
+
+
 def test_a_column_cannot_have_two_roles(read):
     with pytest.raises(InputError, match="'label' has two roles"):
         read(CLEAN, Columns("label", "4"))

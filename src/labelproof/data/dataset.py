@@ -1,6 +1,6 @@
 """Rows and their labels, as the user gave them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
@@ -10,6 +10,8 @@ import pandas as pd
 from labelproof.data.images import ImageFiles
 
 UNLABELLED = -1
+
+Column = str | int
 
 Label = str | int | float | bool
 """A class as the user spelt it. Two labels are the same class if their `str` is the same."""
@@ -23,6 +25,24 @@ class Columns:
     id: str | None = None
     ignore: tuple[str, ...] = ()
     text: tuple[str, ...] = ()
+
+    @classmethod
+    def of(
+        cls,
+        label: Column | None = None,
+        id: Column | None = None,
+        ignore: Column | Iterable[Column] | None = None,
+        text: Column | Iterable[Column] | None = None,
+    ) -> "Columns":
+        """From what a caller types: names or numbers, one or several."""
+        label, id = (None if column is None else str(column) for column in (label, id))
+        return cls(label, id, _several(ignore), _several(text))
+
+
+def _several(columns: Column | Iterable[Column] | None) -> tuple[str, ...]:
+    if isinstance(columns, Iterable) and not isinstance(columns, str):
+        return tuple(map(str, columns))
+    return () if columns is None else (str(columns),)
 
 
 @dataclass(frozen=True, eq=False)

@@ -31,7 +31,9 @@ def index_labels(labels: Any, name: str) -> tuple[np.ndarray, tuple[Label, ...]]
     return _mapped(codes, [number.get(str(label), UNLABELLED) for label in spelt]), tuple(classes)
 
 
-def with_classes(data: Dataset, classes: Sequence[Label]) -> Dataset:
+def with_classes(
+    data: Dataset, classes: Sequence[Label], *, warn_of_unseen: bool = True
+) -> Dataset:
     """Renumber `y` and `y_true` to index `classes`. A label not among them becomes `UNLABELLED`.
 
     A label that is spelt a little differently from exactly one class is that class, with a note.
@@ -51,7 +53,7 @@ def with_classes(data: Dataset, classes: Sequence[Label]) -> Dataset:
     if respelt:
         more = ", and so on" if len(respelt) > 4 else ""
         warn(f"{data.name} spells labels differently. Read {', '.join(respelt[:4])}{more}.")
-    if unseen:
+    if unseen and warn_of_unseen:
         warn(
             f"{data.name} has labels that the training data lacks: {quoted(unseen)}. "
             f"Their rows ({sum(unseen.values()):,}) count as unlabelled."

@@ -27,6 +27,6 @@ def command(
     from labelproof.api.embed import embed
     from labelproof.data.dataset import Columns
 
-    columns = Columns(label, id, tuple(ignore or ()), tuple(text or ()))
+    columns = Columns.of(label, id, ignore, text)
     embedded = embed(data, columns, encoder=encoder, out=out, device=device)
     typer.echo(f"Wrote {len(embedded):,} vectors to {out}")
