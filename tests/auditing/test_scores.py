@@ -11,8 +11,9 @@ from made_outputs import made_outputs
 from scipy import special, stats
 from scipy.spatial.distance import cdist
 from sklearn.covariance import LedoitWolf
+from threadpoolctl import threadpool_limits
 
-from labelproof.auditing import nearest, softmax
+from labelproof.auditing import blocks, nearest, softmax
 from labelproof.auditing.answers import Answers
 from labelproof.auditing.outputs import Outputs
 from labelproof.auditing.score import Unavailable, scores
@@ -241,6 +242,24 @@ def test_shaping_with_ties_zeros_and_signs(name, pruned, form):
     assert scored(name, replace(TEST, features=0 * h)) == pytest.approx(energy(0 * h))
     with pytest.raises(Unavailable, match="never negative"):
         scored(name, replace(TEST, features=h - 1))
+
+
+@given(st.integers(1, 900), st.integers(1, 5), st.integers(1, 1000))
+def test_react_clips_at_numpys_percentile(rows, d, levels):
+    h = 1.0 + np.random.default_rng(rows).integers(levels, size=(rows, d))
+    fitted = scores["react"].fit(Outputs(np.empty((rows, 0)), features=h))
+    assert fitted.ceiling == pytest.approx(np.percentile(h, 90), rel=1e-12)
+
+
+@pytest.mark.parametrize("name", ["knn", "mahalanobis", "vim", "ash_s"])
+def test_threads_change_no_score(name, monkeypatch):
+    monkeypatch.setattr(blocks, "CELLS", 1)
+    many = made_outputs(17_000, seed=4)
+    fit = FIT if name == "knn" else made_outputs(34_000)
+    with threadpool_limits(1):
+        alone = scored(name, many, fit)
+    with threadpool_limits(2):
+        assert scored(name, many, fit) == pytest.approx(alone, rel=1e-10)
 
 
 def test_nnguide_warns_of_negative_energy_weights():

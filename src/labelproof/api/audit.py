@@ -78,6 +78,7 @@ def audit(
     chosen = None if scores is None else chosen_names(scores)
     ood = {"near": _named(near, "near"), "far": _named(far, "far")}
     odin = any(ood.values()) and (chosen is None or "odin" in chosen)
+    noisy_fit = _is_ours(model) if noisy_fit is None else noisy_fit
     if out is not None:
         keep_results(out, "model.json", "a run")
     with ExitStack() as stack:
@@ -94,8 +95,7 @@ def audit(
             tested.outputs,
             near={name: sets["near", name].outputs for name in ood["near"]},
             far={name: sets["far", name].outputs for name in ood["far"]},
-            fit=fitted
-            and _trusting(fitted.outputs, _is_ours(model) if noisy_fit is None else noisy_fit),
+            fit=_trusting(fitted.outputs, noisy_fit) if fitted else None,
             classes=tested.classes,
             scores=chosen,
             noisy_labels=noisy_test,

@@ -60,7 +60,7 @@ class ModuleReader:
         if rows.y is not None:
             arrays["y"] = as_numpy(rows.y)
         elif rows.data is not None and rows.data.classes and role in ("test", "fit"):
-            known = self._classes or (test and test.classes)
+            known = self._classes or (test.classes if test else None)
             arrays |= _labels(rows.data, role, known, max(2, arrays["logits"].shape[1]))
         checked = check_arrays(arrays, name, role, test)
         return replace(checked, outputs=replace(checked.outputs, digest=rows.digest))

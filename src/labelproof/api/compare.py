@@ -63,7 +63,7 @@ def _named(given: Any) -> dict[str, Any]:
     """Folders are named after themselves, or after their whole paths where those names clash."""
     if isinstance(given, Mapping):
         return {str(name): one for name, one in given.items()}
-    entries = [
+    entries: list[tuple[str, Any]] = [
         next(iter(named_sources([one]).items()))
         if isinstance(one, str | os.PathLike)
         else (f"model{position}", one)

@@ -51,7 +51,9 @@ def check_arrays(
     weight, bias = _head(arrays, name, n_classes, features)
     y, classes = None, None
     if role in ("test", "fit"):
-        y, classes = class_numbers(arrays, name, len(logits), n_classes, test and test.classes)
+        y, classes = class_numbers(
+            arrays, name, len(logits), n_classes, test.classes if test else None
+        )
     given = {key: _column(arrays, key, name, len(logits)) for key in FROM_MODEL if key in arrays}
     trusted = None
     if role == "fit" and "trusted" in arrays:

@@ -108,7 +108,7 @@ def pareto_front(models: Mapping[str, Mapping[str, Any]], *figures: str) -> list
     if np.isnan(points).any():
         return []
     beaten = (points[:, None] <= points).all(axis=2) & (points[:, None] < points).any(axis=2)
-    return [name for name, lost in zip(models, beaten.any(axis=1), strict=True) if not lost]
+    return [name for place, name in enumerate(models) if not beaten[place].any()]
 
 
 def _lead_score(audits: Audits, common: list[str], asked: str | None) -> str:

@@ -58,7 +58,9 @@ def _positions(found: tuple[Label, ...], classes: Classes, name: str, n_classes:
     by_name = {
         key: place for place, label in enumerate(classes or ()) for key in (label, str(label))
     }
-    by_number = {key: place for place in range(-1, n_classes) for key in (place, str(place))}
+    by_number: dict[Label, int] = {
+        key: place for place in range(-1, n_classes) for key in (place, str(place))
+    }
     if all(label in by_name for label in found):
         return [by_name[label] for label in found]
     if n_classes == 2 and set(found) == {-1, 1}:

@@ -1,16 +1,16 @@
 """Exact nearest neighbours by cosine, a block of rows at a time."""
 
+import threading
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
-from threadpoolctl import ThreadpoolController
 
-from labelproof.auditing.blocks import row_blocks, unit
+from labelproof.auditing.blocks import in_threads, row_blocks, unit
 from labelproof.core.progress import progress
 
-CELLS = 1 << 24  # similarities that a thread holds at once: 64 MB
+CELLS = 1 << 25  # cosines that a thread holds at once: 128 MB
 _FOLD = 16
+_PICKED_ROWS = 64  # whose cosines stay in the cache while neighbours are picked from them
 
 
 def unit_bank(features: np.ndarray) -> np.ndarray:
@@ -30,25 +30,26 @@ def scan(
 
     `queries` (b, d) are those rows at length 1. `cosines` (b, len(bank)) may be overwritten.
     """
-    step = min(max(CELLS // len(bank), 32), 1024)
+    step = min(max(CELLS // len(bank), 32), 1024, len(features))
     blocks = [slice(start, start + step) for start in range(0, len(features), step)]
+    own = threading.local()
 
     def search(rows: slice) -> np.ndarray:
+        if not hasattr(own, "cosines"):  # fresh pages for each block would cost a sixth of the time
+            own.cosines = np.empty((step, len(bank)), np.float32)
         queries = unit(features[rows])
-        return reduce(rows, queries, queries.astype(np.float32) @ bank.T)
+        cosines = np.matmul(queries.astype(np.float32), bank.T, out=own.cosines[: len(queries)])
+        parts = []
+        for part in row_blocks(cosines, _PICKED_ROWS):
+            first = rows.start + part.start
+            parts.append(
+                reduce(slice(first, first + len(queries[part])), queries[part], cosines[part])
+            )
+        return np.concatenate(parts)
 
-    if len(blocks) == 1:
-        return search(blocks[0])
-    # A block for each thread, so that picking the neighbours is as parallel as the product.
-    blas = ThreadpoolController().select(user_api="blas")
-    threads = min((library["num_threads"] for library in blas.info()), default=1)
     found = []
-    with (
-        blas.limit(limits=1),
-        ThreadPoolExecutor(min(threads, 8)) as pool,
-        progress("Finding neighbours", len(blocks)) as advance,
-    ):
-        for block in pool.map(search, blocks):
+    with progress("Finding neighbours", len(blocks)) as advance:
+        for block in in_threads(search, blocks, fewest=2):
             found.append(block)
             advance(1)
     return np.concatenate(found)

@@ -119,7 +119,9 @@ class Audit:
     def save(self, folder: Path) -> None:
         """Write audit.json, and the rows that `compare` pairs, into an existing folder."""
         write_json(Path(folder) / SUMMARY_FILE, self.summary)
-        arrays = vars(self.answers) | {_SCORE + name: one for name, one in self.values.items()}
+        arrays: dict[str, Any] = vars(self.answers) | {
+            _SCORE + name: one for name, one in self.values.items()
+        }
         np.savez(Path(folder) / ROWS_FILE, **arrays)
 
     @classmethod

@@ -80,7 +80,7 @@ def _arrays(source: Any, name: str, test: Checked | None) -> dict[str, Any]:
             )
         source = TableReader(path, Columns(), "none", None, name).read().x
     if isinstance(source, pd.DataFrame):
-        return _from_table(source, name, test and test.classes)
+        return _from_table(source, name, test.classes if test else None)
     if not isinstance(source, list) and not hasattr(source, "shape"):
         raise InputError(
             f"{name} is a {type(source).__name__}, not saved outputs. Pass a model as model=, "

@@ -131,7 +131,8 @@ def _head_name(weights: Weights) -> str:
 
 def _head(weights: Weights) -> nn.Linear:
     name = _head_name(weights)
-    head = nn.Linear(*reversed(weights[f"{name}.weight"].shape), bias=f"{name}.bias" in weights)
+    n_classes, width = weights[f"{name}.weight"].shape
+    head = nn.Linear(width, n_classes, bias=f"{name}.bias" in weights)
     head.load_state_dict({key: weights[f"{name}.{key}"] for key in head.state_dict()})
     return head
 

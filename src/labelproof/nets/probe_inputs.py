@@ -16,7 +16,7 @@ from labelproof.core.progress import progress
 from labelproof.data.arrays import from_array
 from labelproof.data.dataset import Columns, Dataset
 from labelproof.data.images import ImageFiles, as_rgb, resized
-from labelproof.data.read import read_dataset
+from labelproof.data.read import Labels, read_dataset
 from labelproof.nets.inputs import as_batch
 from labelproof.nets.probe import Batch
 
@@ -90,7 +90,9 @@ class Rows:
         if isinstance(source, tuple) and len(source) == 2 and hasattr(source[0], "shape"):
             source, self.y = source
         if isinstance(source, str | os.PathLike | pd.DataFrame | Dataset):
-            wanted = "none" if label is None and isinstance(source, pd.DataFrame) else "optional"
+            wanted: Labels = (
+                "none" if label is None and isinstance(source, pd.DataFrame) else "optional"
+            )
             self.data = read_dataset(source, Columns(label=label), labels=wanted, name=name)
             x = self.data.x
             source = from_array(x.to_numpy(), name).x if isinstance(x, pd.DataFrame) else x

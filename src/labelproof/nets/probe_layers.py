@@ -28,13 +28,14 @@ class Tap:
     """
 
     def __init__(self, module: nn.Module, layer: str | nn.Module | None) -> None:
-        self.module, self.head = module, None
+        self.module = module
+        self.head: Any = None
         self._layer = None if layer is None else _find_layer(module, layer)
-        self._place: int | None = None
+        self._place = -1  # of the logits among what the module returns, once that is known
         self._head_gives_logits = False
 
     def __call__(self, inputs: Inputs) -> tuple[torch.Tensor, torch.Tensor | None]:
-        if self._place is None:
+        if self._place < 0:
             self._explore(inputs)
         with _watching([part for part in (self.head, self._layer) if part is not None]) as seen:
             returned = _matrices(_call(self.module, inputs))
@@ -44,7 +45,9 @@ class Tap:
         return logits, None if self.head is None else seen[self.head][0].flatten(1)
 
     def _explore(self, inputs: Inputs) -> None:
-        heads = [part for part in self.module.modules() if isinstance(part, nn.Linear)]
+        heads: list[nn.Module] = [
+            part for part in self.module.modules() if isinstance(part, nn.Linear)
+        ]
         with _watching(heads if self._layer is None else [*heads, self._layer]) as seen:
             returned = _matrices(_call(self.module, _copied(inputs)))
         if not returned:

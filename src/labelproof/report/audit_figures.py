@@ -62,19 +62,22 @@ def projection(audit: Audit) -> Picture:
         axes = figure.subplots()
         for group, points in audit.projection.points.items():
             label, colour = _GROUPS[group]
+            x, y = points.T
+            # Mistakes are crosses on top, so that they show without colour.
             marker, layer = ("x", 3) if group == "wrong" else (".", 2)
-            style = {"alpha": 0.55, "linewidths": 0.7 * (group == "wrong"), "rasterized": True}
-            axes.scatter(
-                *points.T,
-                14 if layer == 3 else 30,
-                colour,
-                marker=marker,
-                label=label,
-                zorder=layer,
-                **style,
-            )
-        axes.set(xticks=[], yticks=[], xlabel="First principal axis", ylabel="Second")
-        figure.legend(loc="outside upper center", ncols=3, fontsize=9, columnspacing=0.5)
+            (dots,) = axes.plot(x, y, marker, color=colour, alpha=0.55, label=label, zorder=layer)
+            dots.set(markersize=4, markeredgewidth=0.7, rasterized=True)
+        axes.set(
+            xticks=[], yticks=[], xlabel="First principal axis", ylabel="Second principal axis"
+        )
+        figure.legend(
+            loc="outside upper center",
+            ncols=3,
+            fontsize=9,
+            columnspacing=0.5,
+            markerscale=2,
+            handletextpad=0,
+        )
         return figure_uri(figure), (
             "A map of the model's inner features, for a sample of each group. It shows "
             f"{audit.projection.explained:.0%} of their variation, so groups that overlap here "

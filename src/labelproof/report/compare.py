@@ -138,20 +138,27 @@ def _trade_off(summary: Summary, kind: str) -> tuple[str, str]:
     with new_figure(SIZE[0], SIZE[1] + 0.2 * rows) as figure:
         axes = figure.subplots()
         axes.plot(*zip(*front, strict=True), "--", color=GREY)
-        marks = []
+        marks: list[Any] = []
         for place, one in enumerate(models.values()):
             x, y = (one[key] for key in axes_names)
             reach = [
                 np.abs(np.subtract(one[f"{key}_interval"] or [one[key]] * 2, one[key]))[:, None]
                 for key in axes_names
             ]
-            style = {"fmt": _MARKERS[place % len(_MARKERS)], "color": PALETTE[place % len(PALETTE)]}
+            style: dict[str, Any] = {
+                "fmt": _MARKERS[place % len(_MARKERS)],
+                "color": PALETTE[place % len(PALETTE)],
+            }
             marks.append(axes.errorbar(x, y, reach[1], reach[0], elinewidth=0.8, **style))
         axes.set(
             xlabel="Accuracy", ylabel=f"{kind.capitalize()} AUROC, {score_title(summary['score'])}"
         )
         figure.legend(
-            marks, map(shortened, models), loc="outside upper center", ncols=2, fontsize=9
+            marks,
+            [shortened(name) for name in models],
+            loc="outside upper center",
+            ncols=2,
+            fontsize=9,
         )
         return figure_uri(figure), (
             f"Accuracy against spotting {KIND_WORDS[kind]}. Top right is best. A dashed line joins "

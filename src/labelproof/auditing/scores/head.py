@@ -5,12 +5,18 @@ from typing import Self
 
 import numpy as np
 
-from labelproof.auditing.blocks import TINY_NORM, per_row, row_blocks, squared_norms
+from labelproof.auditing.blocks import (
+    PRODUCT_ROWS,
+    TINY_NORM,
+    in_threads,
+    per_row,
+    row_blocks,
+    scatter,
+    squared_norms,
+)
 from labelproof.auditing.outputs import Outputs
 from labelproof.auditing.score import Score, Unavailable, scores
 from labelproof.auditing.softmax import column_log_sum_exp, log_sum_exp, top_logit
-
-_BLOCK = 1024
 
 
 @scores.register("react")
@@ -25,11 +31,7 @@ class ReAct(Score):
 
     @classmethod
     def fit(cls, rows: Outputs) -> Self:
-        # np.percentile, which partitions at several places, takes five times as long.
-        place = 0.9 * (rows.h.size - 1)
-        upper = np.partition(rows.h, int(place), axis=None)[int(place) :]
-        below, above = float(upper[0]), float(upper[1:].min(initial=upper.max()))
-        ceiling = below + (above - below) * (place - int(place))
+        ceiling = _ninetieth_percentile(rows.h)
         if ceiling <= 0:
             raise Unavailable(
                 f"It clips features at their 90th percentile, which is {ceiling:.3g} here, "
@@ -64,11 +66,7 @@ class VirtualLogit(Score):
         weight, bias = rows.head
         origin = -np.linalg.pinv(weight) @ bias
         d = len(origin)
-        scatter = np.zeros((d, d))
-        for block in row_blocks(rows.h, _BLOCK):
-            shifted = rows.h[block] - origin
-            scatter += shifted.T @ shifted
-        variances, directions = np.linalg.eigh(scatter)
+        variances, directions = np.linalg.eigh(scatter(lambda part: rows.h[part] - origin, rows.h))
         main = 1000 if d >= 2048 else 512 if d >= 768 else d // 2
         rank = np.count_nonzero(variances > 1e-12 * variances[-1])
         if main >= rank:
@@ -77,14 +75,15 @@ class VirtualLogit(Score):
                 f"and these span {rank}."
             )
         minor = np.ascontiguousarray(directions[:, : d - main])
-        scale = top_logit(rows.logits).mean() / _residual(rows.h, origin, minor).mean()
+        scale = top_logit(rows.logits).mean() / _mean_residual(rows.h, origin, minor)
         if scale <= 0:
             raise Unavailable("The fit rows' mean top logit is not positive, which reverses it.")
         return cls(origin, minor, float(scale))
 
     def __call__(self, outputs: Outputs) -> np.ndarray:
-        residual = _residual(outputs.h, self.origin, self.minor)
-        return self.scale * residual - log_sum_exp(outputs.logits)
+        shift = self.origin @ self.minor
+        squares = per_row(lambda h: squared_norms(h @ self.minor - shift), outputs.h, PRODUCT_ROWS)
+        return self.scale * np.sqrt(squares) - log_sum_exp(outputs.logits)
 
 
 @scores.register("fdbd")
@@ -120,6 +119,24 @@ def energy_of(products: np.ndarray, bias: np.ndarray) -> np.ndarray:
     return -column_log_sum_exp(products + bias[:, None])
 
 
-def _residual(features: np.ndarray, origin: np.ndarray, minor: np.ndarray) -> np.ndarray:
-    shift = origin @ minor
-    return np.sqrt(per_row(lambda h: squared_norms(h @ minor - shift), features, _BLOCK))
+def _mean_residual(features: np.ndarray, origin: np.ndarray, minor: np.ndarray) -> float:
+    """In the features' own precision, since rounding errors cancel in a mean."""
+    dtype = np.result_type(features, np.float32)
+    origin, minor = origin.astype(dtype), minor.astype(dtype)
+
+    def total(rows: slice) -> float:
+        return np.sqrt(squared_norms((features[rows] - origin) @ minor)).sum(dtype=float)
+
+    return sum(in_threads(total, row_blocks(features, PRODUCT_ROWS))) / len(features)
+
+
+def _ninetieth_percentile(h: np.ndarray) -> float:
+    """As np.percentile gives it, but only the values above a sample's 88th are sorted."""
+    place = 0.9 * (h.size - 1)
+    needed = h.size - int(place)
+    sample = np.sort(h[:: max(1, len(h) // 256)], axis=None)
+    floor = sample[int(0.88 * len(sample))]
+    parts = in_threads(lambda rows: np.extract(h[rows] > floor, h[rows]), row_blocks(h, 256))
+    upper = np.concatenate(list(parts))
+    top = np.sort(upper if len(upper) >= needed else h, axis=None)[-needed:][:2].astype(float)
+    return float(top[0] + (top[-1] - top[0]) * (place - int(place)))

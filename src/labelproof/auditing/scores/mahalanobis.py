@@ -7,7 +7,14 @@ from typing import ClassVar, Self
 import numpy as np
 from scipy import linalg, sparse
 
-from labelproof.auditing.blocks import per_row, row_blocks, squared_norms, unit
+from labelproof.auditing.blocks import (
+    PRODUCT_ROWS,
+    per_row,
+    row_blocks,
+    scatter,
+    squared_norms,
+    unit,
+)
 from labelproof.auditing.outputs import Outputs
 from labelproof.auditing.score import Score, Unavailable, scores
 from labelproof.auditing.trusted import believed_rows
@@ -15,7 +22,6 @@ from labelproof.core.errors import quoted, warn
 
 RIDGE = 1e-6
 ROWS_PER_DIMENSION = 5  # with fewer, the covariance is shrunk
-_BLOCK = 1024
 
 Prepare = Callable[[np.ndarray], np.ndarray]
 
@@ -43,7 +49,9 @@ class Mahalanobis(Score):
         return cls(classes.centre, whitener, (classes.means - classes.centre) @ whitener)
 
     def __call__(self, outputs: Outputs) -> np.ndarray:
-        return per_row(lambda h: self._distance(self._prepare(h) - self.centre), outputs.h, _BLOCK)
+        return per_row(
+            lambda h: self._distance(self._prepare(h) - self.centre), outputs.h, PRODUCT_ROWS
+        )
 
     def _distance(self, centred: np.ndarray) -> np.ndarray:
         white = centred @ self.whitener
@@ -97,10 +105,7 @@ class _Classes:
         _warn_of_small_classes(labels, self._counts, rows.logits.shape[1])
         self.means = self._sums() / self._counts[:, None]
         self.centre = self._counts @ self.means / len(self._y)
-        self._within = np.zeros((len(self.centre),) * 2)
-        for block in row_blocks(self._h, _BLOCK):
-            residuals = self._residuals(block, within=True)
-            self._within += residuals.T @ residuals
+        self._within = scatter(lambda block: self._residuals(block, within=True), self._h)
 
     def whitener(self, *, within: bool) -> np.ndarray:
         """The inverse Cholesky factor of the covariance within classes, or of all rows."""
@@ -123,7 +128,7 @@ class _Classes:
         n = len(self._y)
         members = sparse.csc_array((np.ones(n), (self._y, np.arange(n))))
         sums = np.zeros((len(self._counts), self._h.shape[1]))
-        for block in row_blocks(self._h, _BLOCK):
+        for block in row_blocks(self._h, PRODUCT_ROWS):
             sums += members[:, block] @ self._prepare(self._h[block])
         return sums
 

@@ -7,7 +7,7 @@ from typing import Self
 
 import numpy as np
 
-from labelproof.auditing.blocks import row_blocks, squared_norms
+from labelproof.auditing.blocks import PRODUCT_ROWS, row_blocks, squared_norms
 from labelproof.auditing.nearest import largest, pick, scan, unit_bank
 from labelproof.auditing.outputs import Outputs
 from labelproof.auditing.score import Score, scores
@@ -68,20 +68,21 @@ class NearestNeighbour(NeighbourScore):
         if first:
             unsure |= window[:, 0] - window[:, place] < _ROUNDING
         if unsure.any():
-            distances[unsure] = self._in_float64(queries[unsure])
+            rivals = cosines[unsure] >= window[unsure, place, None] - _ROUNDING
+            distances[unsure] = self._in_float64(queries[unsure], self.bank[rivals.any(axis=0)])
         return np.sqrt(distances)
 
-    def _in_float64(self, queries: np.ndarray) -> np.ndarray:
+    def _in_float64(self, queries: np.ndarray, bank: np.ndarray) -> np.ndarray:
         """Squared distances for rows whose neighbours are too close together for float32."""
-        closeness = np.empty((len(queries), len(self.bank)))
-        for block in row_blocks(self.bank, 1024):
-            bank = self.bank[block].astype(np.float64)
-            closeness[:, block] = queries @ bank.T - squared_norms(bank) / 2
-        return squared_norms(self.bank[largest(closeness, self.k)[:, -1]] - queries)
+        closeness = np.empty((len(queries), len(bank)))
+        for block in row_blocks(bank, PRODUCT_ROWS):
+            rows = bank[block].astype(np.float64)
+            closeness[:, block] = queries @ rows.T - squared_norms(rows) / 2
+        return squared_norms(bank[largest(closeness, self.k)[:, -1]] - queries)
 
     @cached_property
     def _blank(self) -> np.ndarray:
-        return ~self.bank.any(axis=1)
+        return squared_norms(self.bank) == 0
 
 
 @scores.register("nnguide")

@@ -4,7 +4,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from labelproof.auditing.blocks import row_blocks
+from labelproof.auditing.blocks import in_threads, row_blocks
 from labelproof.auditing.outputs import Outputs
 from labelproof.auditing.score import Score, Unavailable, scores
 from labelproof.auditing.scores.head import energy_of
@@ -18,14 +18,15 @@ class _Shaped(Score):
         weight, bias = outputs.head
         d = weight.shape[1]
         kept = max(1, d - round(d * self.pruned))
-        result = np.empty(len(outputs))
-        for rows in row_blocks(outputs.h):
+
+        def energy(rows: slice) -> np.ndarray:
             h = outputs.h[rows]
             if h.min() < 0:
                 raise Unavailable("It needs features that are never negative, as after a ReLU.")
             shaped, factor = self._shape(h, np.sort(h, axis=1)[:, d - kept :])
-            result[rows] = energy_of(weight @ shaped.astype(np.float64).T * factor, bias)
-        return result
+            return energy_of(weight @ shaped.astype(np.float64).T * factor, bias)
+
+        return np.concatenate(list(in_threads(energy, row_blocks(outputs.h, 256))))
 
     def _shape(self, h: np.ndarray, top: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The new features and a factor for each row, given its largest activations, ascending."""

@@ -1,0 +1,183 @@
+"""The audit's scores against pytorch-ood's: the same AUROC, and how much faster.
+
+    pip install --no-deps pytorch-ood==0.4.0
+    python benchmarks/audit_peer.py EMBEDDINGS
+
+EMBEDDINGS holds what `labelproof embed` wrote for cifar10_train, cifar10_test and the OOD sets
+below. A classifier with one hidden ReLU layer is trained on them, and both libraries score its
+outputs. Times cover fitting and scoring.
+"""
+
+import argparse
+import importlib
+import importlib.util
+import sys
+import time
+import types
+from pathlib import Path
+
+import numpy as np
+import torch
+from sklearn import metrics
+from torch import nn
+
+from labelproof.auditing.detection import detection_figures
+from labelproof.auditing.outputs import Outputs
+from labelproof.auditing.score import scores
+from labelproof.auditing.scoring import score_sets
+from labelproof.nets.probe import odin_scores
+
+OOD_SETS = ("cifar100_test", "mnist", "miniplaces", "dtd", "cifar100n")
+PEER_BATCH = 1000  # its NNGuide would need 16 GB for all rows at once
+
+
+def peer(module: str, name: str) -> type:
+    """Import one detector without the packages' __init__ files, which need torchvision."""
+    if "pytorch_ood" not in sys.modules:
+        home = Path(importlib.util.find_spec("pytorch_ood").origin).parent
+        for package, folder in (("pytorch_ood", home), ("pytorch_ood.detector", home / "detector")):
+            sys.modules[package] = types.ModuleType(package)
+            sys.modules[package].__path__ = [str(folder)]
+    return getattr(importlib.import_module(f"pytorch_ood.detector.{module}"), name)
+
+
+def trained(x: torch.Tensor, y: torch.Tensor) -> nn.Sequential:
+    torch.manual_seed(0)
+    net = nn.Sequential(nn.Linear(x.shape[1], 384), nn.ReLU(), nn.Linear(384, int(y.max()) + 1))
+    optimiser = torch.optim.AdamW(net.parameters(), 1e-3)
+    for rows in torch.randperm(len(x)).split(256):
+        optimiser.zero_grad()
+        nn.functional.cross_entropy(net(x[rows]), y[rows]).backward()
+        optimiser.step()
+    return net.eval().requires_grad_(False)
+
+
+def outputs_of(net: nn.Sequential, x: torch.Tensor, y: np.ndarray | None = None) -> Outputs:
+    h, head = net[:2](x), net[2]
+    return Outputs(head(h).numpy(), y, h.numpy(), head.weight.numpy(), head.bias.numpy())
+
+
+def peer_scores(head: nn.Linear, fit: Outputs, scored: Outputs) -> dict:
+    """For each shared score, a function that fits and runs the peer's, with our settings."""
+    z, h, bank, y = map(torch.from_numpy, (scored.logits, scored.features, fit.features, fit.y))
+    pooled = nn.Sequential(nn.Flatten(), head)
+
+    def on_logits(detector):
+        return lambda: detector.predict_logits(z)
+
+    def on_features(detector, batch=len(h)):
+        def run():
+            detector.fit_features(bank, y)
+            return torch.cat([detector.predict_features(part) for part in h.split(batch)])
+
+        return run
+
+    def on_maps(detector):
+        def run():
+            if detector.requires_fit:
+                detector.fit_feature_maps(bank, y)
+            return detector.predict_feature_maps(h[:, :, None, None])
+
+        return run
+
+    return {
+        "energy": on_logits(peer("energy", "EnergyBased")(None)),
+        "msp": on_logits(peer("softmax", "MaxSoftmax")(None)),
+        "maxlogit": on_logits(peer("maxlogit", "MaxLogit")(None)),
+        "entropy": on_logits(peer("entropy", "Entropy")(None)),
+        "gen": on_logits(peer("gen", "GEN")(None)),
+        "temperature_msp": on_logits(peer("softmax", "MaxSoftmax")(None, t=1000)),
+        "mahalanobis": on_features(peer("mahalanobis", "Mahalanobis")(None), PEER_BATCH),
+        "relative_mahalanobis": on_features(peer("rmd", "RMD")(None), PEER_BATCH),
+        "vim": on_features(peer("vim", "ViM")(None, 192, head.weight, head.bias)),
+        "fdbd": on_features(peer("fdbd", "fDBD")(None, head)),
+        "react": on_maps(peer("react", "ReAct")(None, pooled)),
+        "ash_b": on_maps(peer("ash", "ASH")(None, pooled, "ash-b", 0.9)),
+        "ash_s": on_maps(peer("ash", "ASH")(None, pooled, "ash-s", 0.65)),
+        "scale": on_maps(peer("scale", "SCALE")(None, pooled, 0.85)),
+        "knn": on_features(peer("knn", "KNN")(None)),
+        "nnguide": on_features(peer("nnguide", "NNGuide")(None, head), PEER_BATCH),
+    }
+
+
+def timed(work) -> tuple[float, object]:
+    """The best of as many runs as fit in about half a second."""
+    times = []
+    while sum(times) < 0.5 and len(times) < 30:
+        start = time.perf_counter()
+        result = work()
+        times.append(time.perf_counter() - start)
+    time.sleep(0.15)  # for the last library's threads to stop spinning
+    return min(times), result
+
+
+def largest_gap(ours: np.ndarray, theirs: np.ndarray, sets: np.ndarray) -> float:
+    """The largest difference in AUROC on any OOD set. `sets` is 0 for test rows."""
+    gaps = []
+    for number in np.unique(sets)[1:]:
+        rows = np.isin(sets, (0, number))
+        areas = [metrics.roc_auc_score(sets[rows] > 0, one[rows]) for one in (ours, theirs)]
+        gaps.append(abs(areas[0] - areas[1]))
+    return max(gaps)
+
+
+def gap_to_scikit_learn(values: np.ndarray, novel: np.ndarray) -> float:
+    found = detection_figures(np.sort(values[~novel]), [np.sort(values[novel])], None)
+    expected = {"auroc": metrics.roc_auc_score(novel, values)}
+    for area, rate, truth, score in (
+        ("aupr_out", "fpr95_ood_positive", novel, values),
+        ("aupr_in", "fpr95", ~novel, -values),
+    ):
+        false, true, _ = metrics.roc_curve(truth, score, drop_intermediate=False)
+        expected[area] = metrics.average_precision_score(truth, score)
+        expected[rate] = false[np.argmax(true >= 0.95)]
+    return max(abs(found[name] - value) for name, value in expected.items())
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("embeddings", type=Path)
+    parser.add_argument("--fit", default="cifar10_train")
+    parser.add_argument("--rows", type=int, default=40_000, help="rows to score")
+    parser.add_argument("--scores", nargs="*")
+    given = parser.parse_args()
+
+    train = np.load(given.embeddings / f"{given.fit}.npz")
+    paths = [given.embeddings / f"{name}.npz" for name in ("cifar10_test", *OOD_SETS)]
+    parts = [np.load(path)["x"] for path in paths if path.exists()]
+    sets = np.repeat(np.arange(len(parts)), list(map(len, parts)))[: given.rows]
+    x, y = torch.from_numpy(np.concatenate(parts)[: given.rows]), train["y"]
+    net = trained(torch.from_numpy(train["x"]), torch.from_numpy(y))
+    fit, scored = outputs_of(net, torch.from_numpy(train["x"]), y), outputs_of(net, x)
+    theirs = peer_scores(net[2], fit, scored)
+    names = given.scores or list(theirs)
+
+    print(f"{len(fit):,} fit rows, {len(scored):,} scored rows, {torch.get_num_threads()} threads")
+    print("| Score | labelproof, ms | pytorch-ood, ms | Ratio | Largest AUROC gap |")
+    print("|---|--:|--:|--:|--:|")
+
+    def report(name, ours, peers):
+        (mine, values), (other, expected) = timed(ours), timed(peers)
+        gap = largest_gap(values, expected.numpy(), sets)
+        print(
+            f"| `{name}` | {1e3 * mine:,.1f} | {1e3 * other:,.1f} | {other / mine:.1f} | {gap:.0e} |"
+        )
+        return other
+
+    total = sum(report(n, lambda n=n: scores[n].fit(fit)(scored), theirs[n]) for n in names)
+    mine, (values, _) = timed(lambda: score_sets(names, [("", scored)], fit))
+    print(
+        f"| All of those at once | {1e3 * mine:,.0f} | {1e3 * total:,.0f} | {total / mine:.1f} | |"
+    )
+    odin = peer("odin", "ODIN")(net)
+    report(
+        "odin",
+        lambda: odin_scores(net, x.numpy(), "cpu"),
+        lambda: torch.cat([odin.predict(part) for part in x.split(2048)]),
+    )
+    gap = max(gap_to_scikit_learn(one, sets > 0) for one in values.values())
+    print(f"Largest gap to scikit-learn in AUROC, AUPR or FPR95: {gap:.0e}")
+
+
+if __name__ == "__main__":
+    main()
