@@ -51,6 +51,11 @@ def test_columns_are_matched_by_name_or_else_by_position(file, like, text):
     assert data.classes == (("v",) if "v" in text else ())
 
 
+def test_with_no_header_in_training_a_first_row_of_words_is_data(file):
+    like = Schema.of(read_dataset(file("red,big,u\nred,small,v\n"), Columns("3")))
+    assert read_dataset(file("blue,big\nred,small\n"), like=like).x["1"].tolist() == ["blue", "red"]
+
+
 def test_frames_and_arrays_match_a_file(like):
     frame = pd.DataFrame({"ok": [True], "code": [1.0], "size": [7]})
     for source in frame, np.array([[7, 1, "True"]], object):

@@ -39,16 +39,22 @@ def named_sheet(chunks: Iterator[pd.DataFrame], name: str) -> Sheet:
     return Sheet(_names(first.columns, name), not numbered, next(rows), rows)
 
 
-def find_sheet(chunks: Iterator[pd.DataFrame], name: str, expected: Collection[str]) -> Sheet:
-    """From lines of text cells. `expected` are column names that the user or a model gave."""
+def find_sheet(
+    chunks: Iterator[pd.DataFrame], name: str, expected: Collection[str] | None
+) -> Sheet:
+    """From lines of text cells.
+
+    `expected` are column names that the user or a model gave, or None if a header is unlikely.
+    """
     chunks = (kept for chunk in chunks if len(kept := _without_empty_rows(chunk)))
     first = _first(chunks, name)
     lines = first.head(_LINES_TO_LOOK_AT).to_numpy(object, na_value=None)
     top = np.vectorize(lambda cell: (cell or "").strip(), otypes=[object])(lines)
     widths = pd.notna(lines).sum(axis=1)
-    named = _line_that_names(top, expected)
+    named = _line_that_names(top, expected or ())
     start = _count_titles(top, widths) if named is None else named
-    has_header = named is not None or _is_header(top[start], top[start + 1 :])
+    in_doubt = expected is not None
+    has_header = named is not None or _is_header(top[start], top[start + 1 :], in_doubt)
     if start and not has_header:
         warn(f"{name}: skipped the text above the table, from {''.join(top[0])[:40]!r} on.")
     first = first.iloc[start + has_header :]
@@ -135,7 +141,7 @@ def _count_titles(top: np.ndarray, widths: np.ndarray) -> int:
     return 0
 
 
-def _is_header(cells: np.ndarray, below: np.ndarray) -> bool:
+def _is_header(cells: np.ndarray, below: np.ndarray, in_doubt: bool) -> bool:
     """Words above numbers are names. A word that comes again in its column is a value."""
     words = [at for at, cell in enumerate(cells) if not _is_number(cell)]
     again = sum(cells[at] in below[:, at] for at in words)
@@ -146,7 +152,7 @@ def _is_header(cells: np.ndarray, below: np.ndarray) -> bool:
         return above_numbers >= again
     numbers = [cell for cell in np.delete(cells, words) if cell]
     if not numbers:
-        return True
+        return in_doubt
     # pandas calls unnamed columns 0, 1, 2 and so on. A few small counts could do that by chance.
     telling = len(numbers) > 4 or (len(numbers) > 1 and any("." in cell for cell in below.flat))
     return telling and numbers == [str(position) for position in range(len(numbers))]

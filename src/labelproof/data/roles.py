@@ -19,9 +19,11 @@ def given_names(columns: Columns) -> list[str]:
     return [str(column) for column in named if column is not None]
 
 
-def expected_names(columns: Columns, like: Schema | None) -> list[str]:
-    """Names that give a header away."""
-    trained = like.header if like and not _by_position(like.header) else ()
+def expected_names(columns: Columns, like: Schema | None) -> list[str] | None:
+    """Names that give a header away, or None if the training table had no header."""
+    trained = like.header if like else ()
+    if trained and _by_position(trained):
+        return None
     return [*(name for name in given_names(columns) if not name.isdecimal()), *trained]
 
 

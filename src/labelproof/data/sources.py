@@ -3,7 +3,7 @@
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 from labelproof.core.errors import InputError
 from labelproof.data.dataset import Dataset
@@ -17,17 +17,21 @@ def named_sources(given: Sources, unnamed: str = "set") -> dict[str, Source]:
     """A path is named after its file, or by NAME=PATH. Arrays are `unnamed` and a number."""
     if given is None or isinstance(given, Mapping):
         return {str(name): source for name, source in (given or {}).items()}
-    # A tuple is an (x, y) pair, unless it is empty or starts with a path.
-    several = isinstance(given, list) or (
-        isinstance(given, tuple) and (len(given) != 2 or isinstance(given[0], str | os.PathLike))
-    )
     named: dict[str, Source] = {}
-    for position, source in enumerate(given if several else [given], 1):
+    for position, source in enumerate(_listed(given), 1):
         name, source = _named(source, f"{unnamed}{position}")
         if name in named:
             raise InputError(f"Two sets are named {name!r}. Name each one with NAME=PATH.")
         named[name] = source
     return named
+
+
+def _listed(given: Any) -> Sequence[Source]:
+    """Two things in a tuple are an (x, y) pair, unless the first is a path."""
+    pair = (
+        isinstance(given, tuple) and len(given) == 2 and not isinstance(given[0], str | os.PathLike)
+    )
+    return given if isinstance(given, list | tuple) and not pair else [given]
 
 
 def _named(source: Source, default: str) -> tuple[str, Source]:
