@@ -65,7 +65,7 @@ def peer_scores(head: nn.Linear, fit: Outputs, scored: Outputs) -> dict:
     def on_logits(detector):
         return lambda: detector.predict_logits(z)
 
-    def on_features(detector, batch=len(h)):
+    def on_features(detector, batch=sys.maxsize):
         def run():
             detector.fit_features(bank, y)
             return torch.cat([detector.predict_features(part) for part in h.split(batch)])
@@ -159,16 +159,13 @@ def main() -> None:
     def report(name, ours, peers):
         (mine, values), (other, expected) = timed(ours), timed(peers)
         gap = largest_gap(values, expected.numpy(), sets)
-        print(
-            f"| `{name}` | {1e3 * mine:,.1f} | {1e3 * other:,.1f} | {other / mine:.1f} | {gap:.0e} |"
-        )
+        times = f"{1e3 * mine:,.1f} | {1e3 * other:,.1f} | {other / mine:.1f}"
+        print(f"| `{name}` | {times} | {gap:.0e} |", flush=True)
         return other
 
     total = sum(report(n, lambda n=n: scores[n].fit(fit)(scored), theirs[n]) for n in names)
     mine, (values, _) = timed(lambda: score_sets(names, [("", scored)], fit))
-    print(
-        f"| All of those at once | {1e3 * mine:,.0f} | {1e3 * total:,.0f} | {total / mine:.1f} | |"
-    )
+    print(f"| All at once | {1e3 * mine:,.0f} | {1e3 * total:,.0f} | {total / mine:.1f} | |")
     odin = peer("odin", "ODIN")(net)
     report(
         "odin",

@@ -136,6 +136,20 @@ def test_the_logits_and_the_features_are_found(form):
         assert found.values[name] == pytest.approx(expected.values[name], abs=1e-5)
 
 
+def test_a_last_batch_of_one_row_survives_a_squeeze():
+    class Squeeze(nn.Module):
+        def forward(self, x):
+            return x.squeeze()
+
+    net, images = convnet(), np.tile(IMAGES, (3, 1, 1, 1))[:33]
+    expected = labelproof.audit(images, far=images[:1], model=net).rows
+    net[3] = Squeeze()
+    pd.testing.assert_frame_equal(
+        labelproof.audit(images, far=images[:1], model=net).rows, expected
+    )
+    assert len(expected) == 34
+
+
 def test_one_sigmoid_output_is_two_classes():
     result = labelproof.audit((X, Y % 2), far=FAR, model=mlp(nn.Sigmoid(), classes=1))
     logit = outputs_by_hand(mlp(classes=1), X)["logits"].numpy().ravel()

@@ -297,6 +297,10 @@ def test_a_score_that_cannot_be_computed_says_why(change, name, reason):
     assert reason in result.unavailable[name]
 
 
+def test_sigmoid_outputs_passed_as_logits_are_noted():
+    assert "before the sigmoid" in labelproof.audit(special.expit(LOGITS)).summary["notes"][0]
+
+
 def test_fitting_on_the_test_rows_is_noted():
     assert (
         "100% of the rows of test" in labelproof.audit(TEST, far=FAR, fit=TEST).summary["notes"][0]

@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from labelproof.auditing.audit import NO_SETS, audit_outputs
+from labelproof.auditing.audit import audit_outputs
 from labelproof.auditing.checks import Checked, Role, share_head, warn_of_overlap
 from labelproof.auditing.outputs import Outputs
 from labelproof.auditing.result import Audit
@@ -102,8 +102,8 @@ def audit(
             seed=seed,
             test_name=Path(test).name if isinstance(test, str | os.PathLike) else "test",
         )
-        if "odin" in result.unavailable and hasattr(read, "no_odin"):
-            result.unavailable["odin"] = read.no_odin if odin else NO_SETS
+        if odin and "odin" in result.unavailable and hasattr(read, "no_odin"):
+            result.unavailable["odin"] = read.no_odin
         result.summary["notes"] = notes
         if folder is not None:
             _write(result, folder)

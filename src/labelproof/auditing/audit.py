@@ -77,7 +77,8 @@ def _score(
         warn("Energy needs logits and these are probabilities, so MSP is the primary score.")
     wanted = [*scoring.score_names(), *test.model_scores] if chosen is None else chosen
     names = list(dict.fromkeys([primary, *wanted]))
-    idle = [] if ood else [n for n in names if n in registry and "features" in registry[n].needs]
+    costly = ["odin", *(name for name, kind in registry.items() if "features" in kind.needs)]
+    idle = [] if ood else [name for name in names if name in costly]
     values, unavailable = scoring.score_sets([n for n in names if n not in idle], sets, fit)
     if primary not in values:
         raise InputError("The logits are too large to score. Check that they are a model's output.")

@@ -19,6 +19,7 @@ Role = Literal["test", "near", "far", "fit"]
 SUM_TOLERANCE = 1e-4
 LARGEST = 1e38  # float32's range, within which no square overflows in float64
 _OVERLAP = 0.05
+_TELLING_VALUES = 40
 
 
 @dataclass(frozen=True, eq=False)
@@ -132,6 +133,11 @@ def _class_scores(
             "built on it, save the model's outputs from before the softmax or sigmoid."
         )
     elif key == "logits":
+        if values.size >= _TELLING_VALUES and 0 <= values.min() < values.max() <= 1:
+            warn(
+                f"{name}: logits holds only values from 0 to 1, though its rows do not sum to 1. "
+                "If they are sigmoid outputs, save the values from before the sigmoid instead."
+            )
         return values if values.shape[1] > 1 else values * np.array([-0.5, 0.5]), None
     elif (cause := _why_not_probabilities(values)) is not None:
         raise InputError(

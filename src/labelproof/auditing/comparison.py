@@ -107,7 +107,7 @@ def pareto_front(models: Mapping[str, Mapping[str, Any]], *figures: str) -> list
     points = np.array([[one[name] for name in figures] for one in models.values()], float)
     if np.isnan(points).any():
         return []
-    beaten = (points[:, None] <= points).all(axis=2) & (points[:, None] < points).any(axis=2)
+    beaten: Any = (points[:, None] <= points).all(axis=2) & (points[:, None] < points).any(axis=2)
     return [name for place, name in enumerate(models) if not beaten[place].any()]
 
 

@@ -16,9 +16,10 @@ from labelproof.nets.device import pick_device
 from labelproof.nets.dice import borrowed_global_state
 from labelproof.nets.infer import rows_per_pass
 from labelproof.nets.inputs import as_batch
-from labelproof.nets.probe_layers import Inputs, Tap
+from labelproof.nets.probe_layers import Inputs, Tap, take
 
 TEMPERATURE, STEP = 1000.0, 0.0014
+_IMAGES_PER_PASS = 32
 
 
 class NoGradient(Exception):
@@ -49,8 +50,8 @@ class Probe:
         """Arrays named as in a file of saved outputs."""
         parts = defaultdict(list)
         with frozen(self._tap.module):
-            for batch in batches:
-                for key, values in self._one(batch, name, odin and not self.no_odin).items():
+            for found in (one for batch in batches for one in self._one(batch, name, odin)):
+                for key, values in found.items():
                     parts[key].append(values)
         if not parts:
             raise InputError(
@@ -64,11 +65,28 @@ class Probe:
             arrays |= {} if head.bias is None else {"bias": _array(head.bias)}
         return arrays
 
-    def _one(self, batch: Batch, name: str, odin: bool) -> dict[str, np.ndarray]:
+    def _one(self, batch: Batch, name: str, odin: bool) -> Iterator[dict[str, np.ndarray]]:
+        """In parts, since a loader's batch may be too large for ODIN's backward pass."""
         inputs = self._placed(batch.inputs)
+        first = next(iter(inputs.values())) if isinstance(inputs, Mapping) else inputs
+        size = _IMAGES_PER_PASS if odin and first.ndim > 2 else len(first)
+        for start in range(0, len(first), size):
+            rows = list(range(len(first))[start : start + size])
+            # Never one row alone: a module that calls squeeze() would lose the batch's axis.
+            found = self._outputs(
+                inputs, rows * 2 if len(rows) == 1 else rows, batch.std, name, odin
+            )
+            yield {key: values[: len(rows)] for key, values in found.items()}
+        if batch.y is not None:
+            yield {"y": batch.y}
+
+    def _outputs(
+        self, inputs: Inputs, rows: list[int], std: tuple[float, ...] | None, name: str, odin: bool
+    ) -> dict[str, np.ndarray]:
         try:
             with torch.no_grad():
-                logits, features = self._tap(inputs)
+                # On a copy, so that a module which works in place cannot change the user's rows.
+                logits, features = self._tap(take(inputs, rows))
         except InputError:
             raise
         except (RuntimeError, TypeError, ValueError, IndexError) as error:
@@ -76,12 +94,12 @@ class Probe:
                 f"The model cannot take a batch of {name} ({_described(inputs)}): {error}. "
                 "Give inputs of the shape and type that it was trained on."
             ) from error
-        found = {"logits": _array(logits)} | ({} if batch.y is None else {"y": batch.y})
+        found = {"logits": _array(logits)}
         if features is not None:
             found["features"] = _array(features)
-        if odin:
+        if odin and not self.no_odin:
             try:
-                found["odin"] = self._odin(inputs, batch.std)
+                found["odin"] = self._odin(take(inputs, rows), std)
             except NoGradient as reason:
                 self.no_odin = str(reason)
         return found
@@ -102,8 +120,7 @@ class Probe:
         dtype = next(floats, torch.float32)
 
         def place(x: torch.Tensor) -> torch.Tensor:
-            # A copy, so that a module which works in place cannot change the user's rows.
-            return x.to(self._device, dtype if x.is_floating_point() else x.dtype, copy=True)
+            return x.to(self._device, dtype if x.is_floating_point() else x.dtype)
 
         if isinstance(inputs, Mapping):
             return {key: place(value) for key, value in inputs.items()}
@@ -146,15 +163,20 @@ def perturbed_doubt(
 def frozen(module: nn.Module) -> Iterator[None]:
     """Eval mode inside the block. Modes, buffers and the random state come back after it."""
     modes = {part: part.training for part in module.modules()}
-    buffers = [(buffer, buffer.clone()) for buffer in module.buffers()]
+    buffers = [
+        (part, name, buffer, buffer.clone())
+        for part in modes
+        for name, buffer in part.named_buffers(recurse=False)
+    ]
     with borrowed_global_state(0, _device_of(module)), torch.inference_mode(False):
         try:
             module.eval()
             yield
         finally:
             for part, training in modes.items():
-                part.training = training
-            for buffer, before in buffers:
+                part.train(training)  # parents come first, so each part has the last word
+            for part, name, buffer, before in buffers:
+                setattr(part, name, buffer)
                 if buffer.shape == before.shape and not torch.equal(buffer, before):
                     buffer.detach().copy_(before)
 

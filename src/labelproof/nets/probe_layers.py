@@ -49,7 +49,7 @@ class Tap:
             part for part in self.module.modules() if isinstance(part, nn.Linear)
         ]
         with _watching(heads if self._layer is None else [*heads, self._layer]) as seen:
-            returned = _matrices(_call(self.module, _copied(inputs)))
+            returned = _matrices(_call(self.module, take(inputs, [0, 0])))
         if not returned:
             raise InputError(
                 "The model must return logits of shape (rows, classes): alone, in a tuple, or "
@@ -104,10 +104,15 @@ def _watching(parts: list[nn.Module]) -> Iterator[Seen]:
         yield seen
 
 
+def take(inputs: Inputs, rows: list[int]) -> Inputs:
+    """A copy of these rows."""
+    if isinstance(inputs, Mapping):
+        return {key: values[rows] for key, values in inputs.items()}
+    return inputs[rows]
+
+
 def _copied(value: Any) -> Any:
     """Safe from the in-place operations that may follow."""
-    if isinstance(value, dict):
-        return {key: _copied(item) for key, item in value.items()}
     return value.clone() if isinstance(value, torch.Tensor) else value
 
 
