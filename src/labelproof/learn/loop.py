@@ -77,7 +77,7 @@ class Loop:
                 before = before or snapshot(self._tensors())
                 yield from self._attempts(epoch, before)
                 self.tally.epochs += 1
-                self._after_epoch(epoch, count, last)
+                self._after_epoch(final=last and epoch == count - 1)
                 before = snapshot(self._tensors())
                 if self._checkpoint:
                     self._checkpoint.write_if_due(asdict(self.tally), before)
@@ -166,5 +166,5 @@ class Loop:
     def _epoch_context(self) -> AbstractContextManager[None]:
         return nullcontext()
 
-    def _after_epoch(self, epoch: int, count: int, last: bool) -> None:
+    def _after_epoch(self, final: bool) -> None:
         """A place for work whose result belongs in the epoch's checkpoint."""

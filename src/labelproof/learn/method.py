@@ -14,7 +14,6 @@ from labelproof.core.errors import InputError, quoted
 from labelproof.core.progress import progress
 from labelproof.learn.checkpoint import Checkpoint
 from labelproof.learn.contract import Learned, Schedule, TrainingSet
-from labelproof.learn.noise_model import label_posterior
 from labelproof.learn.optimise import Descent
 from labelproof.learn.run import Run
 from labelproof.learn.vmr import VmrOptions
@@ -23,6 +22,9 @@ from labelproof.nets.classifier import Classifier
 from labelproof.nets.ensemble import join
 
 Presets = Mapping[str, Mapping[str, Any]]
+
+DESCENT = Descent()
+TABLE_LR = 0.1
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,7 +39,7 @@ class Method(ABC):
     paper_net: str = "preact-resnet18"
     batch: int = 128
     balanced: bool | None = None
-    descent: Descent = field(default_factory=Descent)
+    descent: Descent = DESCENT
     vmr: VmrOptions = field(default_factory=VmrOptions)
     jitter: Jitter = field(default_factory=Jitter)
     mlp: Mapping[str, int] = field(default_factory=dict)
@@ -53,12 +55,10 @@ class Method(ABC):
 
     def fit(self, data: TrainingSet, schedule: Schedule) -> Learned:
         run = self.run(data, schedule)
-        probs = run.evidence.probabilities().cpu().double().numpy()
-        posterior = label_posterior(probs, data.y, data.verified)
         if self.selects:
             trusted = (run.trusted & (run.labels == run.y)).cpu().numpy()
         else:
-            trusted = probs.argmax(axis=1) == data.y
+            trusted = run.evidence.probabilities().argmax(axis=1) == data.y
         trusted = trusted | data.verified
         details = {
             "epochs": run.tally.epochs,
@@ -69,7 +69,7 @@ class Method(ABC):
             "device": str(run.device),
             "trusted_share": float(trusted.mean()),
         }
-        return Learned(frozen(run), posterior, details | run.details, trusted)
+        return Learned(frozen(run), run.evidence.posterior(), details | run.details, trusted)
 
     def run(self, data: TrainingSet, schedule: Schedule) -> Run:
         """Check the request, and train."""
@@ -93,9 +93,16 @@ class Method(ABC):
     def batch_for(self, rows: int) -> int:
         return min(self.batch, max(16, rows // 16))
 
+    def descent_for(self, run: Run) -> Descent:
+        """On a few columns the papers' learning rates underfit, so a default one is raised."""
+        chosen = run.schedule.preset is not None or self.descent is not type(self).descent
+        if chosen or run.images or run.wide:
+            return self.descent
+        return replace(self.descent, lr=max(self.descent.lr, TABLE_LR))
+
     def default_epochs(self, data: TrainingSet) -> int:
-        """For each phase, about 2,000 steps on vectors or 10,000 on images, within bounds."""
-        steps, fewest, most = (10_000, 30, 100) if data.layout.kind == "images" else (2000, 15, 60)
+        """For each phase, about 3,000 steps on vectors or 10,000 on images, within bounds."""
+        steps, fewest, most = (10_000, 30, 100) if data.layout.kind == "images" else (3000, 15, 60)
         per_epoch = math.ceil(len(data.y) / self.batch_for(len(data.y)))
         return min(self.phases, 2) * min(most, max(fewest, round(steps / per_epoch)))
 
@@ -130,5 +137,7 @@ def check_request(data: TrainingSet, schedule: Schedule) -> None:
         raise InputError(f"Training row {row} holds NaN or infinity. Fill it in, or leave it out.")
     if not 0 <= schedule.vmr < math.inf:
         raise InputError(f"The weight of VMR is {schedule.vmr}. Give 0, or a number such as 0.1.")
+    if schedule.seed < 0:
+        raise InputError(f"The seed is {schedule.seed}. Give 0 or more.")
     if schedule.epochs is not None and schedule.epochs < 1:
         raise InputError(f"The number of epochs is {schedule.epochs}. Give at least 1.")

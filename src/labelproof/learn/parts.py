@@ -93,16 +93,21 @@ def projection_head(width: int) -> dict[str, nn.Module]:
 
 
 def pretraining_length(run: Run, other_epochs: int) -> int:
-    """SimCLR's epochs, on the paper's scale. Without a preset it gets at most half the budget."""
+    """SimCLR's epochs, on the paper's scale.
+
+    Without a preset it gets at most half the budget on images, and a quarter on a table.
+    """
     if run.data.layout.kind == "embeddings":
         run.note("Embeddings are pre-trained already, so this learner's SimCLR phase is skipped.")
         return 0
-    return PRETRAINING_EPOCHS if run.schedule.preset else min(PRETRAINING_EPOCHS, other_epochs)
+    if run.schedule.preset:
+        return PRETRAINING_EPOCHS
+    return min(PRETRAINING_EPOCHS, other_epochs if run.images else other_epochs // 3)
 
 
 def pretrain(run: Run, member: Member, epochs: int, body: Body | None = None) -> None:
     """SimCLR through the member's head `project`. No label is read."""
-    run.details["pretraining_epochs"] = epochs
+    run.pretraining = run.details["pretraining_epochs"] = epochs
     member.descend(Descent(lr=0.1, weight_decay=1e-4))
     for _ in run.epochs(epochs, cosine(rise=0.01), last=False):
         for rows in run.batches():

@@ -47,7 +47,9 @@ class Run(Loop):
         self.method, self.data = method, data
         self.n, self.k = len(data.y), data.n_classes
         self.images = data.layout.kind == "images"
+        self.wide = not self.images and data.x.shape[1] >= 128
         self.batch = method.batch_for(self.n)
+        self.descent = method.descent_for(self)
         self.budget = schedule.epochs or method.default_epochs(data)
         self.x = as_tensor(data.x, self.device)
         self.y = torch.tensor(data.y, dtype=torch.long, device=self.device)
@@ -59,7 +61,10 @@ class Run(Loop):
         self.verified = torch.tensor(data.verified, dtype=torch.bool, device=self.device)
         self.trusted = self.keep("trusted", torch.ones_like(self.verified))
         self.labels = self.keep("labels", self.y.clone())
-        self.evidence = self.keep("evidence", Evidence(self.y, self.k))
+        screened = not self.images or self.net_name == "mlp"
+        self.evidence = Evidence(data, screened, self.device)
+        if method.judges_labels:
+            self.keep("evidence", self.evidence)
         self.details: dict[str, Any] = {}
         self.augment: ImageViews | VectorViews = (
             ImageViews(self.x)
@@ -67,7 +72,7 @@ class Run(Loop):
             else VectorViews(self.x, data.layout, method.jitter, self.dice)
         )
         self._module = schedule.net if isinstance(schedule.net, nn.Module) else None
-        self._nets_made = 0
+        self._nets_made = self.pretraining = 0
 
     @property
     def net_name(self) -> str:
@@ -97,8 +102,12 @@ class Run(Loop):
         return max(1, round(epochs * self.budget / self.method.paper_epochs))
 
     def warm_up(self, epochs: float, stage: int) -> int:
-        """The same for a warm-up: at least 2 epochs and 200 steps, at most 30% of its stage."""
-        enough = max(self.scaled(epochs), 2, math.ceil(200 / self.steps_per_pass()))
+        """The same for a warm-up: at least 2 epochs and 200 steps, at most 30% of its stage.
+
+        On wide vectors 2 epochs are enough, and wrong labels are memorised from the third.
+        """
+        steps = 0 if self.wide else 200
+        enough = max(self.scaled(epochs), 2, math.ceil(steps / self.steps_per_pass()))
         return max(1, min(enough, int(0.3 * stage)))
 
     def steps_per_pass(self, rows: int | None = None, size: int | None = None) -> int:
@@ -117,7 +126,7 @@ class Run(Loop):
         blueprint = Blueprint(self.net_name, self.data.x.shape[1:], self.k, options, neck)
         self.members = [self._new_member(blueprint, heads) for _ in range(count)]
         for member in self.members:
-            member.descend(self.method.descent)
+            member.descend(self.descent)
         return self.members
 
     def new_head(self, member: Member) -> None:
@@ -184,13 +193,13 @@ class Run(Loop):
         ours = self.net_name in ("mlp", "convnet", "preact-resnet18", "preact-resnet50")
         return nullcontext() if ours else borrowed_global_state(self.dice.seed(), self.device)
 
-    def _after_epoch(self, epoch: int, count: int, last: bool) -> None:
-        if last and self.method.judges_labels:
-            if self.evidence.wants_a_pass(epoch, count):
-                for member in self.members:
-                    self.predict(member)
-            self.evidence.close_epoch(epoch, count)
-        self.evidence.pending.zero_()
+    def _after_epoch(self, final: bool) -> None:
+        if not self.method.judges_labels or self.tally.epochs <= self.pretraining:
+            return
+        if self.evidence.wants_a_pass(final):
+            for member in self.members:
+                self.predict(member)
+        self.evidence.close_epoch(final)
 
 
 def _even(shares: Tensor) -> bool:

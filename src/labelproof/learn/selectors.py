@@ -9,7 +9,7 @@ from torch.nn.functional import cross_entropy
 from labelproof.learn.member import Member
 from labelproof.learn.run import Run
 
-SMALL_CLASS = 50
+SMALL_CLASS, HANDFUL = 50, 5
 
 
 def row_losses(run: Run, member: Member) -> Tensor:
@@ -88,21 +88,25 @@ def neighbours(run: Run, u: Tensor, paper_count: int) -> tuple[Tensor, Tensor]:
 
 
 def clean_rows(run: Run, losses: Tensor) -> Tensor:
-    """The clean set of L2B and DMLP: the verified rows, or for a class with none, its lowest-loss.
+    """The clean set of L2B and DMLP: the verified rows, with the lowest-loss ones standing in.
 
-    Stand-ins are a tenth of the rows, at most 1,000, and at most half of any class.
+    Stand-ins are a tenth of the rows, at most 1,000, and at most half of any class. Once any row
+    is verified, they only make each class up to a handful.
     """
     quotas = (min(1000, run.n / 10) * run.prior).round().clamp_min(2)
     quotas = quotas.minimum((run.class_sizes // 2).clamp_min(2))
-    quotas[run.y[run.verified]] = 0
-    return run.verified | lowest_by_class(losses, run.y, quotas)
+    if run.verified.any():
+        quotas = quotas.clamp_max(HANDFUL)
+    return run.verified | lowest_by_class(losses.masked_fill(run.verified, -1), run.y, quotas)
 
 
 def record_clean_rows(run: Run, clean: Tensor) -> None:
     verified, stand_ins = int(run.verified.sum()), int((clean & ~run.verified).sum())
     run.details["clean_rows"] = {"verified": verified, "stand_ins": stand_ins}
     if stand_ins:
-        cause = "Some classes have no verified row" if verified else "No row is marked as verified"
+        cause = (
+            "Some classes have few verified rows" if verified else "No row is marked as verified"
+        )
         run.note(
             f"This learner needs a few clean rows. {cause}, so the {stand_ins:,} most trusted "
             "training rows stood in for them."

@@ -10,7 +10,7 @@ from torch.nn.functional import cross_entropy, pad
 from labelproof.learn.contract import learners
 from labelproof.learn.member import Member, Unmixed
 from labelproof.learn.method import Method
-from labelproof.learn.optimise import cosine, tenth_at
+from labelproof.learn.optimise import Descent, cosine, tenth_at
 from labelproof.learn.parts import Average, Mix, pretrain, pretraining_length, projection_head
 from labelproof.learn.run import Run
 from labelproof.learn.selectors import lowest_by_class
@@ -50,7 +50,8 @@ def bootstrap_sample(run: Run, p: Tensor) -> tuple[Tensor, Tensor]:
     counts = cells[sure].bincount(minlength=run.k**2).view(run.k, run.k)
     prior = run.prior.clamp_min(1 / run.n)[:, None]
     joint = (prior * counts / counts.sum(1, keepdim=True).clamp_min(1)).flatten()
-    trusted = (confidence > 0.99) | lowest_by_class(-confidence, cells, 0.1 * run.n * joint)
+    trusted = lowest_by_class(-confidence, cells, (0.1 * run.n * joint).round())
+    trusted |= (confidence > 0.99) | lowest_by_class(-confidence, predicted, run.y.new_ones(run.k))
     per_row = joint / cells[trusted].bincount(minlength=run.k**2).clamp_min(1)
     return predicted, (per_row[cells] + 1e-9) * trusted
 
@@ -64,9 +65,14 @@ class Br(Method):
     phases: ClassVar[int] = 4
     selects: ClassVar[bool] = True
 
+    def descent_for(self, run: Run) -> Descent:
+        """The higher rate for tables makes BR's neck diverge."""
+        return self.descent
+
     def train(self, run: Run) -> None:
         (net,) = run.new_members(1, neck=True, heads=projection_head)
-        later = BOOTSTRAP, FIXMATCH, FINAL
+        # In a short run, the paper's share would end the bootstrap before the net had learned.
+        later = BOOTSTRAP if run.schedule.preset or run.wide else FINAL, FIXMATCH, FINAL
         epochs = run.split(pretraining_length(run, sum(later)), *later)
         pretrain(run, net, epochs[0], net.net.body.encoder)
         self.bootstrap(run, net, epochs[1])

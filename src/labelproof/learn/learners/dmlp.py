@@ -9,6 +9,7 @@ from torch.nn.functional import cross_entropy, pad
 
 from labelproof.learn.contract import learners
 from labelproof.learn.losses import balance, negative_entropy
+from labelproof.learn.member import Member
 from labelproof.learn.method import Method
 from labelproof.learn.optimise import Descent, Optimiser, tenth_at
 from labelproof.learn.parts import pretrain, pretraining_length, projection_head
@@ -16,6 +17,17 @@ from labelproof.learn.run import Run
 from labelproof.learn.selectors import clean_rows, record_clean_rows
 
 BLOCK, PURIFYING_EPOCHS, TRAINING = 7000, 100, 300
+# The linear classifier's first four epochs on CIFAR, of seven blocks each.
+FAST_STEPS = 28
+
+
+def frozen_features(run: Run, net: Member) -> Tensor:
+    """Wide vectors as they are. Else the net's: pre-trained on images, random on a table."""
+    if run.wide:
+        return run.x
+    features = run.predict(net, nn.Identity())[1]
+    run.evidence.pending.zero_()  # The head has learned nothing yet.
+    return (features - features.mean(0)) / features.std().clamp_min(1e-6)
 
 
 def ridge_map(features: Tensor) -> Tensor:
@@ -27,7 +39,7 @@ def ridge_map(features: Tensor) -> Tensor:
     return inverse.float().to(features.device) @ features.T
 
 
-def purify(run: Run, features: Tensor, clean: Tensor, replace_every: int | None) -> Tensor:
+def purify(run: Run, features: Tensor, clean: Tensor, replace_every: int) -> Tensor:
     """Move soft labels until the classifier that fits them also fits the clean rows."""
     blocks = run.dice.permutation(run.n).tensor_split(-(-run.n // BLOCK))
     parts = [(features[rows], ridge_map(features[rows])) for rows in blocks]
@@ -40,13 +52,15 @@ def purify(run: Run, features: Tensor, clean: Tensor, replace_every: int | None)
         for (block, to_classifier), labels in zip(parts, soft, strict=True):
             fitted = to_classifier @ labels
             judged, z = clean_features @ fitted, block @ linear
-            loss = cross_entropy(judged, clean_labels) + (judged - clean_labels).square().sum()
-            loss = loss + balance((block @ fitted).softmax(1), run.prior)
-            loss = loss + cross_entropy(z, labels.argmax(1)) - 0.4 * negative_entropy(z)
+            errors = (judged - clean_labels).square().sum(1).mean()
+            loss = cross_entropy(judged, clean_labels) + errors
+            # A label's gradient shrinks with its block, and must keep its ratio to the decay.
+            loss = (loss + balance((block @ fitted).softmax(1), run.prior)) * len(block) / BLOCK
+            loss = loss + cross_entropy(z, labels.argmax(1)) + 0.4 * negative_entropy(z)
             (loss + balance(z.softmax(1), run.prior)).backward()
             on_labels.step()
-            on_linear.step(1 if epoch * len(blocks) < 4 * 8 else 0.1)
-            if replace_every and (epoch + 1) % replace_every == 0:
+            on_linear.step(1 if epoch * len(blocks) < FAST_STEPS else 0.1)
+            if (epoch + 1) % replace_every == 0:
                 labels.detach().copy_(run.one_hot(z.argmax(1)))
     purified = torch.empty_like(run.y)
     purified[torch.cat(blocks)] = torch.cat(soft).argmax(1)
@@ -59,7 +73,7 @@ class Dmlp(Method):
     """Every `replace_every` epochs a linear classifier's predictions replace the soft labels."""
 
     paper_epochs: int = 1000 + TRAINING
-    replace_every: int | None = 20
+    replace_every: int = 20
 
     phases: ClassVar[int] = 2
     selects: ClassVar[bool] = True
@@ -68,15 +82,11 @@ class Dmlp(Method):
         (net,) = run.new_members(1, projection_head)
         first, second = run.split(pretraining_length(run, TRAINING) if run.images else 0, TRAINING)
         pretrain(run, net, first)
-        net.descend(self.descent)
+        net.descend(run.descent)
         clean = run.keep("clean", run.verified.clone())
         for epoch in run.epochs(second, tenth_at(0.5)):
             if epoch == 0:
-                features = run.x
-                if run.images:
-                    features = run.predict(net, nn.Identity())[1]
-                    features = (features - features.mean(0)) / features.std().clamp_min(1e-6)
-                features = pad(features, (0, 1), value=1.0)
+                features = pad(frozen_features(run, net), (0, 1), value=1.0)
                 fit = features @ (ridge_map(features) @ run.given)
                 clean.copy_(clean_rows(run, cross_entropy(fit, run.y, reduction="none")))
                 run.labels.copy_(purify(run, features, clean, self.replace_every))

@@ -28,5 +28,5 @@ class GceCl(Gce):
         (net,) = run.new_members(1, projection_head)
         first, second = run.split(pretraining_length(run, FINE_TUNING), FINE_TUNING)
         pretrain(run, net, first)
-        net.descend(self.descent)
+        net.descend(run.descent)
         self.supervise(run, net, second, cosine(rise=0.01))

@@ -22,7 +22,8 @@ def alignments(losses: Tensor, clean_loss: Tensor, parameters: list[Tensor]) -> 
     """Each loss's gradient, dotted with the clean loss's. No per-row gradient is formed."""
     wanted = torch.autograd.grad(clean_loss, parameters, allow_unused=True)
     weights = torch.zeros_like(losses, requires_grad=True)
-    found = torch.autograd.grad(losses, parameters, weights, create_graph=True, allow_unused=True)
+    total = (weights * losses).sum()
+    found = torch.autograd.grad(total, parameters, create_graph=True, allow_unused=True)
     pairs = zip(found, wanted, strict=True)
     dot = sum((mine * theirs).sum() for mine, theirs in pairs if mine is not None)
     return torch.autograd.grad(dot, weights, retain_graph=True)[0]

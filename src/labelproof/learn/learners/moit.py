@@ -91,9 +91,10 @@ class MoitPlus(Method):
         def same_label(rows: Tensor, others: Tensor) -> Tensor:
             return run.y[rows, None] == run.y[others]
 
+        select_from = run.scaled(130) if run.images else run.warm_up(1, epochs)
         for epoch in run.epochs(epochs, tenth_at(0.5, 0.8), last=False):
             targets = run.given
-            if epoch >= run.scaled(130):
+            if epoch >= select_from:
                 p = self.select(run, net)[0].softmax(1)
                 targets = torch.where(run.trusted[:, None], run.given, p)
             for rows in run.batches():

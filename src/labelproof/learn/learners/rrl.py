@@ -31,7 +31,7 @@ def prototype_loss(v: Tensor, prototypes: Tensor, targets: Tensor, mask: Tensor)
 @learners.register("rrl")
 @dataclass(frozen=True, kw_only=True)
 class Rrl(Method):
-    """A given label stands while its soft label exceeds `keep_above`: by default 1 / K."""
+    """A given label stands while its soft label exceeds `keep_above`: η, or about 1 / K."""
 
     paper_epochs: int = 200
     clean_from: int = 5
@@ -75,7 +75,9 @@ class Rrl(Method):
             run.step(cross_entropy(z, run.y[rows]) + mse_loss(rebuilt, h), net)
 
     def keep_likely_labels(self, run: Run, soft: Tensor) -> Tensor:
-        floor = run.prior.clamp_min(0.02) if self.keep_above is None else self.keep_above
+        # On wide vectors, memorising alone lifts a wrong label above 1 / K.
+        usual = (5 * run.prior).clamp(0.02, 0.5) if run.wide else run.prior.clamp_min(0.02)
+        floor = usual if self.keep_above is None else self.keep_above
         likely = ((soft > floor) * run.given).any(1) | run.verified
         return torch.where(likely[:, None], run.given, soft)
 

@@ -35,8 +35,10 @@ class SopPlus(Method):
         (net,) = run.new_members()
         # At exactly zero they would have no gradient, which is what a verified row should have.
         free = ~run.verified[:, None]
-        all_u = run.keep("u", 1e-8 * run.dice.normal(run.n, 1) * free)
-        all_v = run.keep("v", 1e-8 * run.dice.normal(run.n, run.k) * free)
+        # Wide vectors are memorised long before u could grow from the paper's start.
+        spread = 0.03 if run.wide else 1e-8
+        all_u = run.keep("u", spread * run.dice.normal(run.n, 1) * free)
+        all_v = run.keep("v", spread * run.dice.normal(run.n, run.k) * free)
         # They move once an epoch, by a gradient that is divided by the batch size.
         hurry = self.paper_epochs / run.budget * run.batch / self.batch
         for _ in run.epochs(run.budget, cosine(floor=0.01)):

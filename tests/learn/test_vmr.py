@@ -1,0 +1,114 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+from scipy.stats import ks_2samp
+from torch import nn
+from training import blobs, new_run, pictures, same_weights
+
+from labelproof.learn.contract import Schedule, learners
+from labelproof.learn.member import Unmixed
+from labelproof.learn.method import frozen
+from labelproof.learn.vmr import Vmr, VmrOptions, margin_loss, tail_radii
+from labelproof.nets.dice import Dice
+
+H = torch.tensor(np.random.default_rng(0).normal(size=(90, 4)), dtype=torch.float32)
+Y = torch.arange(90) % 3
+ALL = Y >= 0
+
+
+def filled(**options):
+    vmr = Vmr(VmrOptions(**options), rows=180, n_classes=3, width=4)
+    vmr.begin_epoch(Dice(torch.device("cpu"), 0))
+    vmr.remember(H + 9 * Y[:, None], Y, ALL)
+    return vmr
+
+
+def test_queues_hold_the_latest_trusted_rows_only():
+    vmr, numbers = Vmr(VmrOptions(), 10, 3, 1), torch.arange(1.0, 91)[:, None]
+    trusted = (Y < 2) & (torch.arange(90) % 10 > 0)
+    for rows in torch.arange(90).split(15):
+        vmr.remember(numbers[rows], Y[rows], trusted[rows])
+    queues = vmr.queue[:-1].view(3, 16)
+    for label in (0, 1):
+        assert sorted(queues[label].tolist()) == numbers[trusted & (label == Y), 0][-16:].tolist()
+    assert not queues[2].any()
+
+
+def test_the_gaussians_are_the_class_means_and_the_pooled_covariance():
+    means, factor = filled().gaussians()
+    groups = [(H + 9 * label)[label == Y].numpy() for label in range(3)]
+    pooled = np.mean([np.cov(group.T, bias=True) for group in groups], axis=0)
+    np.testing.assert_allclose(means, [group.mean(0) for group in groups], atol=1e-5)
+    np.testing.assert_allclose(factor @ factor.T, pooled + 1e-4 * np.eye(4), atol=1e-5)
+
+
+def test_one_draw_gives_the_least_likely_of_ten_thousand():
+    random = np.random.default_rng(0)
+    brute = np.sqrt(random.chisquare(8, (200, 10_000)).max(axis=1))
+    assert ks_2samp(tail_radii(8, 2000, random), brute).pvalue > 0.05
+
+
+def test_outliers_lie_in_the_tails_and_between_trusted_rows_of_two_labels():
+    vmr, y = filled(), torch.tensor([0, 1, 1, 2] * 5)
+    h = torch.tensor([0.0, 10, 50, 1] * 5)[:, None].repeat(1, 4)
+    tails = vmr._draw_tails()
+    means, factor = vmr.gaussians()
+    whitened = torch.linalg.solve(factor, (tails[:, None] - means)[..., None])
+    assert whitened.norm(dim=(2, 3)).min() > 4
+    between = vmr.outliers(tails, h, y, y < 2)[10:, 0]
+    assert (((between - 5).abs() <= 1) | ((between - 25).abs() <= 5)).all()
+    assert torch.isin(vmr.outliers(tails, h, y, y == 1), tails).all()
+
+
+def test_the_loss_by_hand_and_under_a_shift_of_all_logits():
+    inside, outside = H[:5, 0], H[5:9, 0]
+    middle = (inside.mean() + outside.mean()) / 2
+    by_hand = (middle - inside).exp().log1p().mean() + (outside - middle).exp().log1p().mean()
+    for shift in (0, 40):
+        found = margin_loss(inside + shift, outside + shift, torch.full((5,), 0.2))
+        assert found.item() == pytest.approx(by_hand.item() / 2, rel=1e-4)
+
+
+@pytest.mark.parametrize("learned_head", [False, True])
+def test_only_trusted_rows_send_a_gradient_to_the_body(learned_head):
+    h, head, vmr = H.clone().requires_grad_(), nn.Linear(4, 3), filled(learned_head=learned_head)
+    vmr.loss(head, h, Y, Y < 2).backward()
+    assert torch.equal(h.grad.any(1), Y < 2)
+    assert not vmr.outliers(vmr._tails, h.detach(), Y, ALL).requires_grad
+    assert vmr.loss(head, h, Y, torch.arange(90) == 0) == 0
+
+
+def test_nothing_happens_until_two_classes_are_ready():
+    vmr = Vmr(VmrOptions(), 180, 3, 4)
+    vmr.begin_epoch(Dice(torch.device("cpu"), 0))
+    vmr.remember(H, Y, Y == 0)
+    assert vmr.loss(nn.Linear(4, 3), H, Y, ALL) == 0
+
+
+def test_vmr_draws_none_of_the_host_s_random_numbers():
+    data, host = blobs((40, 40))[0], learners["ce"](vmr=VmrOptions(start=0, refresh=1))
+    plain, faint = (frozen(host.run(data, Schedule(epochs=5, vmr=vmr))) for vmr in (0, 1e-30))
+    assert same_weights(plain, faint)
+
+
+def test_vmr_waits_for_its_start_and_fills_its_queues_an_epoch_before():
+    run = new_run(learners["ce"](), blobs()[0], vmr=0.1)
+    (net,) = run.new_members()
+    assert [net.watched for _ in run.epochs(5, last=False)] == [False] * 5
+    assert [net.watched for _ in run.epochs(5, warm_up=3)] == [False, False, True, True, True]
+
+
+def test_a_few_unmixed_images_carry_the_whole_batch_s_gradient():
+    host = learners["mixup"]()
+    run = new_run(replace(host, vmr=VmrOptions(extra_images=0.25)), pictures(16), vmr=0.1)
+    (net,) = run.new_members()
+    net.watched, x = True, run.view(torch.arange(16))
+    h, _ = net(x, Unmixed(x, run.y, h=torch.zeros(16, 128)))
+    offered = net._offered[0]
+    assert len(h) == len(offered) == 16
+    torch.testing.assert_close(offered[:4], h[:4])
+    weight = net.net.body[-4].bias
+    ours = torch.autograd.grad(offered.sum(), weight, retain_graph=True)[0]
+    torch.testing.assert_close(ours, 4 * torch.autograd.grad(h[:4].sum(), weight)[0])
