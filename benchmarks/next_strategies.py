@@ -1,0 +1,137 @@
+"""The strategies of `next` against random and margin, on the UCI tables and CIFAR-10N.
+
+    python benchmarks/next_strategies.py UCI EMBEDDINGS.npz --out DIR [--strategies A,B]
+
+UCI holds the Banknote, MAGIC, Adult and Letter files. EMBEDDINGS.npz is CIFAR-10N Worst as
+`labelproof embed` writes it. A strategy named sk:CLASS is scikit-activeml's, given our model.
+Each table is points of area under the learning curve, and * marks p < 0.05 after Holm's correction
+over a data set's conditions. Seeds from 1000 were used in development, so confirm on others.
+"""
+
+import argparse
+import warnings
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+from sklearn.datasets import load_breast_cancer
+
+from labelproof import InputWarning
+from labelproof.acquire.choices import Choices
+from labelproof.acquire.design import Design, checked_budgets, checked_plans
+from labelproof.acquire.experiment import run_design
+from labelproof.acquire.hypotheses import corrected, tested, verdict
+from labelproof.acquire.round import DEFAULT_STRATEGY, Picks, strategies
+from labelproof.acquire.split import Subject
+from labelproof.data.dataset import Columns
+from labelproof.data.read import read_dataset
+from labelproof.encoders.fit import fit_encoder
+from labelproof.jobs.grid import Grid
+
+ROWS = 2500
+TABLES = {
+    "banknote": ("data_banknote_authentication.txt", "5"),
+    "magic": ("magic04.data", "11"),
+    "adult": ("adult.data", "15"),
+    "letter": ("letter-recognition.data", "1"),
+}
+ROUNDS = {"breast_cancer": 10, "banknote": 10, "magic": 10, "adult": 5, "letter": 5}
+ROUNDS |= {"cifar10": 5, "cifar10n_worst": 5}
+MODEL_FREE_PEERS = ("TypiClust", "MaxHerding", "CoreSet")
+
+
+def load(name, uci, embeddings):
+    if name in TABLES:
+        file, label = TABLES[name]
+        data = read_dataset(uci / file, Columns(label))
+    elif name == "breast_cancer":
+        data = read_dataset(load_breast_cancer(return_X_y=True))
+    else:
+        data = read_dataset(embeddings)
+        data = replace(data, y=data.y_true, y_true=None) if name == "cifar10" else data
+    return data.take(np.random.default_rng(0).permutation(len(data))[:ROWS])
+
+
+class Peer:
+    needs_model = True
+
+    def __init__(self, name):
+        self.name = name
+
+    def __call__(self, state, n):
+        from skactiveml import pool
+        from skactiveml.base import SkactivemlClassifier
+
+        class Fitted(SkactivemlClassifier):
+            def fit(self, X, y, sample_weight=None):
+                return self
+
+            def predict_proba(self, X):
+                return state.fit.probabilities(np.asarray(X, float)).T
+
+            def predict(self, X):
+                return self.predict_proba(X).argmax(axis=1)
+
+        y = np.full(len(state.x), np.nan)
+        y[state.labelled] = state.y
+        model = () if self.name in MODEL_FREE_PEERS else (Fitted(), False)
+        peer = getattr(pool, self.name)(random_state=int(state.rng.integers(2**31)))
+        return Picks(np.asarray(peer.query(state.x, y, *model, batch_size=n)), np.zeros(n))
+
+
+def print_table(heading, studied, pairs):
+    print(f"\n{heading}\n\n| Data | Noise | {' | '.join(plan for plan, _ in pairs)} |")
+    print("|---|---|" + "---:|" * len(pairs))
+    means = []
+    for curves in studied:
+        columns = [
+            corrected([tested(curves.aulc(a, n) - curves.aulc(b, n)) for n in curves.noises])
+            for a, b in pairs
+        ]
+        for noise, *row in zip(curves.noises, *columns, strict=True):
+            means.append([100 * record["mean"] for record in row])
+            cells = [f"{100 * r['mean']:+.1f}{' *' * abs(verdict(r))}" for r in row]
+            print(f"| {curves.data} | {noise.kind} | {' | '.join(cells)} |")
+    print(f"| Mean of the rows | | {' | '.join(f'{m:+.1f}' for m in np.mean(means, axis=0))} |")
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("uci", type=Path)
+    parser.add_argument("embeddings", type=Path)
+    parser.add_argument("--out", type=Path, required=True)
+    parser.add_argument("--strategies", default=f"margin,{DEFAULT_STRATEGY},badge")
+    parser.add_argument("--data", default=",".join(ROUNDS))
+    parser.add_argument("--seeds", type=int, default=20)
+    parser.add_argument("--seed", type=int, default=0)
+    args = parser.parse_args()
+    warnings.simplefilter("ignore", InputWarning)
+    for name in args.strategies.split(","):
+        if name.startswith("sk:"):
+            strategies.register(name)(partial(Peer, name.removeprefix("sk:")))
+    plans, seeds = checked_plans(args.strategies), tuple(range(args.seed, args.seed + args.seeds))
+
+    studied = []
+    with Grid(args.out, workers=0) as grid:
+        for name in args.data.split(","):
+            data = load(name, args.uci, args.embeddings)
+            first, *_, last = checked_budgets(data, None, None, None)
+            budgets = tuple(range(first, last + 1, (last - first) // ROUNDS[name]))
+            rates = () if name == "cifar10n_worst" else (0.3,)  # Its noise is people's own.
+            design = Design(plans, rates, budgets, seeds, Choices(trees=50))
+            studied.append(
+                run_design(grid, name, Subject(data, fit_encoder), design, control=False)
+            )
+
+    single = [plan for plan in plans[1:] if "+" not in plan]
+    print_table("Each minus random", studied, [(plan, "random") for plan in single])
+    if DEFAULT_STRATEGY in plans:
+        others = [(plan, DEFAULT_STRATEGY) for plan in single if plan != DEFAULT_STRATEGY]
+        print_table(f"Each minus {DEFAULT_STRATEGY}", studied, others)
+    if repeated := [(plan, plan.partition("+")[0]) for plan in plans if "+" in plan]:
+        print_table("Each minus the same strategy without second opinions", studied, repeated)
+
+
+if __name__ == "__main__":
+    main()

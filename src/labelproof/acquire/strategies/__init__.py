@@ -1,0 +1,1 @@
+"""Ways to choose the next rows. Every module here adds to the registry in `round.py`."""

@@ -1,0 +1,166 @@
+"""`labelproof.study`: does choosing what to label beat random picking, under noisy labels?"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import asdict, replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import numpy as np
+
+from labelproof.acquire import paper as protocol
+from labelproof.acquire.choices import Choices
+from labelproof.acquire.design import (
+    Design,
+    checked_budgets,
+    checked_plans,
+    checked_rates,
+    checked_seeds,
+)
+from labelproof.acquire.split import Subject
+from labelproof.acquire.study import Study, study_data, study_paper
+from labelproof.api.pool import as_vectors
+from labelproof.core.errors import InputError, collect_notes, quoted, warn
+from labelproof.core.files import PathLike, output_folder, write_json
+from labelproof.data.csv import write_csv
+from labelproof.data.dataset import UNLABELLED, Columns, Dataset
+from labelproof.data.digest import digest
+from labelproof.data.labels import with_classes
+from labelproof.data.read import Source, read_dataset
+from labelproof.encoders.fit import fit_encoder
+from labelproof.jobs.grid import Grid
+from labelproof.jobs.manifest import write_manifest
+from labelproof.report.study import write_study_report
+from labelproof.report.study_findings import findings
+
+DEFAULT_SEEDS = 20
+
+
+def study(
+    data: Source | None = None,
+    *,
+    label: str | None = None,
+    id: str | None = None,
+    ignore: str | Sequence[str] | None = None,
+    text: str | Sequence[str] | None = None,
+    encoder: str | None = None,
+    paper: bool = False,
+    data_dir: PathLike | None = None,
+    out: PathLike | None = None,
+    strategies: str | Sequence[str] | None = None,
+    rates: str | Sequence[float] | None = None,
+    budget: int | None = None,
+    batch: int | None = None,
+    initial: int | None = None,
+    positive: object = None,
+    choices: Mapping[str, Any] | None = None,
+    seeds: int | None = None,
+    seed: int = 0,
+    workers: int | None = None,
+    scheduler: str | None = None,
+    device: str = "auto",
+) -> Study:
+    """Simulate labelling the labelled rows of `data`, or with `paper`, run the published protocol.
+
+    The arguments are the flags of `labelproof study`. With `out`, the results are written there,
+    and a repeated call reuses every finished trial. The result has `findings`, `tables`, `curves`
+    and `summary`.
+    """
+    columns = Columns.of(label, id, ignore, text)
+    chosen = Choices.parse(choices or {})
+    if workers is not None and workers < 1:
+        raise InputError(f"workers cannot be {workers}. Give 1 or more, or None for every core.")
+    with collect_notes() as notes, _folders(out) as (staging, cells):
+        if paper:
+            fixed = {"DATA": data, "--label": label, "--strategies": strategies, "--rates": rates}
+            _refuse_with_paper(fixed | {"--budget": budget, "--batch": batch, "--initial": initial})
+            seed_list = checked_seeds(protocol.SEEDS if seeds is None else seeds, seed)
+            design = protocol.paper_design(seed_list, chosen)
+            subjects = _paper_subjects(data_dir, positive)
+        else:
+            if data is None or data_dir is not None:
+                raise InputError(
+                    "Give DATA and --label to study your own data, or --paper (with --data-dir, if "
+                    "you have its files) for the published protocol."
+                )
+            plans, noise_rates = checked_plans(strategies), checked_rates(rates)
+            seed_list = checked_seeds(DEFAULT_SEEDS if seeds is None else seeds, seed)
+            subject = _subject(read_dataset(data, columns, labels="required"), encoder, device)
+            subject = replace(subject, positive=_positive(subject.data, positive))
+            budgets = checked_budgets(subject.data, initial, batch, budget)
+            design = Design(plans, noise_rates, budgets, seed_list, chosen)
+            subjects = {Path(subject.data.name).stem or subject.data.name: subject}
+        # One worker is this process: there is then nothing to start, and no data to copy.
+        with Grid(cells, workers=0 if workers == 1 else workers, scheduler=scheduler) as grid:
+            result = (study_paper if paper else study_data)(grid, subjects, design)
+        result.summary.update(findings=findings(result.summary), notes=notes)
+        if staging is not None:
+            _save(result, staging, design, subjects)
+    return result
+
+
+@contextmanager
+def _folders(out: PathLike | None) -> Iterator[tuple[Path | None, Path]]:
+    """Where the results are staged, if anywhere, and where finished cells are kept."""
+    if out is None:
+        with TemporaryDirectory(prefix="labelproof-") as scratch:
+            yield None, Path(scratch)
+    else:
+        with output_folder(out) as staging:
+            yield staging, Path(out) / "cells"
+
+
+def _refuse_with_paper(flags: Mapping[str, object]) -> None:
+    if given := [flag for flag, value in flags.items() if value is not None]:
+        raise InputError(
+            f"--paper fixes the data and the design, so it cannot take {', '.join(given)}. "
+            "Leave that out, or leave out --paper."
+        )
+
+
+def _paper_subjects(folder: PathLike | None, positive: object) -> dict[str, Subject]:
+    """The paper leaves only Breast Cancer's positive class open."""
+    labels = protocol.POSITIVE | ({} if positive is None else {protocol.BREAST_CANCER: positive})
+    return {
+        name: Subject(data, fit_encoder, _positive(data, labels[name]))
+        for name, data in protocol.paper_data(folder).items()
+    }
+
+
+def _subject(data: Dataset, encoder: str | None, device: str) -> Subject:
+    """The labelled rows. Images and text are encoded once, and the rest on each seed's pool."""
+    if unlabelled := np.count_nonzero(data.y == UNLABELLED):
+        warn(f"{data.name}: the study leaves out the {unlabelled:,} unlabelled rows.")
+        data = data.take(np.flatnonzero(data.y != UNLABELLED))
+    data = with_classes(data, [data.classes[index] for index in np.unique(data.y)])
+    if data.y_true is not None:
+        warn(
+            f"{data.name}: trials learn from y and are scored against y_true. "
+            "Each noise rate is added to the mistakes that y already has."
+        )
+    vectors = as_vectors(data, encoder, device)  # Also gives the encoder's notes and errors, once.
+    if data.kind == "images" or data.columns.text:
+        data = replace(data, x=vectors, columns=Columns())
+    return Subject(data, fit_encoder)
+
+
+def _positive(data: Dataset, label: object) -> int:
+    """The class that average precision is about: the one named, or else the rarer."""
+    names = [str(name) for name in data.classes]
+    if label is None:
+        return int(len(names) == 2 and 2 * np.count_nonzero(data.y) <= len(data))
+    if len(names) != 2 or str(label) not in names:
+        raise InputError(
+            f"--positive must name one of two classes, and {data.name} has {quoted(names)}. "
+            "Name one of two, or leave it out."
+        )
+    return names.index(str(label))
+
+
+def _save(result: Study, folder: Path, design: Design, subjects: Mapping[str, Subject]) -> None:
+    write_csv(result.curves, folder / "curves.csv")
+    write_json(folder / "study.json", result.summary)
+    write_study_report(result, folder / "report.html")
+    digests = {name: digest(subject.data) for name, subject in subjects.items()}
+    write_manifest(folder, asdict(design), digests)

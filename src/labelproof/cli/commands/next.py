@@ -1,0 +1,52 @@
+"""`labelproof next`."""
+
+from typing import Annotated
+
+import typer
+
+from labelproof.cli import options
+
+
+def command(
+    data: options.Data,
+    out: options.OutFile,
+    n: Annotated[int, typer.Option("-n", min=1, help="How many rows to pick.")] = 10,
+    label: options.Label = None,
+    id: options.Id = None,
+    ignore: options.Ignore = None,
+    text: options.Text = None,
+    encoder: Annotated[
+        str | None, typer.Option(metavar="NAME[@SIZE]", help="For images or text, as in train.")
+    ] = None,
+    strategy: Annotated[
+        str | None,
+        typer.Option(
+            metavar="NAME",
+            help="cautious (the default), badge, coverage, entropy, kcenter, margin or random.",
+        ),
+    ] = None,
+    second_opinions: Annotated[
+        bool,
+        typer.Option("--second-opinions", help="List labelled rows to ask about again instead."),
+    ] = False,
+    seed: options.Seed = 0,
+    device: options.Device = "auto",
+) -> None:
+    """Pick the rows to label now. An empty label means unlabelled."""
+    from labelproof.api.next_rows import next_rows
+
+    picked = next_rows(
+        data,
+        n,
+        label=label,
+        id=id,
+        ignore=ignore,
+        text=text,
+        encoder=encoder,
+        strategy=strategy,
+        second_opinions=second_opinions,
+        seed=seed,
+        out=out,
+        device=device,
+    )
+    typer.echo(f"Wrote {len(picked):,} rows to {out}, best first")

@@ -1,0 +1,145 @@
+"""The study's answers in plain words, from its summary alone."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from labelproof.acquire.curves import DIFFICULTY, NONE
+from labelproof.acquire.design import BASELINE
+from labelproof.acquire.hypotheses import Record, verdict
+from labelproof.report import study_words as words
+from labelproof.report.study_words import NOISE_NAMES, joined, points, title, where
+
+Summary = dict[str, Any]
+
+
+def findings(summary: Summary) -> list[str]:
+    return list(_paper(summary) if "published" in summary else _own(summary))
+
+
+def significant(records: list[Record], sign: int) -> list[Record]:
+    return [record for record in records if verdict(record) == sign]
+
+
+def _own(summary: Summary) -> Iterator[str]:
+    (advice,) = summary["recommendation"]
+    yield _choice(summary, advice)
+    if (best := advice["strategy"]) != BASELINE:
+        yield _savings(summary, best)
+        if crossings := where(summary["crossings"], strategy=best):
+            yield _end_of_gain(crossings, summary["design"]["rates"][-1])
+    for plan in summary["design"]["plans"]:
+        records = where(summary["comparisons"], strategy=plan)
+        if best == BASELINE and (wins := significant(records, 1)):
+            yield f"{plan} does beat random picking with {words.conditions_of(wins)}."
+        if losses := significant(records, -1):
+            yield f"Avoid {plan} with {words.conditions_of(losses)}: it is worse than random."
+    yield from _second_opinions(summary["second_opinions"])
+    if hurt := significant(summary["h4"], -1):
+        yield (
+            f"Wrong labels on hard rows hurt {hurt[0]['strategy']} more than as many wrong labels "
+            f"anywhere, at noise of {words.rates_of(hurt)}."
+        )
+    yield (
+        f"How sure: the intervals cover {len(summary['design']['seeds'])} random splits of this "
+        "data, with a linear model and simulated mistakes. Another model, or annotators who err "
+        "in another way, may rank the strategies differently."
+    )
+
+
+def _choice(summary: Summary, advice: Record) -> str:
+    ranked = summary["overall"]
+    if not ranked:
+        return "Only random picking was run, so there is no winner. Name others with --strategies."
+    if advice["strategy"] == BASELINE:
+        return (
+            "No strategy significantly beats random picking over all the conditions, so there is "
+            f"no winner. The nearest is {ranked[0]['strategy']}, at {_evidence(ranked[0])}."
+        )
+    (best,) = where(ranked, strategy=advice["strategy"])
+    level = advice["level_with"]
+    return (
+        f"Use {best['strategy']}. Averaged over the budgets and noise conditions, its balanced "
+        f"accuracy against random picking is {_evidence(best)}."
+        + (f" It is not significantly ahead of {joined(level)}." if level else "")
+    )
+
+
+def _evidence(record: Record) -> str:
+    return (
+        f"{points(record['mean'])} points "
+        f"(95% interval {words.interval(record)}, {words.p_value(record['p_holm'])})"
+    )
+
+
+def _savings(summary: Summary, plan: str) -> str:
+    budget, rates = summary["design"]["budgets"][-1], summary["design"]["rates"]
+    parts = []
+    for noise, rate in [(NONE, 0), *((DIFFICULTY, rate) for rate in rates[-1:])]:
+        (record,) = where(summary["comparisons"], strategy=plan, noise=noise, rate=rate)
+        needed = record["labels_needed"]
+        saved = 0 if needed["labels"] is None else budget - round(needed["labels"])
+        parts.append(
+            f"With {words.condition(noise, rate)} it needs {words.labels_needed(needed, budget)}, "
+            f"which saves {f'{saved:,}' if saved else 'none'}."
+        )
+    return f"How many labels does it take to match {budget:,} random ones? {' '.join(parts)}"
+
+
+def _end_of_gain(crossings: list[Record], highest: float) -> str:
+    if crossings[0]["rate"] == 0:
+        return "It shows no gain without added noise, so there is no rate at which the gain ends."
+    parts = []
+    for record in crossings:
+        kind = NOISE_NAMES[record["noise"]]
+        if not record["censored"]:
+            parts.append(f"Under {kind}, its gain ends at {words.crossing(record, highest)}.")
+            continue
+        doubt = "" if record["low"] is None else f", though it may end from {record['low']:.0%}"
+        parts.append(f"Under {kind}, its gain lasts past {words.share(highest)}{doubt}.")
+    return " ".join(parts)
+
+
+def _second_opinions(records: list[Record]) -> Iterator[str]:
+    for plan in dict.fromkeys(record["strategy"] for record in records):
+        better, worse = (significant(where(records, strategy=plan), sign) for sign in (1, -1))
+        text = f"Second opinions ({plan}) are worth more than new rows "
+        text += f"with {words.conditions_of(better)}." if better else "in no condition tried."
+        yield text + (f" They are worth less with {words.conditions_of(worse)}." if worse else "")
+
+
+def _paper(summary: Summary) -> Iterator[str]:
+    names = [about["data"] for about in summary["data"]]
+    answers = {1: "yes", 0: "undecided", -1: "no, it loses"}
+    yield "H1. Does margin sampling beat random picking on clean labels? " + " ".join(
+        f"{title(r['data'])}: {answers[verdict(r)]}, {points(r['mean'])} points "
+        f"(published {points(summary['published']['h1'][r['data']])})."
+        for r in summary["h1"]
+    )
+    yield "H2. Does difficulty-dependent noise cut that gain more than random noise? " + " ".join(
+        f"{title(name)}: {by_rate(where(summary['h2'], data=name))}." for name in names
+    )
+    highest = summary["design"]["rates"][-1]
+    ended = [
+        f"{title(r['data'])} under {NOISE_NAMES[r['noise']]}: at {words.crossing(r, highest)}. "
+        for r in where(summary["h3"], censored=False)
+    ]
+    lasts = f"{'Elsewhere' if ended else 'Everywhere'} it lasts past {words.share(highest)}."
+    lasts = lasts if where(summary["h3"], censored=True) else ""
+    yield f"H3. Where does the gain end? {''.join(ended)}{lasts}".strip()
+    yield "H4. Do wrong labels on hard rows hurt more than as many anywhere? " + " ".join(
+        f"{title(name)}: {by_rate(where(summary['h4'], data=name))}." for name in names
+    )
+    final = {r["metric"]: r for r in where(summary["final"], data="magic", noise=NONE)}
+    yield (
+        "Accuracy is not the whole story. On clean MAGIC at 120 labels, margin sampling changes "
+        f"balanced accuracy by {words.with_interval(final['balanced_accuracy'])} points, and "
+        f"average precision by {words.with_interval(final['average_precision'])}."
+    )
+
+
+def by_rate(records: list[Record]) -> str:
+    """The rates at which a difference is significantly negative, and those where it is positive."""
+    below, above = (significant(records, sign) for sign in (-1, 1))
+    parts = [f"yes, at {words.rates_of(below)}"] if below else []
+    parts += [f"the opposite, at {words.rates_of(above)}"] if above else []
+    return "; ".join(parts) or "not significantly at any rate"
