@@ -1,0 +1,129 @@
+"""`labelproof bench`: one grid file in, a paper's tables and figures out."""
+
+import shutil
+from collections.abc import Sequence
+from dataclasses import asdict
+from pathlib import Path
+
+import pandas as pd
+
+from labelproof.bench.claims import Finding, judge_claims
+from labelproof.bench.estimate import forecast, names_public_sets
+from labelproof.bench.gridfile import find_grid, read_grid
+from labelproof.bench.materials import Shelf
+from labelproof.bench.plan import check_data, make_cell, run_seed_by_seed
+from labelproof.bench.results import Benchmark, gather
+from labelproof.bench.trials import IDENTITY, Trial, list_trials
+from labelproof.core.errors import InputError, collect_notes
+from labelproof.core.files import PathLike, output_folder, read_json, write_json
+from labelproof.data.csv import write_csv
+from labelproof.jobs.grid import Grid
+from labelproof.jobs.manifest import MANIFEST, write_manifest
+from labelproof.nets.device import pick_device
+
+CELLS, CHECKPOINTS = "cells", ".labelproof.checkpoints"
+
+
+def bench(
+    grid: PathLike,
+    *,
+    out: PathLike,
+    seeds: int | None = None,
+    workers: int | None = None,
+    scheduler: str | None = None,
+    device: str = "auto",
+    all_figures: bool = False,
+) -> tuple[Benchmark, list[Finding]]:
+    """Run the cells that `out` lacks, and write the tables, figures and report of them all.
+
+    The arguments are the flags of `labelproof bench`. With `workers=0`, cells run in this process.
+    """
+    path, out = find_grid(grid), Path(out)
+    trials = list_trials(read_grid(path), seeds)
+    # A cluster's devices cannot be seen from here, and its workers may share no disk with us.
+    here, checkpoints = ("auto", None) if scheduler else (device, out.absolute() / CHECKPOINTS)
+    shares_one_device = pick_device(here).type == "mps" or ":" in here
+    runner = Grid(
+        out / CELLS,
+        workers=1 if workers is None and not scheduler and shares_one_device else workers,
+        scheduler=scheduler,
+        use_gpus=device in ("auto", "cuda"),
+    )
+    with output_folder(out) as staging, collect_notes() as notes:
+        shelf = Shelf(here)
+        check_data(trials, shelf)
+        cells = [make_cell(trial, shelf, device, checkpoints) for trial in trials]
+        with runner:
+            benchmark = gather(trials, run_seed_by_seed(runner, trials, cells), shelf)
+        findings = judge_claims(benchmark)
+        _write(benchmark, findings, notes, staging, path.stem, all_figures)
+        _write_manifest(staging, trials, [cell.key for cell in cells], shelf)
+        _remove_stale(out, staging)
+        if checkpoints is not None and checkpoints.is_dir() and not any(checkpoints.iterdir()):
+            shutil.rmtree(checkpoints)
+    return benchmark, findings
+
+
+def dry_run(
+    grid: PathLike, *, out: PathLike | None = None, seeds: int | None = None, device: str = "auto"
+) -> pd.DataFrame:
+    """A row per cell, with `finished` and its `seconds`, taken or expected. It trains no cell."""
+    trials, shelf = list_trials(read_grid(find_grid(grid)), seeds), Shelf(device)
+    pick_device(device)
+    taken: list[float | None] = [None] * len(trials)
+    if out is not None and any((Path(out) / CELLS).glob("*.npz")):
+        # An earlier run has fetched and embedded the data, so its hashes come cheaply.
+        stored = Grid(Path(out) / CELLS)
+        outcomes = [stored.finished(make_cell(trial, shelf, device, None)) for trial in trials]
+        taken = [None if outcome is None else outcome.seconds for outcome in outcomes]
+    else:
+        check_data([trial for trial in trials if not names_public_sets(trial.task)], shelf)
+    return forecast(trials, taken, shelf, device)
+
+
+def _write(
+    benchmark: Benchmark,
+    findings: Sequence[Finding],
+    notes: list[str],
+    folder: Path,
+    name: str,
+    all_figures: bool,
+) -> None:
+    from labelproof.report.bench import write_bench_report
+
+    write_csv(benchmark.results, folder / "results.csv")
+    write_csv(benchmark.scores, folder / "scores.csv")
+    failed = [
+        dict(zip(IDENTITY, identity, strict=True)) | {"error": one.error, "trace": one.trace}
+        for identity, one in benchmark.outcomes.items()
+        if one.error is not None
+    ]
+    claims = [finding.record() for finding in findings]
+    summary = {"cells": len(benchmark.results), "failed": failed, "claims": claims}
+    write_json(folder / "bench.json", summary | {"sets": benchmark.sets, "notes": notes})
+    write_bench_report(benchmark, findings, notes, folder, name, all_figures)
+
+
+def _write_manifest(folder: Path, trials: Sequence[Trial], keys: list[str], shelf: Shelf) -> None:
+    cells = [
+        dict(zip(IDENTITY, trial.identity, strict=True)) | asdict(trial.recipe) | {"key": key}
+        for trial, key in zip(trials, keys, strict=True)
+    ]
+    digests = {
+        f"{task.name}/{role}": shared.digest
+        for task in dict.fromkeys(trial.task for trial in trials)
+        for role, shared in shelf.shared(task).items()
+    }
+    write_manifest(folder, {"cells": cells}, digests)
+
+
+def _remove_stale(out: Path, staging: Path) -> None:
+    """An earlier grid's table must not pass for this one's. Files that we did not write stay."""
+    try:
+        earlier = read_json(out / MANIFEST).get("outputs", {})
+    except InputError:
+        return
+    for path in [*out.glob("tables/*"), *out.glob("figures/*")]:
+        name = path.relative_to(out).as_posix()
+        if name in earlier and not (staging / name).exists():
+            path.unlink()

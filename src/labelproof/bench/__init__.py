@@ -1,0 +1,1 @@
+"""The accuracy-and-OOD benchmark: a grid file, its cells, their tables, and the claims' tests."""

@@ -1,0 +1,131 @@
+"""A finished grid: a row per cell, and what its figures draw."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+
+from labelproof.auditing.collapse import GROUPS
+from labelproof.auditing.result import KINDS
+from labelproof.bench.materials import INPUTS, TEST, Shelf
+from labelproof.bench.plan import labelling_of
+from labelproof.bench.seeds import SETTING
+from labelproof.bench.trials import IDENTITY, Trial
+from labelproof.jobs.cells import Outcome
+
+CLEAN, SYNTHETIC, REAL = "clean", "synthetic", "real"
+DETECTION = [f"{kind}_{figure}" for kind in KINDS for figure in ("auroc", "fpr95")]
+HEADLINE = ["accuracy", *DETECTION]
+TAXONOMY = [f"{group}_{figure}" for group in GROUPS for figure in ("mass", "auroc")]
+MISTAKES = "wrong_vs_far_auroc"
+_FIGURES = [*HEADLINE, "seconds", "ece", "nll", MISTAKES, *TAXONOMY, "wrong_share"]
+_DESCRIPTION = ["noise_kind", "family", "net", "epochs", "preset", "error"]
+
+
+@dataclass(frozen=True, eq=False)
+class Benchmark:
+    """`results` and `scores` are the two CSV files. `outcomes` is by each cell's `IDENTITY`.
+
+    `sets` gives each data name's rows by role, and `conventions` what each noise spec means.
+    """
+
+    results: pd.DataFrame
+    scores: pd.DataFrame
+    outcomes: Mapping[tuple[Any, ...], Outcome]
+    sets: Mapping[str, Mapping[str, int]]
+    conventions: Mapping[tuple[str, str], str]
+
+    @property
+    def failed(self) -> pd.DataFrame:
+        return self.results[self.results.error.notna()]
+
+    @property
+    def finished(self) -> pd.DataFrame:
+        """The cells with figures. `method` names the learner together with its VMR weight."""
+        cells = self.results[self.results.error.isna()]
+        one_weight = self.results.vmr[self.results.vmr > 0].nunique() == 1
+        methods = [
+            learner + ("" if vmr == 0 else " + VMR" if one_weight else f" + VMR {vmr:g}")
+            for learner, vmr in zip(cells.learner, cells.vmr, strict=True)
+        ]
+        return cells.assign(method=methods)
+
+
+def by_setting(cells: pd.DataFrame) -> Iterator[tuple[str, pd.DataFrame]]:
+    """Each data set and noise, in the grid's order, under its title."""
+    for (data, noise), rows in cells.groupby(SETTING, sort=False):
+        yield str(data) if noise == "none" else f"{data} {noise}", rows
+
+
+def gather(trials: Sequence[Trial], outcomes: Sequence[Outcome], shelf: Shelf) -> Benchmark:
+    rows, scores = [], []
+    for trial, outcome, family in zip(trials, outcomes, _families(trials, shelf), strict=True):
+        identity = dict(zip(IDENTITY, trial.identity, strict=True))
+        rows.append(identity | _description(trial, outcome, shelf) | {"family": family})
+        if outcome.error is None:
+            rows[-1] |= _figures(outcome.result["audit"]) | {"seconds": outcome.seconds}
+            scores += [identity | row for row in _score_rows(outcome.result["audit"])]
+    results = pd.DataFrame(rows, columns=[*IDENTITY, *_FIGURES, *_DESCRIPTION])
+    tasks = {trial.task.name: trial.task for trial in trials}
+    return Benchmark(
+        results.astype(dict.fromkeys(_FIGURES, float) | {"epochs": "Int64"}),
+        pd.DataFrame(scores, columns=[*IDENTITY, "score", "kind", "set", "auroc", "fpr95"]),
+        {trial.identity: outcome for trial, outcome in zip(trials, outcomes, strict=True)},
+        {
+            name: {role: len(data) for role, data in shelf.sets(task).items()}
+            for name, task in tasks.items()
+        },
+        {trial.identity[:2]: labelling_of(trial, shelf).convention for trial in trials},
+    )
+
+
+def _description(trial: Trial, outcome: Outcome, shelf: Shelf) -> dict[str, Any]:
+    own_noise = REAL if shelf.has_real_noise(trial.task) else CLEAN
+    wrong_share = labelling_of(trial, shelf).wrong_share
+    # A rate of 0 is a common way to ask for no noise.
+    added = trial.noise != "none" and wrong_share != 0
+    learned = outcome.result.get("learner", {})
+    return {
+        "wrong_share": wrong_share,
+        "noise_kind": SYNTHETIC if added else own_noise,
+        "net": learned.get("net", trial.recipe.net),
+        "epochs": learned.get("epochs", trial.recipe.epochs),
+        "preset": trial.recipe.preset,
+        "error": outcome.error,
+    }
+
+
+def _figures(audit: Mapping[str, Any]) -> dict[str, Any]:
+    score = audit["scores"][audit["primary"]]
+    figures = {name: audit[name] for name in ("accuracy", "ece", "nll")}
+    for kind in KINDS:
+        figures |= {f"{kind}_{name}": score[kind][name] for name in ("auroc", "fpr95")}
+    if diagnosis := audit["collapse"]["far"]:
+        for group in GROUPS:
+            one = diagnosis["groups"][group]
+            figures |= {f"{group}_mass": one["share"], f"{group}_auroc": one["auroc"]}
+    return figures | {MISTAKES: score[MISTAKES]}
+
+
+def _score_rows(audit: Mapping[str, Any]) -> Iterator[dict[str, Any]]:
+    for score, figures in audit["scores"].items():
+        for name, one in figures["sets"].items():
+            where = {"score": score, "kind": audit["data"]["sets"][name]["kind"], "set": name}
+            yield where | {"auroc": one["auroc"], "fpr95": one["fpr95"]}
+
+
+def _families(trials: Sequence[Trial], shelf: Shelf) -> list[str]:
+    """Name the cells that differ only in their labels, learner, VMR and seed after their data."""
+    names: dict[object, str] = {}
+    families = []
+    for trial in trials:
+        shared, recipe = shelf.shared(trial.task), trial.recipe
+        roles = [INPUTS, TEST, *sorted(role for role in shared if role.startswith("far:"))]
+        digests = tuple(shared[role].digest for role in roles)
+        key = digests, trial.task.encoder, recipe.net, recipe.epochs, bool(trial.block.presets)
+        if key not in names:
+            taken = trial.task.name in names.values()
+            names[key] = f"{trial.task.name} ({len(names) + 1})" if taken else trial.task.name
+        families.append(names[key])
+    return families

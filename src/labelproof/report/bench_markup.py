@@ -1,0 +1,99 @@
+"""A benchmark's table as Markdown and as LaTeX. Users' names stay text in both."""
+
+import re
+
+from labelproof.bench.tables import Entry, Table
+
+_LATEX = str.maketrans(
+    {char: "\\" + char for char in "&%$#_{}"}
+    | {"[": "{[}", "]": "{]}", "*": "{*}"}  # After \\, these would be read as its options.
+    | {
+        "\\": r"\textbackslash{}",
+        "~": r"\textasciitilde{}",
+        "^": r"\textasciicircum{}",
+        "<": r"\textless{}",
+        ">": r"\textgreater{}",
+        "|": r"\textbar{}",
+        "±": r"$\pm$",
+    }
+)
+_WIDEST_UNSCALED = 4  # columns of figures that fit a page
+
+
+def points(value: float, signed: bool = False) -> str:
+    """A fraction as a percentage without its sign of per cent. Never minus zero."""
+    return f"{round(100 * value, 1) + 0.0:{'+' if signed else ''}.1f}"
+
+
+def entry_parts(entry: Entry, table: Table) -> tuple[str, str, str]:
+    """The mean, its interval's half-width, and a count of seeds if others have more."""
+    value, interval = entry.estimate.value, entry.estimate.interval
+    if value is None:
+        return "n/a", "", ""
+    reach = "" if interval is None else points(interval[1] - value)
+    return points(value, table.signed), reach, f"(n={entry.seeds})" * (entry.seeds < table.seeds)
+
+
+def caption(table: Table) -> str:
+    seeds = f"Mean ± 95% interval over {table.seeds} seeds."
+    return f"{'One seed, so no interval.' if table.seeds == 1 else seeds} {table.note}"
+
+
+def markdown(table: Table) -> str:
+    heads = ["Learner", *(_markdown_text(" ".join(head).strip()) for head in table.heads)]
+    rows = [heads, [":--", *["--:"] * len(table.heads)]]
+    for name, entries in table.rows.items():
+        rows.append([_markdown_text(name), *(_markdown_entry(one, table) for one in entries)])
+    lines = [f"| {' | '.join(row)} |" for row in rows]
+    return "\n".join([f"**{_markdown_text(table.title)}.** {caption(table)}", "", *lines, ""])
+
+
+def latex(table: Table) -> str:
+    """A float for `\\input`. It needs the packages booktabs and graphicx."""
+    first, second = ([_latex_text(head[line]) for head in table.heads] for line in (0, 1))
+    heads = [["", *first], ["Learner", *second]] if any(second) else [["Learner", *first]]
+    rows = [
+        [_latex_text(name), *(_latex_entry(entry, table) for entry in entries)]
+        for name, entries in table.rows.items()
+    ]
+    head, body = ([" & ".join(row) + r" \\" for row in part] for part in (heads, rows))
+    tabular = [rf"\begin{{tabular}}{{l{'r' * len(table.heads)}}}", r"\toprule", *head, r"\midrule"]
+    tabular += [*body, r"\bottomrule", r"\end{tabular}"]
+    if len(table.heads) > _WIDEST_UNSCALED:
+        tabular = [r"\resizebox{\linewidth}{!}{%", *tabular[:-1], tabular[-1] + "}"]
+    about = _latex_text(f"{table.title}. {caption(table)}")
+    lines = [
+        r"% Needs \usepackage{booktabs,graphicx}.",
+        r"\begin{table}",
+        r"\centering",
+        rf"\caption{{{about}}}",
+        rf"\label{{tab:{table.name}}}",
+        *tabular,
+        r"\end{table}",
+    ]
+    return "\n".join([*lines, ""])
+
+
+def _markdown_entry(entry: Entry, table: Table) -> str:
+    mean, reach, seeds = entry_parts(entry, table)
+    marked = {"bold": f"**{mean}**", "underline": f"<ins>{mean}</ins>"}.get(entry.mark or "", mean)
+    return " ".join(filter(None, [marked, reach and f"± {reach}", seeds]))
+
+
+def _latex_entry(entry: Entry, table: Table) -> str:
+    mean, reach, seeds = entry_parts(entry, table)
+    mean = mean.replace("-", "$-$")
+    if entry.mark:
+        mean = rf"\{'textbf' if entry.mark == 'bold' else 'underline'}{{{mean}}}"
+    small = " ".join(filter(None, [reach and rf"$\pm${reach}", seeds]))
+    return rf"{mean}\,{{\scriptsize {small}}}" if small else mean
+
+
+def _markdown_text(text: str) -> str:
+    # Not every dialect lets a backslash escape the characters that start HTML or a formula.
+    escaped = re.sub(r"([\\`*_\[\]|])", r"\\\1", " ".join(text.split()))
+    return re.sub("[&<>$~]", lambda match: f"&#{ord(match[0])};", escaped)
+
+
+def _latex_text(text: str) -> str:
+    return " ".join(text.split()).translate(_LATEX)
