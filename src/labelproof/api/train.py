@@ -12,8 +12,10 @@ from torch import nn
 
 from labelproof.core.errors import InputError, collect_notes, quoted, warn
 from labelproof.core.files import PathLike, output_folder, read_json, write_json
+from labelproof.core.progress import track
 from labelproof.data.csv import write_csv
 from labelproof.data.dataset import Columns, Dataset
+from labelproof.data.images import ImageFiles
 from labelproof.data.labels import with_classes
 from labelproof.data.noise import add_noise, parse_noise
 from labelproof.data.read import Labels, Source, read_dataset
@@ -87,7 +89,7 @@ def train(
         parse_noise(noise)
     if y is not None and label is not None:
         raise InputError("The labels are given twice. Pass y or label, not both.")
-    columns = Columns(label, id, tuple(ignore), tuple(text))
+    columns = Columns.of(label, id, ignore, text)
     checkpoints = None if out is None else Path(out) / CHECKPOINTS
     with ExitStack() as stack:
         folder = None if out is None else stack.enter_context(output_folder(out))
@@ -118,6 +120,9 @@ def train(
 def _read_like(training: Dataset, source: Source, labels: Labels) -> Dataset:
     data = read_dataset(source, training.columns, labels=labels, like=Schema.of(training))
     data = with_classes(data, training.classes)
+    if isinstance(data.x, ImageFiles):
+        for row in track(range(len(data)), f"Checking {data.name}"):
+            data.x[row]  # a file that was cut short shows only when it is decoded
     if labels == "required" and (data.y < 0).all():
         raise InputError(
             f"{data.name} has none of the training labels, which are {quoted(training.classes)}. "

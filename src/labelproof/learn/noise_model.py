@@ -8,39 +8,48 @@ label with T = I. So we try the blend at several sharpnesses, refit T at each, a
 likelihood of the given labels say how much of the predictor's doubt is really noise.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import optimize, sparse
+from scipy import optimize
 from scipy.special import softmax
+
+from labelproof.learn.noise_likelihood import Likelihood
+from labelproof.learn.noise_matrix import given_label_posterior, noise_matrix, uniform_noise
 
 # Multiples of the sharpness that suits noise-free labels.
 LEVELS = (1.0, 1.4, 2.0, 3.0, 5.0, 9.0)
 # Overlapping classes fit about as well at any level, and then the labels get the benefit of the
 # doubt: the first level has half of the prior.
 LEVEL_PRIOR = np.array([len(LEVELS) - 1.0] + [1.0] * (len(LEVELS) - 1))
+# Tight clusters of scores fit every level too, but they mean distinct classes. As the clustering
+# rises between these two values, the prior is tilted by a power of the level between these two.
+CLUSTERED = (0.7, 0.9), (0.0, 4.0)
 # People err most where classes meet, and there the likelihood takes errors for overlap. So once
 # noise is beyond doubt (this gain in log likelihood), a low level is raised by one.
-CERTAIN_GAIN = 10.0
-# Keeps the weights finite on separable classes.
-RIDGE = 0.01
-
-Objective = Callable[[np.ndarray], tuple[float, np.ndarray]]
+CERTAIN_GAIN = 5.0
 
 
 @dataclass(frozen=True, eq=False)
 class NoiseModel:
-    """`matrix[t, g]` is the chance that a row of true class t is given the label g."""
+    """`matrix[t, g]` is the chance that a row of true class t is given the label g.
+
+    `mixing` (K, K), if set, turns the blend's scores for each label into scores for each class.
+    """
 
     weights: np.ndarray
     bias: np.ndarray
     matrix: np.ndarray
+    mixing: np.ndarray | None = None
+
+    def blend(self, scores: Sequence[np.ndarray]) -> np.ndarray:
+        return np.asarray(sum(float(w) * s for w, s in zip(self.weights, scores, strict=True)))
 
     def class_probs(self, scores: Sequence[np.ndarray]) -> np.ndarray:
         """Probabilities of the true class (n, K), from the input alone."""
-        blend = sum(float(w) * s for w, s in zip(self.weights, scores, strict=True))
-        return softmax(blend + self.bias, axis=1)
+        blend = self.blend(scores)
+        return softmax((blend if self.mixing is None else blend @ self.mixing) + self.bias, axis=1)
 
     def posterior(self, scores: Sequence[np.ndarray], y: np.ndarray) -> np.ndarray:
         """Probabilities of the true class (n, K), from the input and the given label."""
@@ -55,13 +64,6 @@ def label_posterior(probs: np.ndarray, y: np.ndarray, verified: np.ndarray) -> n
     """Posterior (n, K). `probs` must come from a model that has not memorised these labels."""
     scores = [np.log(probs + 1e-4), probs]
     return keep_labels(fit_noise_model(scores, y, verified).posterior(scores, y), y, verified)
-
-
-def given_label_posterior(probs: np.ndarray, y: np.ndarray, matrix: np.ndarray) -> np.ndarray:
-    """Bayes' rule, from probabilities of the true class and the noise matrix."""
-    joint = probs * matrix.T[y]
-    joint[np.arange(len(y)), y] += 1e-12
-    return joint / joint.sum(axis=1, keepdims=True)
 
 
 def keep_labels(posterior: np.ndarray, y: np.ndarray, kept: np.ndarray) -> np.ndarray:
@@ -81,47 +83,53 @@ def unjudged_classes(posterior: np.ndarray, y: np.ndarray) -> np.ndarray:
     return np.flatnonzero((given > 0) & (confirmed < np.maximum(3, 0.05 * given)))
 
 
-def noise_matrix(posterior: np.ndarray, y: np.ndarray) -> np.ndarray:
-    """T from the rows' posteriors. Each of its rows leans a little toward uniform noise."""
-    n_classes = posterior.shape[1]
-    given = sparse.csr_array((np.ones(len(y)), (y, np.arange(len(y)))), (n_classes, len(y)))
-    counts = (given @ posterior).T
-    rate = (counts.sum() - np.trace(counts) + 0.5) / (counts.sum() + 1)
-    counts += max(5, n_classes / 2) * _uniform_noise(rate, n_classes)
-    return counts / counts.sum(axis=1, keepdims=True)
-
-
 def fit_noise_model(
     scores: Sequence[np.ndarray], y: np.ndarray, verified: np.ndarray
 ) -> NoiseModel:
     """Fit a, b and T. Each of `scores` is (n, K), and was made without that row's label."""
-    fit = _Likelihood(scores, y, verified)
+    model = first = _fit_sharpness(scores, y, verified)
+    blend, identity = first.blend(scores), np.eye(len(first.bias))
+    best = first.log_likelihood(scores, y)
+    # If cats are often labelled dog, a high score for dog speaks for cat too.
+    for _ in range(2 if len(identity) > 2 else 0):
+        refit = _fit_sharpness([blend, blend @ model.matrix.T], y, verified)
+        mixing = refit.weights[0] * identity + refit.weights[1] * model.matrix.T
+        mixed = NoiseModel(first.weights, refit.bias, refit.matrix, mixing)
+        if (likelihood := mixed.log_likelihood(scores, y)) < best + CERTAIN_GAIN + len(identity):
+            break
+        model, best = mixed, likelihood
+    return model
+
+
+def _fit_sharpness(scores: Sequence[np.ndarray], y: np.ndarray, verified: np.ndarray) -> NoiseModel:
+    fit = Likelihood(scores, y, verified)
     no_noise = np.eye(fit.n_classes)
-    point = fit.best_blend(no_noise)
+    point = anchor = fit.best_blend(no_noise)
     baseline, sharpness = fit.loss(point, no_noise)[0], point[: len(scores)].sum()
-    matrix, fits = _uniform_noise(0.05, fit.n_classes), []
+    prior = np.log(LEVEL_PRIOR) + np.interp(fit.clustering(point), *CLUSTERED) * np.log(LEVELS)
+    matrix, fits = uniform_noise(0.05, fit.n_classes), []
     for level in LEVELS:
-        point, matrix = fit.best_at(level * sharpness, point, matrix)
+        point, matrix = fit.best_at(level * sharpness, point, matrix, anchor)
         fits.append((point, matrix))
     gains = np.array([baseline - fit.loss(*candidate)[0] for candidate in fits])
-    median = int(np.searchsorted(softmax(gains + np.log(LEVEL_PRIOR)).cumsum(), 0.5))
+    median = int(np.searchsorted(softmax(gains + prior).cumsum(), 0.5))
     point, matrix = fits[median]
     if 0 < median < len(LEVELS) // 2 and gains[median] > CERTAIN_GAIN:
         point, matrix = fits[median + 1]
 
-    model = fit.model(point, matrix)
+    model = NoiseModel(*fit.weights_and_bias(point), matrix)
     probs, doubted = model.class_probs(scores)[~verified], y[~verified]
     for _ in range(5):  # The search read a sample; T has too many cells for that.
         matrix = noise_matrix(given_label_posterior(probs, doubted, matrix), doubted)
-    return fit.model(point, matrix)
+    return NoiseModel(*fit.weights_and_bias(point), matrix)
 
 
 def fit_blend(
     scores: Sequence[np.ndarray], y: np.ndarray, verified: np.ndarray, matrix: np.ndarray
 ) -> NoiseModel:
     """Fit a and b where T is known."""
-    fit = _Likelihood(scores, y, verified)
-    return fit.model(fit.best_blend(matrix), matrix)
+    fit = Likelihood(scores, y, verified)
+    return NoiseModel(*fit.weights_and_bias(fit.best_blend(matrix)), matrix)
 
 
 def tempered_posterior(logits: np.ndarray, y: np.ndarray, matrix: np.ndarray) -> np.ndarray:
@@ -136,86 +144,3 @@ def tempered_posterior(logits: np.ndarray, y: np.ndarray, matrix: np.ndarray) ->
 
     best = optimize.minimize_scalar(loss, bounds=(-3, 3), options={"xatol": 0.02}).x
     return given_label_posterior(probs(best), y, matrix)
-
-
-def _uniform_noise(rate: float, n_classes: int) -> np.ndarray:
-    return np.where(np.eye(n_classes, dtype=bool), 1 - rate, rate / (n_classes - 1))
-
-
-class _Likelihood:
-    """The likelihood of a sample of the given labels. A point is the weights a, then the bias b."""
-
-    def __init__(self, scores: Sequence[np.ndarray], y: np.ndarray, verified: np.ndarray) -> None:
-        self.n_members, self.n_classes = len(scores), scores[0].shape[1]
-        size = max(200_000 // self.n_classes, min(10_000, 1_000_000 // self.n_classes))
-        rows = np.random.default_rng(0).permutation(len(y))[:size]
-        self.y, self.verified = y[rows], verified[rows]
-        # Classes run along the first axis, where NumPy reduces a short axis far faster.
-        stacked = np.ascontiguousarray([member[rows].T for member in scores], np.float32)
-        stacked -= stacked.mean(axis=1, keepdims=True)
-        self.scale = stacked.std(axis=(1, 2)) + 1e-6
-        self.scores = stacked / self.scale[:, None, None]
-
-    def model(self, point: np.ndarray, matrix: np.ndarray) -> NoiseModel:
-        return NoiseModel(point[: self.n_members] / self.scale, point[self.n_members :], matrix)
-
-    def loss(self, point: np.ndarray, matrix: np.ndarray) -> tuple[float, np.ndarray]:
-        """The negative log likelihood and its gradient."""
-        probs = self._probs(point)
-        joint = probs * self._chance_of_label(matrix)
-        likelihood = joint.sum(axis=0)
-        error = probs - joint / likelihood
-        slope = np.r_[np.tensordot(self.scores, error, 2), error.sum(axis=1)]
-        return -np.log(likelihood).sum(dtype=np.float64), slope
-
-    def best_blend(self, matrix: np.ndarray) -> np.ndarray:
-        start = np.r_[np.full(self.n_members, 1 / self.n_members), np.zeros(self.n_classes)]
-        return self._minimise(lambda point: self.loss(point, matrix), start, steps=40)
-
-    def best_at(
-        self, sharpness: float, point: np.ndarray, matrix: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """The best point whose weights sum to `sharpness`, and its T, by turns."""
-        m = self.n_members
-
-        def on_simplex(free: np.ndarray) -> np.ndarray:
-            return np.r_[free[:m] * sharpness / free[:m].sum(), free[m:]]
-
-        def loss(free: np.ndarray) -> tuple[float, np.ndarray]:
-            value, slope = self.loss(on_simplex(free), matrix)
-            total = free[:m].sum()
-            slope[:m] = (slope[:m] - slope[:m] @ free[:m] / total) * sharpness / total
-            return value, slope
-
-        point = point * sharpness / point[:m].sum()
-        for _ in range(3):
-            probs, y = self._probs(point)[:, ~self.verified], self.y[~self.verified]
-            for _ in range(6):
-                joint = probs * matrix[:, y]
-                matrix = noise_matrix((joint / joint.sum(axis=0)).T, y)
-            point = on_simplex(self._minimise(loss, point, steps=6, ridge=0))
-        return point, matrix
-
-    def _probs(self, point: np.ndarray) -> np.ndarray:
-        weights, bias = np.split(point.astype(np.float32), [self.n_members])
-        logits = np.tensordot(weights, self.scores, 1) + bias[:, None]
-        # The floor keeps every likelihood positive, and exp clear of slow subnormal numbers.
-        odds = np.exp(np.maximum(logits - logits.max(axis=0), -30))
-        return odds / odds.sum(axis=0)
-
-    def _chance_of_label(self, matrix: np.ndarray) -> np.ndarray:
-        """P(given label | true class), shape (K, n). A verified label is its true class."""
-        both = np.hstack([matrix, np.eye(self.n_classes)], dtype=np.float32)
-        return both.take(self.y + self.n_classes * self.verified, axis=1)
-
-    def _minimise(
-        self, loss: Objective, start: np.ndarray, steps: int, ridge: float = RIDGE
-    ) -> np.ndarray:
-        def per_row(point: np.ndarray) -> tuple[float, np.ndarray]:
-            value, slope = loss(point)
-            n = len(self.y)
-            return (value + ridge * point @ point / 2) / n, (slope + ridge * point) / n
-
-        bounds = [(1e-6, None)] * self.n_members + [(None, None)] * self.n_classes
-        options = {"maxiter": steps, "ftol": 1e-6}
-        return optimize.minimize(per_row, start, jac=True, bounds=bounds, options=options).x

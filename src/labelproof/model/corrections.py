@@ -65,8 +65,9 @@ def _numbers(column: pd.Series, data: Dataset, name: str) -> np.ndarray:
     numbers = with_classes(typed, data.classes, warn_of_unseen=False).y
     if (unknown := (numbers == UNLABELLED) & (y != UNLABELLED)).any():
         raise InputError(
-            f"{name}: column {column.name!r} has {quoted(column[unknown].unique())}, but the classes "
-            f"are {quoted(data.classes)}. Fix the spelling, or add a new class in {data.name}."
+            f"{name}: column {column.name!r} has {quoted(column[unknown].unique())}, but the "
+            f"classes are {quoted(data.classes)}. Fix the spelling. A new class must first "
+            f"appear in {data.name}."
         )
     return numbers
 

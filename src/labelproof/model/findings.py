@@ -25,7 +25,7 @@ class LabelFindings:
         y = self.data.y
         others = np.arange(len(self.data.classes)) != y[:, None]
         # Summing the other classes keeps tiny values apart, where 1 - p would round them to 0.
-        wrong = self.posterior.sum(axis=1, where=others, dtype=np.float64).clip(0, 1)
+        wrong = self.posterior.sum(axis=1, where=others).clip(0, 1)
         return np.where(y == UNLABELLED, np.nan, wrong)
 
     @property
@@ -43,7 +43,9 @@ class LabelFindings:
             suspect=self.suspect,
             corrected=class_names(data.classes, np.where(self.verified, data.y, UNLABELLED)),
         )
-        return table.sort_values("p_wrong", ascending=False, kind="stable", ignore_index=True)
+        # p_wrong rounds to 1 for the clearest errors. The label's own probability tells them apart.
+        p_right = self.posterior[np.arange(len(data)), data.y]
+        return table.iloc[np.lexsort((p_right, -self.p_wrong))].reset_index(drop=True)
 
     def joint_counts(self) -> np.ndarray:
         """The expected number of rows of each true class (rows) with each label (columns)."""

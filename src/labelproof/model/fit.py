@@ -24,9 +24,9 @@ from labelproof.data.digest import digest
 from labelproof.data.schema import Schema
 from labelproof.encoders.fit import fit_encoder
 from labelproof.learn.contract import Learned, TrainingSet
+from labelproof.learn.noise_matrix import noise_matrix
 from labelproof.learn.noise_model import (
     keep_labels,
-    noise_matrix,
     tempered_posterior,
     unjudged_classes,
 )
@@ -76,7 +76,7 @@ def fit_model(
     learned = settings.new_learner().fit(training, settings.schedule(checkpoints))
     predictor = Predictor(learned.net, learned.trees)
 
-    posterior = np.empty((len(data), len(data.classes)), np.float32)
+    posterior = np.empty((len(data), len(data.classes)))
     posterior[split.train] = learned.posterior
     matrix = noise_matrix(learned.posterior[~training.verified], training.y[~training.verified])
     for unseen in split.calibration, split.validation, np.flatnonzero(data.y == UNLABELLED):

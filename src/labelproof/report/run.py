@@ -53,6 +53,9 @@ def run_text(run: Run, out: Path) -> str:
         energy, novelty = (audit["scores"][name][kind]["auroc"] for name in ("energy", "novelty"))
         if energy is not None:
             lines[f"{kind.title()} OOD"] = f"AUROC {novelty:.3f} by novelty, {energy:.3f} by Energy"
+    energy, novelty = (audit["scores"][k]["wrong_vs_far_auroc"] for k in ("energy", "novelty"))
+    if energy is not None:
+        lines["Collapse"] = f"mistakes against far OOD: AUROC {novelty:.3f}, and {energy:.3f}"
     if audit["data"]["sets"]:
         lines["Verdict"] = run.audit.verdict
     if rehearsed := rehearsal_findings(summary):

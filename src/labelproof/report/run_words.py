@@ -81,6 +81,7 @@ def promises(thresholds: Thresholds) -> list[str]:
         review = (
             f"The review threshold aims to keep errors among accepted inputs within {limit}. That "
             "is an estimate and no guarantee: it rests on the estimated label noise, and misses "
-            "mistakes that the model and the labels share. Only a clean random sample can confirm it."
+            "mistakes that the model and the labels share. Only a clean random sample can "
+            "confirm it."
         )
     return [reject, review]

@@ -1,0 +1,25 @@
+"""`labelproof list`."""
+
+import textwrap
+
+import typer
+
+
+def command() -> None:
+    """List the learners, nets, scores, strategies and named data sets, plug-ins included."""
+    from labelproof.acquire.round import strategies
+    from labelproof.auditing.score import scores
+    from labelproof.data.named.catalogue import NAMED_SETS
+    from labelproof.learn.contract import learners
+    from labelproof.nets.registry import nets
+
+    families = {
+        "Learners": learners,
+        "Nets": nets,
+        "Scores": scores,
+        "Strategies": strategies,
+        "Data sets": NAMED_SETS,
+    }
+    for title, names in families.items():
+        indents = {"initial_indent": f"{title:12}", "subsequent_indent": " " * 12}
+        typer.echo(textwrap.fill(", ".join(sorted(names)), break_on_hyphens=False, **indents))
