@@ -8,6 +8,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
+from torch.overrides import TorchFunctionMode
 from training import blobs, pictures, same_weights, training_set
 
 from labelproof.core.errors import InputError, InputWarning
@@ -22,6 +23,7 @@ from labelproof.nets.store import net_from_state, net_state
 
 pytestmark = pytest.mark.filterwarnings("ignore::labelproof.core.errors.InputWarning")
 
+READS = {"item", "tolist", "cpu", "numpy", "nonzero", "unique", "__bool__", "__int__", "__float__"}
 SHORT = Schedule(epochs=4, device="cpu")
 ON_THE_LOOP = [name for name in learners if isinstance(learners[name](), Method)]
 
@@ -174,6 +176,28 @@ def test_vmr_acts_and_global_randomness_plays_no_part(method, monkeypatch):
         assert before[1] == np.random.get_state()[2]  # noqa: NPY002
     assert same_weights(nets[0], nets[1])
     assert not same_weights(nets[0], nets[2])
+
+
+def test_no_step_reads_a_value_back_from_the_device(method, monkeypatch):
+    pace, stepping, reads = Loop.pace, [], set()
+
+    def watched(loop, steps):
+        for step in pace(loop, steps):
+            stepping.append(True)
+            yield step
+            stepping.clear()
+
+    class Spy(TorchFunctionMode):
+        def __torch_function__(self, function, types, args=(), kwargs=None):
+            if stepping and function.__name__ in READS:
+                reads.add(function.__name__)
+            return function(*args, **kwargs or {})
+
+    monkeypatch.setattr(Loop, "pace", watched)
+    with Spy():
+        steps = method.run(blobs((8, 8))[0], SHORT).tally.steps
+    assert steps >= 4
+    assert not reads
 
 
 def test_presets_name_real_settings(method):

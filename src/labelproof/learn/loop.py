@@ -22,7 +22,7 @@ from labelproof.learn.optimise import Optimiser, Rate, constant
 from labelproof.nets.device import pick_device
 from labelproof.nets.dice import Dice
 
-Kept = TypeVar("Kept", Tensor, nn.Module, Optimiser)
+Kept = TypeVar("Kept", bound=Tensor | nn.Module | Optimiser)
 
 # Each use of chance has its own stream, so that VMR leaves the host's draws as they were.
 SETUP, EPOCH, VMR, NETS = range(4)
@@ -141,7 +141,8 @@ class Loop:
         self.tally.epochs += 1
         if self.tally.epochs == tally["epochs"]:
             restore(self._tensors(), tensors)
-            self._saved, self.tally = None, Tally(**tally | {"notes": self.tally.notes})
+            self._saved = None
+            self.tally = replace(Tally(**tally), notes=self.tally.notes)
             for message in tally["notes"]:
                 self.note(message)
         return True

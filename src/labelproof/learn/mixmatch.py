@@ -71,10 +71,11 @@ class MixMatchMethod(Method):
                 run.trusted.copy_(split.trusted)
                 if epoch == warm_up and net is nets[0]:
                     weight.fill_(self._unsupervised_weight(run, split))
+                full_weight = float(weight)
                 net.train()
                 peer.eval()
                 for x, u in self._batches(run, split):
-                    ramped = float(weight) * ramp(run.time - warm_up, run.scaled(16))
+                    ramped = full_weight * ramp(run.time - warm_up, run.scaled(16))
                     run.step(self.loss(run, net, peer, x, u, split.weights[x], ramped), net)
         run.details["unsupervised_weight"] = float(weight)
 

@@ -1,7 +1,7 @@
 """BR (Smart and Carneiro, 2023): bootstrap a clean set, then learn how labels relate to truth."""
 
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import ClassVar, cast
 
 import torch
 from torch import Tensor
@@ -14,7 +14,7 @@ from labelproof.learn.optimise import Descent, cosine, tenth_at
 from labelproof.learn.parts import Average, Mix, pretrain, pretraining_length, projection_head
 from labelproof.learn.run import Run
 from labelproof.learn.selectors import lowest_by_class
-from labelproof.nets.neck import WIDTH
+from labelproof.nets.neck import WIDTH, LabelNeck
 
 # FixMatch's 100,000 steps of 192 untrusted rows are 384 passes over CIFAR.
 BOOTSTRAP, FIXMATCH, FINAL = 60, 384, 300
@@ -32,7 +32,7 @@ def logits(
 
     def body(x: Tensor) -> Tensor:
         kept = (run.dice.uniform(len(x), 2 * WIDTH) >= 0.2) / 0.8 if dropout else 1.0
-        neck = net.net.body
+        neck = cast(LabelNeck, net.net.body)
         return neck.join(neck.encoder(x), pad(labels, (0, 0, 0, len(x) - len(labels))), kept)
 
     return net(x, unmixed, body)[1]
@@ -74,7 +74,7 @@ class Br(Method):
         # In a short run, the paper's share would end the bootstrap before the net had learned.
         later = BOOTSTRAP if run.schedule.preset or run.wide else FINAL, FIXMATCH, FINAL
         epochs = run.split(pretraining_length(run, sum(later)), *later)
-        pretrain(run, net, epochs[0], net.net.body.encoder)
+        pretrain(run, net, epochs[0], cast(LabelNeck, net.net.body).encoder)
         self.bootstrap(run, net, epochs[1])
         self.fixmatch(run, net, epochs[2])
         self.retrain(run, net, epochs[3])

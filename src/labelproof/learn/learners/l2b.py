@@ -1,9 +1,9 @@
 """L2B (Zhou et al., 2024): weigh each row's label and pseudo-label by what helps clean rows."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import torch
 from torch import Tensor, nn
@@ -18,15 +18,15 @@ from labelproof.learn.selectors import clean_rows, record_clean_rows, row_losses
 DESCENT = Descent(lr=0.15, clip=0.25)
 
 
-def alignments(losses: Tensor, clean_loss: Tensor, parameters: list[Tensor]) -> Tensor:
+def alignments(losses: Tensor, clean_loss: Tensor, parameters: Sequence[Tensor]) -> Tensor:
     """Each loss's gradient, dotted with the clean loss's. No per-row gradient is formed."""
     wanted = torch.autograd.grad(clean_loss, parameters, allow_unused=True)
     weights = torch.zeros_like(losses, requires_grad=True)
     total = (weights * losses).sum()
     found = torch.autograd.grad(total, parameters, create_graph=True, allow_unused=True)
     pairs = zip(found, wanted, strict=True)
-    dot = sum((mine * theirs).sum() for mine, theirs in pairs if mine is not None)
-    return torch.autograd.grad(dot, weights, retain_graph=True)[0]
+    dots = [(mine * theirs).sum() for mine, theirs in pairs if mine is not None]
+    return torch.autograd.grad(dots, weights, retain_graph=True)[0]
 
 
 def bootstrap_weights(alignment: Tensor) -> Tensor:
@@ -38,7 +38,9 @@ def bootstrap_weights(alignment: Tensor) -> Tensor:
 @contextmanager
 def statistics_held(net: nn.Module) -> Iterator[None]:
     """Batch norm still uses each batch's statistics, but does not remember them."""
-    layers = [layer for layer in net.modules() if getattr(layer, "track_running_stats", False)]
+    layers: list[Any] = [
+        layer for layer in net.modules() if getattr(layer, "track_running_stats", False)
+    ]
     for layer in layers:
         layer.track_running_stats = False
     yield

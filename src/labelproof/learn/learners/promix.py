@@ -63,7 +63,10 @@ class ProMix(Method):
                 continue
             losses = [row_losses(run, net) for net in nets]
             if epoch == warm_up and self.quota is None:
-                quota.fill_(0.9 * (clean_probability(run, sum(losses)) > 0.5).float().mean().item())
+                quota.fill_(
+                    0.9
+                    * (clean_probability(run, losses[0] + losses[1]) > 0.5).float().mean().item()
+                )
             quotas = (float(quota) * run.n * run.prior - 1e-3).ceil()
             base = [settle(run, lowest_by_class(loss, run.y, quotas), loss) for loss in losses]
             share = float((run.trusted if epoch > warm_up else base[0]).float().mean())

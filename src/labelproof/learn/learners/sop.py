@@ -1,7 +1,7 @@
 """SOP+ (Liu et al., 2022): per-row parameters absorb wrong labels, so that the net need not."""
 
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import ClassVar, cast
 
 import torch
 from torch import Tensor
@@ -48,8 +48,8 @@ class SopPlus(Method):
                 net.trust(h[:n], run.y[rows])
                 run.evidence.add(z[:n], rows)
                 run.step(self.loss(run, z[:n], z[n:], run.given[rows], u, v), net)
-                all_u.index_add_(0, rows, u.grad, alpha=-self.lr_u * hurry)
-                all_v.index_add_(0, rows, v.grad, alpha=-self.lr_v * hurry)
+                for stored, own, lr in ((all_u, u, self.lr_u), (all_v, v, self.lr_v)):
+                    stored.index_add_(0, rows, cast(Tensor, own.grad), alpha=-lr * hurry)
 
     def loss(
         self, run: Run, weak: Tensor, strong: Tensor, given: Tensor, u: Tensor, v: Tensor
