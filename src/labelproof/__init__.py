@@ -17,6 +17,11 @@ _HOMES = {
     "RobustClassifier": "model.estimator",
     "InputError": "core.errors",
     "InputWarning": "core.errors",
+    # For setting a learner's options, and for writing a new one.
+    "learners": "learn.contract",
+    "Method": "learn.method",
+    "Descent": "learn.optimise",
+    "VmrOptions": "learn.vmr",
 }
 
 __all__ = list(_HOMES)

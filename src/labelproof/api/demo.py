@@ -38,5 +38,5 @@ def _patches(random: np.random.Generator) -> np.ndarray:
     for number in range(PATCHES):
         photo, side = photos[number % len(photos)], int(random.integers(32, 200))
         left, top = (int(random.integers(length - side)) for length in photo.size)
-        patches.append(photo.resize((8, 8), box=(left, top, left + side, top + side)))
+        patches.append(np.asarray(photo.resize((8, 8), box=(left, top, left + side, top + side))))
     return np.stack(patches)[..., None]

@@ -60,12 +60,6 @@ class NoiseModel:
         return float(np.log((self.class_probs(scores) * self.matrix.T[y]).sum(1) + 1e-12).sum())
 
 
-def label_posterior(probs: np.ndarray, y: np.ndarray, verified: np.ndarray) -> np.ndarray:
-    """Posterior (n, K). `probs` must come from a model that has not memorised these labels."""
-    scores = [np.log(probs + 1e-4), probs]
-    return keep_labels(fit_noise_model(scores, y, verified).posterior(scores, y), y, verified)
-
-
 def keep_labels(posterior: np.ndarray, y: np.ndarray, kept: np.ndarray) -> np.ndarray:
     """Make the posterior of the `kept` rows certain of their given label, in place."""
     posterior[kept] = 0

@@ -86,12 +86,8 @@ def examine(
         seed=settings.seed,
         test_name=HELD_OUT if test is None else test.name,
     )
-    if "odin" in audit.unavailable:
-        audit.unavailable["odin"] = (
-            "ODIN needs gradients, and boosted trees have none."
-            if odin
-            else "No OOD set was given."
-        )
+    if odin and model.predictor.trees is not None:
+        audit.unavailable["odin"] = "The model has boosted trees, which give no gradient."
     summary = {
         "data": data.name,
         "labels": fitted.labels.summary(),

@@ -9,12 +9,17 @@ from labelproof.learn.noise_likelihood import Likelihood
 from labelproof.learn.noise_matrix import given_label_posterior
 from labelproof.learn.noise_model import (
     fit_noise_model,
-    label_posterior,
+    keep_labels,
     unjudged_classes,
 )
 
 PAIR = 0.7 * np.eye(4) + 0.3 * np.roll(np.eye(4), 1, axis=1)
 UNIFORM = 0.6 * np.eye(4) + 0.1
+
+
+def label_posterior(probs, y, verified):
+    scores = [np.log(probs + 1e-4), probs]
+    return keep_labels(fit_noise_model(scores, y, verified).posterior(scores, y), y, verified)
 
 
 def simulate(matrix, gap, n=6000):
