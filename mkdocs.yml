@@ -1,0 +1,39 @@
+site_name: labelproof
+theme:
+  name: readthedocs
+  highlightjs: false
+strict: true
+validation:
+  omitted_files: warn
+  anchors: warn
+nav:
+  - index.md
+  - Guides:
+      - guides/train.md
+      - guides/audit.md
+      - guides/labelling.md
+      - guides/benchmark.md
+      - guides/new-learner.md
+  - Reference:
+      - reference/commands.md
+      - reference/python.md
+      - reference/inputs.md
+      - reference/datasets.md
+      - reference/run-files.md
+      - reference/audit-files.md
+      - reference/study-files.md
+      - reference/grids.md
+      - reference/limits.md
+  - Methods:
+      - methods/auto.md
+      - methods/decisions.md
+      - methods/learners.md
+      - methods/scores.md
+      - methods/study.md
+  - Results:
+      - results/training.md
+      - results/audit.md
+      - results/learners.md
+      - results/benchmark.md
+      - results/study.md
+  - architecture.md
