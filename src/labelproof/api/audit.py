@@ -13,7 +13,7 @@ from labelproof.auditing.checks import Checked, Role, share_head, warn_of_overla
 from labelproof.auditing.outputs import Outputs
 from labelproof.auditing.result import Audit
 from labelproof.auditing.saved import read_saved
-from labelproof.auditing.scoring import chosen_names
+from labelproof.auditing.scoring import chosen_names, score_names
 from labelproof.auditing.trusted import agrees_with_neighbours
 from labelproof.core.errors import InputError, collect_notes, warn
 from labelproof.core.files import PathLike, finish_writing, output_folder
@@ -77,15 +77,17 @@ def audit(
     """
     chosen = None if scores is None else chosen_names(scores)
     ood = {"near": _named(near, "near"), "far": _named(far, "far")}
-    odin = any(ood.values()) and (chosen is None or "odin" in chosen)
+    wanted = (chosen or score_names()) if any(ood.values()) else []
     noisy_fit = _is_ours(model) if noisy_fit is None else noisy_fit
+    vote = noisy_fit and any("mahalanobis" in name for name in wanted)
+    classes = None if classes is None else list(classes)
     if out is not None:
         keep_results(out, "model.json", "a run")
     with ExitStack() as stack:
         folder = None if out is None else stack.enter_context(output_folder(out))
         notes = stack.enter_context(collect_notes())
         options = {"layer": layer, "label": label, "mean": mean, "std": std, "size": size}
-        read = _reader(model, classes, options, device, odin)
+        read = _reader(model, classes, options, device, odin="odin" in wanted)
         sets = dict(_read_sets(read, test, ood, fit))
         sets = dict(zip(sets, share_head(list(sets.values())), strict=True))
         tested, fitted = sets["test", ""], sets.pop(("fit", ""), None)
@@ -95,15 +97,15 @@ def audit(
             tested.outputs,
             near={name: sets["near", name].outputs for name in ood["near"]},
             far={name: sets["far", name].outputs for name in ood["far"]},
-            fit=_trusting(fitted.outputs, noisy_fit) if fitted else None,
+            fit=_trusting(fitted.outputs, vote) if fitted else None,
             classes=tested.classes,
             scores=chosen,
-            noisy_labels=noisy_test,
-            seed=seed,
+            noisy_labels=bool(noisy_test),
+            seed=int(seed),
             test_name=Path(test).name if isinstance(test, str | os.PathLike) else "test",
         )
-        if odin and "odin" in result.unavailable and hasattr(read, "no_odin"):
-            result.unavailable["odin"] = read.no_odin
+        if wanted and "odin" in result.unavailable and (cause := getattr(read, "no_odin", None)):
+            result.unavailable["odin"] = cause
         result.summary["notes"] = notes
         if folder is not None:
             _write(result, folder)
@@ -150,6 +152,8 @@ def _reader(
         return partial(read_saved, classes=classes)
     from labelproof.api.audit_run import RunReader
 
+    if classes is not None:
+        warn("--classes is not used, since a labelproof model knows its own.")
     return RunReader(model, device, odin)
 
 

@@ -52,7 +52,7 @@ def compare(
         notes = stack.enter_context(collect_notes())
         aligned = paired({name: _as_audit(one) for name, one in given.items()}, same_rows)
         folder = None if out is None else stack.enter_context(output_folder(out))
-        result = compare_audits(aligned, score, seed)
+        result = compare_audits(aligned, score, int(seed))
         result.summary["notes"] = notes
         if folder is not None:
             _write(result, folder)

@@ -167,11 +167,9 @@ def _why_not_probabilities(values: np.ndarray, sum_tolerance: float = SUM_TOLERA
         return None
     sums = values.sum(axis=1, dtype=np.float64)
     off = np.abs(sums - 1) > max(sum_tolerance, 2 * np.finfo(values.dtype).eps)
-    return (
-        f"row {off.argmax()} of probs sums to {sums[off.argmax()]:.6g}, not 1"
-        if off.any()
-        else None
-    )
+    if not off.any():
+        return None
+    return f"row {off.argmax()} of probs sums to {sums[off.argmax()]:.6g}, not 1"
 
 
 def _check_like(test: Checked, logits: np.ndarray, features: np.ndarray | None, name: str) -> None:

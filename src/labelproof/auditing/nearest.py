@@ -1,5 +1,6 @@
 """Exact nearest neighbours by cosine, a block of rows at a time."""
 
+import math
 import threading
 from collections.abc import Callable
 
@@ -9,7 +10,6 @@ from labelproof.auditing.blocks import in_threads, row_blocks, unit
 from labelproof.core.progress import progress
 
 CELLS = 1 << 25  # cosines that a thread holds at once: 128 MB
-_FOLD = 16
 _PICKED_ROWS = 64  # whose cosines stay in the cache while neighbours are picked from them
 
 
@@ -58,14 +58,15 @@ def scan(
 def largest(values: np.ndarray, k: int) -> np.ndarray:
     """The columns (b, k) of each row's k largest values, largest first."""
     rows, width = values.shape
-    groups = width // _FOLD
-    if groups < 4 * k:
+    fold = min(16, math.isqrt(width // k))
+    groups = width // fold
+    if fold < 4:
         columns = np.argpartition(values, width - k, axis=1)[:, width - k :]
     else:
         # The k largest values lie in the k groups with the largest maxima, or in the remainder.
-        folded = values[:, : groups * _FOLD].reshape(rows, _FOLD, groups).max(axis=1)
-        members = largest(folded, k)[:, :, None] + groups * np.arange(_FOLD)
-        remainder = np.tile(np.arange(groups * _FOLD, width), (rows, 1))
+        folded = values[:, : groups * fold].reshape(rows, fold, groups).max(axis=1)
+        members = largest(folded, k)[:, :, None] + groups * np.arange(fold)
+        remainder = np.tile(np.arange(groups * fold, width), (rows, 1))
         candidates = np.hstack([members.reshape(rows, -1), remainder])
         best = np.argpartition(pick(values, candidates), -k, axis=1)[:, -k:]
         columns = pick(candidates, best)

@@ -64,11 +64,12 @@ class Audit:
     def sets(self) -> pd.DataFrame:
         """A row per score and OOD set, with each interval as `_low` and `_high`."""
         kinds = {name: one["kind"] for name, one in self.summary["data"]["sets"].items()}
-        return pd.DataFrame(
+        records = [
             {"score": score, "set": name, "kind": kinds[name]} | _columns(figures, FIGURES)
             for score, one in self.summary["scores"].items()
             for name, figures in one["sets"].items()
-        )
+        ]
+        return pd.DataFrame(records or {"score": [], "set": [], "kind": []})
 
     @property
     def groups(self) -> pd.DataFrame:

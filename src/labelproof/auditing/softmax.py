@@ -7,20 +7,20 @@ from collections.abc import Callable
 
 import numpy as np
 
-from labelproof.auditing.blocks import row_blocks
+from labelproof.auditing.blocks import in_threads, per_row, row_blocks
 from labelproof.auditing.outputs import Outputs
 
 SMALLEST_PROBABILITY = 1e-300
 # Within this of 1, the top probability has too few digits left to give the rest by subtraction.
 _SATURATED = 1e-5
+_SAFE_LOGIT = 600  # float64 holds its exponential, so no maximum need be taken out first
 
 
 def per_column(kernel: Callable[[np.ndarray], np.ndarray], logits: np.ndarray) -> np.ndarray:
     """One figure for each row. `kernel` gets a transposed float64 block, and may overwrite it."""
-    result = np.empty(len(logits))
-    for rows in row_blocks(logits):
-        result[rows] = kernel(np.array(logits[rows].T, np.float64, order="C"))
-    return result
+    blocks = row_blocks(logits)
+    parts = in_threads(lambda rows: kernel(np.array(logits[rows].T, float, order="C")), blocks)
+    return np.concatenate([np.empty(0), *parts])
 
 
 def top_logit(logits: np.ndarray) -> np.ndarray:
@@ -28,7 +28,9 @@ def top_logit(logits: np.ndarray) -> np.ndarray:
 
 
 def log_sum_exp(logits: np.ndarray) -> np.ndarray:
-    return per_column(column_log_sum_exp, logits)
+    if not -_SAFE_LOGIT < logits.min(initial=0) <= logits.max(initial=0) < _SAFE_LOGIT:
+        return per_column(column_log_sum_exp, logits)
+    return per_row(lambda z: np.log(np.exp(z, out=z) @ np.ones(z.shape[1])), logits)
 
 
 def log_odds_against(logits: np.ndarray, temperature: float = 1.0) -> np.ndarray:
@@ -61,6 +63,7 @@ def doubt(outputs: Outputs) -> np.ndarray:
 
 
 def column_log_sum_exp(z: np.ndarray) -> np.ndarray:
+    """It leaves in `z` the exponential of each logit less its column's largest."""
     top = z.max(axis=0)
     z -= top
     return top + np.log(np.exp(z, out=z).sum(axis=0))

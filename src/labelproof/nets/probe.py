@@ -144,7 +144,7 @@ def perturbed_doubt(
 ) -> np.ndarray:
     """ln((1 - c) / c) at temperature 1000, after a step that raises c (Liang et al., 2018)."""
     with torch.enable_grad():
-        x = x.detach().clone().requires_grad_()
+        x = x.detach().requires_grad_()
         try:
             z = _two_or_more(forward(x.clone())).float() / TEMPERATURE
             loss = nn.functional.cross_entropy(z, z.argmax(dim=1), reduction="sum")

@@ -40,7 +40,12 @@ def audit_view(audit: Audit, figures: Iterable[str] = tuple(FIGURES)) -> dict[st
 def findings(summary: Summary) -> list[str]:
     """Sentences for a reader outside the field, most basic first."""
     sentences = [_accuracy(summary), *_calibration(summary)]
-    sentences += [_detection(summary, kind) for kind in _kinds(summary)]
+    if kinds := _kinds(summary):
+        sentences.append(
+            f"{score_title(summary['primary'])} is a standard score of how strange an input looks "
+            "to a model. Suppose that it sets off an alarm on the strangest 5% of ordinary inputs. "
+            + " ".join(_detection(summary, kind) for kind in kinds)
+        )
     return [*sentences, summary["verdict"]["text"]]
 
 
@@ -82,14 +87,11 @@ def _calibration(summary: Summary) -> list[str]:
 def _detection(summary: Summary, kind: str) -> str:
     figures = {name: one[kind] for name, one in summary["scores"].items()}
     primary = summary["primary"]
-    text = (
-        f"If an alarm may go off on 5% of ordinary inputs, {score_title(primary)} catches "
-        f"{percent(1 - figures[primary]['fpr95'], 0)} of {KIND_WORDS[kind]} ({kind} OOD)."
-    )
-    other = "novelty" if "novelty" in figures else min(figures, key=lambda n: figures[n]["fpr95"])
-    caught = percent(1 - figures[other]["fpr95"], 0)
-    if other == "novelty":
-        text += f" The model's own novelty score catches {caught}."
-    elif figures[other]["fpr95"] < figures[primary]["fpr95"] - 0.02:
-        text += f" The best score on these rows, {score_title(other)}, catches {caught}."
-    return text
+    caught = {name: percent(1 - one["fpr95"], 0) for name, one in figures.items()}
+    best = min(figures, key=lambda name: figures[name]["fpr95"])
+    aside = f"{kind} OOD"
+    if "novelty" in figures:
+        aside += f"; the model's own novelty score catches {caught['novelty']}"
+    elif figures[best]["fpr95"] < figures[primary]["fpr95"] - 0.02:
+        aside += f"; the best score on these rows, {score_title(best)}, catches {caught[best]}"
+    return f"It catches {caught[primary]} of {KIND_WORDS[kind]} ({aside})."

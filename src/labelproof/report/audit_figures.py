@@ -64,8 +64,8 @@ def projection(audit: Audit) -> Picture:
             label, colour = _GROUPS[group]
             x, y = points.T
             # Mistakes are crosses on top, so that they show without colour.
-            marker, layer = ("x", 3) if group == "wrong" else (".", 2)
-            (dots,) = axes.plot(x, y, marker, color=colour, alpha=0.55, label=label, zorder=layer)
+            marker, layer, alpha = ("x", 3, 0.8) if group == "wrong" else (".", 2, 0.5)
+            (dots,) = axes.plot(x, y, marker, color=colour, alpha=alpha, label=label, zorder=layer)
             dots.set(markersize=4, markeredgewidth=0.7, rasterized=True)
         axes.set(
             xticks=[], yticks=[], xlabel="First principal axis", ylabel="Second principal axis"

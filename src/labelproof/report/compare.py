@@ -70,7 +70,7 @@ def findings(summary: Summary) -> list[str]:
         sentences.append("No unfamiliar inputs were given, so spotting them is not compared.")
     else:
         for one in summary["rankings"]:
-            claim = f"is best at spotting {KIND_WORDS[one]} with {score_title(summary['score'])}"
+            claim = f"is best at spotting {KIND_WORDS[one]} by the score {score_title(summary['score'])}"
             sentences.append(_leader(summary, f"{one}_auroc", claim))
         if all(one["wrong_auroc"] is not None for one in models.values()):
             claim = "best tells its own mistakes from unfamiliar inputs"

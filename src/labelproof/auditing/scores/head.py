@@ -75,15 +75,14 @@ class VirtualLogit(Score):
                 f"and these span {rank}."
             )
         minor = np.ascontiguousarray(directions[:, : d - main])
-        scale = top_logit(rows.logits).mean() / _mean_residual(rows.h, origin, minor)
+        scale = top_logit(rows.logits).mean() / _residuals(rows.h, origin, minor).mean()
         if scale <= 0:
             raise Unavailable("The fit rows' mean top logit is not positive, which reverses it.")
         return cls(origin, minor, float(scale))
 
     def __call__(self, outputs: Outputs) -> np.ndarray:
-        shift = self.origin @ self.minor
-        squares = per_row(lambda h: squared_norms(h @ self.minor - shift), outputs.h, PRODUCT_ROWS)
-        return self.scale * np.sqrt(squares) - log_sum_exp(outputs.logits)
+        residuals = _residuals(outputs.h, self.origin, self.minor)
+        return self.scale * residuals - log_sum_exp(outputs.logits)
 
 
 @scores.register("fdbd")
@@ -98,12 +97,16 @@ class BoundaryDistance(Score):
 
     @classmethod
     def fit(cls, rows: Outputs) -> Self:
-        return cls(rows.h.mean(axis=0, dtype=np.float64))
+        # Short sums in the features' own precision are accurate, and several times faster.
+        blocks = (rows.h[block] for block in row_blocks(rows.h))
+        sums = [np.ones(len(h), np.float32) @ h for h in blocks]
+        return cls(np.sum(sums, axis=0, dtype=np.float64) / len(rows))
 
     def __call__(self, outputs: Outputs) -> np.ndarray:
-        from scipy.spatial.distance import pdist, squareform
-
-        closeness = squareform(1 / np.maximum(pdist(outputs.head[0]), TINY_NORM))
+        weight = outputs.head[0] - outputs.head[0].mean(axis=0)
+        lengths = squared_norms(weight)
+        squares = lengths[:, None] + lengths - 2 * weight @ weight.T
+        closeness = 1 / np.sqrt(np.maximum(squares, TINY_NORM**2))
 
         def to_boundaries(z: np.ndarray) -> np.ndarray:
             predicted = z.argmax(axis=1)
@@ -119,15 +122,13 @@ def energy_of(products: np.ndarray, bias: np.ndarray) -> np.ndarray:
     return -column_log_sum_exp(products + bias[:, None])
 
 
-def _mean_residual(features: np.ndarray, origin: np.ndarray, minor: np.ndarray) -> float:
-    """In the features' own precision, since rounding errors cancel in a mean."""
+def _residuals(features: np.ndarray, origin: np.ndarray, minor: np.ndarray) -> np.ndarray:
+    """Float32 features stay so: it halves the time, and adds about their own rounding error."""
     dtype = np.result_type(features, np.float32)
     origin, minor = origin.astype(dtype), minor.astype(dtype)
-
-    def total(rows: slice) -> float:
-        return np.sqrt(squared_norms((features[rows] - origin) @ minor)).sum(dtype=float)
-
-    return sum(in_threads(total, row_blocks(features, PRODUCT_ROWS))) / len(features)
+    blocks = row_blocks(features, PRODUCT_ROWS)
+    squares = in_threads(lambda rows: squared_norms((features[rows] - origin) @ minor), blocks)
+    return np.sqrt(np.concatenate(list(squares), dtype=np.float64))
 
 
 def _ninetieth_percentile(h: np.ndarray) -> float:

@@ -86,12 +86,15 @@ class GeneralisedEntropy(Score):
 
     def _kernel(self, z: np.ndarray) -> np.ndarray:
         softmax.hide_top(z)
-        log_odds = softmax.column_log_sum_exp(z.copy())
+        shares = z.copy()
+        log_odds = softmax.column_log_sum_exp(shares)
         log_top = -np.log1p(np.exp(log_odds))
+        # Now -p, from which 1 - p is safe: no class below the top has more than a half.
+        shares *= -np.exp(log_odds + log_top) / shares.sum(axis=0)
+        z += np.log(np.add(shares, 1, out=shares), out=shares)
+        z += log_top
         if len(z) > self.CLASSES:
             z = np.partition(z, 1 - self.CLASSES, axis=0)[1 - self.CLASSES :]
-        z += log_top
-        z += np.log(1 - np.exp(z))  # safe: no class below the top has more than a half
         z *= self.GAMMA
         return np.exp(z, out=z).sum(axis=0) + np.exp(self.GAMMA * (log_odds + 2 * log_top))
 

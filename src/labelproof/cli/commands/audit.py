@@ -7,6 +7,7 @@ from typer import Option
 
 from labelproof.cli import options
 
+_NOISE = "If labels may be wrong"
 _OTHERS = "For a model that labelproof did not train"
 
 
@@ -44,10 +45,16 @@ def command(
             "--noisy-fit/--clean-fit",
             help="Believe only the fit labels that agree with their neighbours. "
             "The default for a run.",
+            rich_help_panel=_NOISE,
         ),
     ] = None,
     noisy_test: Annotated[
-        bool, Option("--noisy-test", help="Say in the report that test labels may be wrong.")
+        bool,
+        Option(
+            "--noisy-test",
+            help="Say in the report that test labels may be wrong.",
+            rich_help_panel=_NOISE,
+        ),
     ] = False,
     layer: Annotated[
         str | None,
