@@ -103,6 +103,7 @@ INPUTS = {
     "a generator": lambda: (batch for batch in DataLoader(TENSORS, 7)),
     "dict batches": lambda: DataLoader([{"image": x, "label": y} for x, y, _ in TENSORS], 7),
     "float64 tensors": lambda: (torch.tensor(X).double(), torch.tensor(Y)),
+    "lists": lambda: (X.tolist(), Y.tolist()),
     "a table": lambda: pd.DataFrame(X).assign(kind=Y),
 }
 
@@ -112,8 +113,17 @@ def test_every_form_of_input_gives_the_same_rows(form):
     expected = labelproof.audit((X, Y), model=mlp()).summary
     found = labelproof.audit(INPUTS[form](), model=mlp(), label="kind").summary
     assert found["nll"] == pytest.approx(expected["nll"])
-    if form != "float64 tensors":
+    if form not in ("float64 tensors", "lists"):
         assert found["data"]["test"]["digest"] == expected["data"]["test"]["digest"]
+
+
+def test_tables_are_matched_to_the_test_columns_by_name(tmp_path):
+    table = pd.DataFrame(X, columns=list("abcdef")).assign(kind=Y)
+    table.to_csv(tmp_path / "test.csv", index=False)
+    far = {"turned": table.iloc[:, ::-1], "bare": table.drop(columns="kind"), "array": X}
+    result = labelproof.audit(tmp_path / "test.csv", far=far, model=mlp(), label="kind")
+    for values in result.outside("energy").values():
+        assert values == pytest.approx(result.inside("energy"))
 
 
 MODULES = {

@@ -118,6 +118,7 @@ def test_the_seed_fixes_everything_and_other_sets_change_no_score():
 COLUMNS = [f"logit_{k}" for k in range(4)]
 SAME_AS_CLEAN = {
     "a pair": (LOGITS, Y),
+    "extended precision": (LOGITS.astype(np.longdouble), Y),
     "lists": (LOGITS.tolist(), Y.tolist()),
     "float labels in a column": {"logits": LOGITS, "y": Y[:, None].astype(np.float16)},
     "one-hot labels": {"logits": LOGITS, "y": np.eye(4)[Y]},
@@ -197,6 +198,7 @@ def test_faulty_arrays_are_named_with_the_cause(change, message):
         ({"scores": "energy,enrgy"}, "no score named 'enrgy'.*'mahalanobis'"),
         ({"far": pd.DataFrame({"age": [1], "label": [0]})}, "do not look like a model's outputs"),
         ({"far": pd.DataFrame({"age": [1], "pay": [9]})}, "do not look like a model's outputs"),
+        ({"seed": -1}, "whole number from 0"),
         ({"far": object()}, "not saved outputs"),
     ],
 )

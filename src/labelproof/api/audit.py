@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
+from numbers import Integral
 from pathlib import Path
 from typing import Any
 
@@ -75,6 +76,7 @@ def audit(
         An `Audit`, with `summary` (audit.json), `verdict`, `unavailable`, and the tables
         `scores`, `sets`, `groups` and `rows`.
     """
+    seed = checked_seed(seed)
     chosen = None if scores is None else chosen_names(scores)
     ood = {"near": _named(near, "near"), "far": _named(far, "far")}
     wanted = (chosen or score_names()) if any(ood.values()) else []
@@ -101,7 +103,7 @@ def audit(
             classes=tested.classes,
             scores=chosen,
             noisy_labels=bool(noisy_test),
-            seed=int(seed),
+            seed=seed,
             test_name=Path(test).name if isinstance(test, str | os.PathLike) else "test",
         )
         if wanted and "odin" in result.unavailable and (cause := getattr(read, "no_odin", None)):
@@ -110,6 +112,12 @@ def audit(
         if folder is not None:
             _write(result, folder)
     return result
+
+
+def checked_seed(seed: int) -> int:
+    if not isinstance(seed, Integral) or seed < 0:
+        raise InputError(f"The seed is {seed!r}. Give a whole number from 0.")
+    return int(seed)
 
 
 def keep_results(out: PathLike, marker: str, what: str) -> None:

@@ -13,6 +13,7 @@ from labelproof.auditing.checks import Checked, Role, check_arrays
 from labelproof.auditing.saved import as_numpy
 from labelproof.core.errors import InputError, quoted, warn
 from labelproof.data.dataset import UNLABELLED, Dataset, Label
+from labelproof.data.schema import Schema
 from labelproof.nets import foreign_resnet, foreign_transformers
 from labelproof.nets.device import pick_device
 from labelproof.nets.probe import Probe
@@ -39,6 +40,7 @@ class ModuleReader:
     ) -> None:
         self._pixels = Pixels(_numbers(mean, "mean"), _numbers(std, "std"), size)
         self._label, self._classes, self._odin = label, classes, odin
+        self._table: Schema | None = None
         module = (
             model if isinstance(model, nn.Module) else self._load(model).to(pick_device(device))
         )
@@ -53,7 +55,9 @@ class ModuleReader:
         return self._probe.no_odin
 
     def __call__(self, source: Any, name: str, role: Role, test: Checked | None) -> Checked:
-        rows = Rows(source, name, self._pixels, self._label if role in ("test", "fit") else None)
+        rows = Rows(source, name, self._pixels, self._label, self._table)
+        if role == "test" and rows.data is not None and rows.data.kind == "table":
+            self._table = Schema.of(rows.data)
         arrays: dict[str, Any] = self._probe.run(rows, name, odin=self._odin and role != "fit")
         if self._classes is not None:
             arrays["classes"] = self._classes

@@ -7,7 +7,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
-from labelproof.api.audit import audit, keep_results
+from labelproof.api.audit import audit, checked_seed, keep_results
 from labelproof.auditing.comparison import Comparison, compare_audits
 from labelproof.auditing.pairing import paired
 from labelproof.auditing.result import SUMMARY_FILE, Audit
@@ -52,7 +52,7 @@ def compare(
         notes = stack.enter_context(collect_notes())
         aligned = paired({name: _as_audit(one) for name, one in given.items()}, same_rows)
         folder = None if out is None else stack.enter_context(output_folder(out))
-        result = compare_audits(aligned, score, int(seed))
+        result = compare_audits(aligned, score, checked_seed(seed))
         result.summary["notes"] = notes
         if folder is not None:
             _write(result, folder)

@@ -246,7 +246,7 @@ def _column(arrays: Mapping[str, Any], key: str, name: str, n: int) -> np.ndarra
 def _numbers(given: Any, key: str, name: str) -> np.ndarray:
     try:
         values = np.asarray(given)
-        if values.dtype.kind != "f":
+        if values.dtype.kind != "f" or values.itemsize > 8:
             values = values.astype(
                 np.float64, casting="unsafe" if values.dtype == object else "same_kind"
             )

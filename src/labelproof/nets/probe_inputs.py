@@ -16,7 +16,8 @@ from labelproof.core.progress import progress
 from labelproof.data.arrays import from_array
 from labelproof.data.dataset import Columns, Dataset
 from labelproof.data.images import ImageFiles, as_rgb, resized
-from labelproof.data.read import Labels, read_dataset
+from labelproof.data.read import read_dataset
+from labelproof.data.schema import Schema
 from labelproof.nets.inputs import as_batch
 from labelproof.nets.probe import Batch
 
@@ -80,20 +81,26 @@ class Pixels:
 class Rows:
     """One set's batches. After a pass, `digest` identifies the inputs in their order.
 
-    `data` is the set as it was read, if it came from a file or a table.
+    `data` is the set as it was read, if it came from a file or a table. Tables are matched to
+    the columns of `like`, the test rows.
     """
 
-    def __init__(self, source: Any, name: str, pixels: Pixels, label: str | None) -> None:
+    def __init__(
+        self, source: Any, name: str, pixels: Pixels, label: str | None, like: Schema | None
+    ) -> None:
         self._name, self._pixels, self._sha = name, pixels, hashlib.sha256()
         self.data: Dataset | None = None
         self.y = None
-        if isinstance(source, tuple) and len(source) == 2 and hasattr(source[0], "shape"):
+        if isinstance(source, tuple) and len(source) == 2 and not isinstance(source[0], tuple):
             source, self.y = source
+        if isinstance(source, list) and source and isinstance(source[0], list):
+            source = np.array(source) if isinstance(source[0][0], int | float) else source
         if isinstance(source, str | os.PathLike | pd.DataFrame | Dataset):
-            wanted: Labels = (
-                "none" if label is None and isinstance(source, pd.DataFrame) else "optional"
+            bare = label is None and like is None and isinstance(source, pd.DataFrame)
+            columns = like.columns if like else Columns(label=label)
+            self.data = read_dataset(
+                source, columns, labels="none" if bare else "optional", like=like, name=name
             )
-            self.data = read_dataset(source, Columns(label=label), labels=wanted, name=name)
             x = self.data.x
             source = from_array(x.to_numpy(), name).x if isinstance(x, pd.DataFrame) else x
         elif isinstance(source, loading.Dataset):

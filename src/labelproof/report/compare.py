@@ -60,7 +60,7 @@ def judge(name: str, change: Mapping[str, Any]) -> str:
 
 def findings(summary: Summary) -> list[str]:
     models, kind = summary["models"], summary["against"]
-    sentences = []
+    sentences, score = [], score_title(summary["score"])
     if labelled := next(iter(models.values()))["accuracy"] is not None:
         claim = (
             "agrees most with the given labels" if summary["noisy_labels"] else "is most accurate"
@@ -70,7 +70,7 @@ def findings(summary: Summary) -> list[str]:
         sentences.append("No unfamiliar inputs were given, so spotting them is not compared.")
     else:
         for one in summary["rankings"]:
-            claim = f"is best at spotting {KIND_WORDS[one]} by the score {score_title(summary['score'])}"
+            claim = f"is best at spotting {KIND_WORDS[one]} by the score {score}"
             sentences.append(_leader(summary, f"{one}_auroc", claim))
         if all(one["wrong_auroc"] is not None for one in models.values()):
             claim = "best tells its own mistakes from unfamiliar inputs"
