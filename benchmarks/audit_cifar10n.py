@@ -13,6 +13,7 @@ import labelproof
 from labelproof.auditing.result import Audit
 from labelproof.report.compare import findings
 
+RUN = "worst-{}-0"  # the labels, the model and the seed
 MODELS = {"ce": ("ce", 0), "ce-vmr": ("ce", 0.1), "auto": ("auto", 0), "auto-vmr": ("auto", 0.1)}
 SHOWN_SCORES = ("energy", "msp", "mahalanobis", "knn", "novelty")
 SHOWN_CHANGES = ("accuracy", "near_auroc", "far_auroc", "wrong_auroc", "both_wrong_auroc")
@@ -21,7 +22,7 @@ SHOWN_PAIRS = (("ce", "ce-vmr"), ("auto", "auto-vmr"), ("ce", "auto"))
 
 def train_missing(embeddings: Path, runs: Path) -> None:
     for name, (learner, vmr) in MODELS.items():
-        if not (runs / name / "audit.json").exists():
+        if not (runs / RUN.format(name) / "audit.json").exists():
             labelproof.train(
                 embeddings / "cifar10n_worst.npz",
                 test=embeddings / "cifar10_test.npz",
@@ -29,7 +30,7 @@ def train_missing(embeddings: Path, runs: Path) -> None:
                 far=[embeddings / f"{far}.npz" for far in ("mnist", "miniplaces", "dtd")],
                 learner=learner,
                 vmr=vmr,
-                out=runs / name,
+                out=runs / RUN.format(name),
             )
 
 
@@ -58,7 +59,7 @@ def main() -> None:
         parser.add_argument(folder, type=Path)
     given = parser.parse_args()
     train_missing(given.embeddings, given.runs)
-    audits = {name: Audit.load(given.runs / name) for name in MODELS}
+    audits = {name: Audit.load(given.runs / RUN.format(name)) for name in MODELS}
     columns = [figures(audit) for audit in audits.values()]
     print_table(["", *audits], {key: [one[key] for one in columns] for key in columns[0]})
 

@@ -110,11 +110,13 @@ def test_second_opinions_are_the_wrong_labels_first():
     assert (found.score > 0).tolist() == [True, True, False, False, False]
 
 
-def test_a_sample_of_many_labels_keeps_a_rare_class(monkeypatch):
-    monkeypatch.setattr("labelproof.acquire.picker.MOST_LABELS", 10)
-    table = pool(300, 200)
-    table.loc[0, "animal"] = "yak"
-    assert picks(table).row.min() >= 200
+def test_a_sample_of_many_labels_keeps_a_rare_class_and_judges_every_label(monkeypatch):
+    monkeypatch.setattr("labelproof.acquire.picker.MOST_LABELS", 60)
+    monkeypatch.setattr("labelproof.acquire.picker.MOST_LABELS_TO_CHOOSE_C", 20)
+    table = pool(400, 300)
+    table.loc[[3, 30, 90, 150], "animal"] = ["yak", "dog", "dog", "été"]
+    assert picks(table).row.min() >= 300
+    assert set(picks(table, 4, second_opinions=True).row) == {3, 30, 90, 150}
 
 
 def test_asking_for_more_than_there_are_lists_them_all():

@@ -4,6 +4,7 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
+from dask_cluster import real_cluster
 from scipy import stats
 
 from labelproof import InputError, InputWarning, study
@@ -71,7 +72,7 @@ def test_the_commands_files_agree_with_each_other(cli, tmp_path):
 
 
 def test_results_are_the_same_resumed_widened_and_on_two_workers(tmp_path, monkeypatch):
-    monkeypatch.setattr("labelproof.api.study.write_study_report", lambda *_: None)
+    monkeypatch.setattr("labelproof.report.study.write_study_report", lambda *_: None)
     options = SMALL | {"rates": [0.2], "seeds": 2}
     study(table(), strategies=["margin"], out=tmp_path, **options)
     next((tmp_path / "cells").iterdir()).unlink()
@@ -82,6 +83,17 @@ def test_results_are_the_same_resumed_widened_and_on_two_workers(tmp_path, monke
     fresh = study(table(), strategies="margin,badge", **options | {"workers": 2})
     assert fresh.curves.equals(wider.curves)
     assert fresh.summary == wider.summary
+
+
+def test_dask_gives_the_local_results(tmp_path):
+    pytest.importorskip("distributed", reason="needs the extra `cluster`")
+    data = table(classes=("a", "b", "c"))
+    options = SMALL | {"strategies": "cautious", "rates": "0", "seeds": 2}
+    with real_cluster(tmp_path) as cluster:
+        cluster.add_worker(threads=1)
+        local = study(data, **options)
+        remote = study(data, scheduler=cluster.address, **options | {"workers": None})
+    assert remote.curves.equals(local.curves)
 
 
 def test_random_against_itself_declares_no_winner(register):
@@ -136,7 +148,7 @@ def test_a_failing_strategy_is_reported_and_the_other_cells_are_kept(register, t
         ({"choices": {"intercept": "none"}}, "penalised or free"),
         ({"choices": {"c-grid": "0,1"}}, "positive numbers"),
         ({"choices": {"colour": "red"}}, "no choice named"),
-        ({"paper": True}, "cannot take DATA, --label, --budget"),
+        ({"paper": True}, "cannot take DATA, the names of columns, --budget"),
         ({"data_dir": "."}, "or --paper"),
     ],
 )

@@ -43,8 +43,8 @@ def _vote(
 
 
 def _narrowed(x: np.ndarray) -> np.ndarray:
-    from sklearn.decomposition import PCA
-
     if x.shape[1] > _MOST_COLUMNS:
+        from sklearn.decomposition import PCA
+
         x = PCA(min(_COMPONENTS, len(x)), random_state=0).fit_transform(x)
     return np.ascontiguousarray(x, np.float32)

@@ -21,6 +21,7 @@ from labelproof.jobs.cells import Cell, Result, Shared
 from labelproof.jobs.grid import Grid
 
 _TRIAL_CHOICES = ("start", "c_grid", "intercept", "exposure", "draws")
+_Trials = dict[tuple[str, Noise], np.ndarray]
 
 
 def run_design(
@@ -48,7 +49,7 @@ class _Experiment:
     subject: Shared
     design: Design
 
-    def main(self) -> dict[tuple[str, Noise], np.ndarray]:
+    def main(self) -> _Trials:
         design = self.design
         noisy = [(RCN, design.rates), (DIFFICULTY, design.rates)] if design.rates else []
         kinds = [(NONE, (0.0,)), *noisy]
@@ -60,12 +61,12 @@ class _Experiment:
             for plan, kind, rates in groups
         ]
         results = self._run(cells, "trials")
-        trials = {}
+        trials: _Trials = {}
         for offset, (plan, kind, rates) in enumerate(groups):
             trials |= _by_rate(plan, kind, rates, results[offset :: len(groups)])
         return trials
 
-    def matched(self, main: Curves) -> dict[tuple[str, Noise], np.ndarray]:
+    def matched(self, main: Curves) -> _Trials:
         plan, rates = self.design.focus, self.design.rates
         final = [main.of(plan, Noise(DIFFICULTY, rate), "exposure")[:, -1] for rate in rates]
         by_seed = zip(self.design.seeds, matched_rates(np.column_stack(final)), strict=True)
@@ -116,9 +117,7 @@ class _Experiment:
         return [outcome.result for outcome in outcomes]
 
 
-def _by_rate(
-    plan: str, kind: str, rates: Sequence[float], by_seed: list[Result]
-) -> dict[tuple[str, Noise], np.ndarray]:
+def _by_rate(plan: str, kind: str, rates: Sequence[float], by_seed: list[Result]) -> _Trials:
     values = np.stack([result["curves"] for result in by_seed], axis=1)
     return {(plan, Noise(kind, rate)): trials for rate, trials in zip(rates, values, strict=True)}
 

@@ -98,7 +98,7 @@ def crossings(curves: Curves, plan: str) -> list[Record]:
         advantages = np.column_stack([curves.advantage(plan, noise) for noise in noises])
         rate = float(first_crossing(levels, advantages.mean(axis=0)))
         resampled = first_crossing(levels, resampled_means(advantages))
-        record = {"data": curves.data, "strategy": plan, "noise": kind}
+        record: Record = {"data": curves.data, "strategy": plan, "noise": kind}
         record |= censored_estimate("rate", rate, resampled)
         record |= {"censored": rate == np.inf, "share_crossing": float(np.mean(resampled < np.inf))}
         if record["high"] is None:

@@ -108,7 +108,7 @@ def _conjugate_gradients(
     # One scale for all classes keeps the weights summing to zero over them, as the solution does.
     residual = right - right.mean(axis=1, keepdims=True)
     # A rough direction needs only single precision, unless probabilities would round to 1 in it.
-    precision = np.float32 if curvature.max(axis=2).min() > 1e-5 else np.float64
+    precision = "float32" if curvature.max(axis=2).min() > 1e-5 else "float64"
     size = np.abs(residual).max(axis=(1, 2), keepdims=True) + 1e-300
     x, p, weighted, penalty, inverse, residual = (
         array.astype(precision)

@@ -1,15 +1,18 @@
 """The rows to label now, from a pool of which some are labelled."""
 
+from collections.abc import Sequence
+from dataclasses import replace
+
 import numpy as np
 
-from labelproof.acquire.logistic import Fit, Logistic, place_in_class
+from labelproof.acquire.logistic import C_GRID, FOLDS, Fit, Logistic, place_in_class
 from labelproof.acquire.opinions import doubt
 from labelproof.acquire.round import Picks, Round, highest, pick
 from labelproof.acquire.split import stream
 from labelproof.data.dataset import UNLABELLED
 
-MOST_LABELS = 20_000
-"""More labelled rows than this hardly move a linear model, so it is fitted on a sample of them."""
+# More labels than these hardly move a linear model or its best C, so each uses a sample.
+MOST_LABELS, MOST_LABELS_TO_CHOOSE_C = 20_000, 2_000
 
 
 def new_rows(x: np.ndarray, y: np.ndarray, strategy: str, n: int, seed: int) -> Picks:
@@ -18,12 +21,7 @@ def new_rows(x: np.ndarray, y: np.ndarray, strategy: str, n: int, seed: int) -> 
     order = rng.permutation(len(y))
     labelled, candidates = order[y[order] != UNLABELLED], order[y[order] == UNLABELLED]
     seen, labels = np.unique(y[labelled], return_inverse=True)
-    fit = None
-    if len(seen) > 1:
-        # Each class keeps its share and at least a few rows.
-        share = np.maximum(np.bincount(labels) * MOST_LABELS // len(labels), 3)
-        sample = place_in_class(labels) < share[labels]
-        fit = _fit(x[labelled[sample]], labels[sample], seed)
+    fit = _fit(x, labelled, labels, seed)[0] if len(seen) > 1 else None
     rows, scores = pick(strategy, Round(x, labelled, labels, candidates, fit, rng), n)
     best_first = np.argsort(-scores, kind="stable")
     return Picks(rows[best_first], scores[best_first])
@@ -33,10 +31,23 @@ def doubted_rows(x: np.ndarray, y: np.ndarray, n: int, seed: int) -> Picks:
     """Up to `n` labelled rows, those that held-out predictions contradict most first."""
     labelled = stream(seed, "strategy").permutation(np.flatnonzero(y != UNLABELLED))
     labels = np.unique(y[labelled], return_inverse=True)[1]
-    doubts = doubt(_fit(x[labelled], labels, seed))
+    fit, fitted = _fit(x, labelled, labels, seed)
+    held_out = fit.logits(x[labelled])  # Right as it is for the rows outside the sample.
+    held_out[:, fitted] = fit.held_out
+    doubts = doubt(replace(fit, y=labels, held_out=held_out))
     best = highest(doubts, min(n, len(doubts)))
     return Picks(labelled[best], doubts[best])
 
 
-def _fit(x: np.ndarray, y: np.ndarray, seed: int) -> Fit:
-    return Logistic(int(y.max()) + 1, x.shape[1], seed).fit(x, y)
+def _fit(x: np.ndarray, rows: np.ndarray, y: np.ndarray, seed: int) -> tuple[Fit, np.ndarray]:
+    """A model of `rows`, which are in random order, and which of them it was fitted on."""
+    grid: Sequence[float] = C_GRID
+    for most in MOST_LABELS_TO_CHOOSE_C, MOST_LABELS:
+        # Each class keeps its share, and at least a row for each fold.
+        sample = place_in_class(y) < np.maximum(np.bincount(y) * most // len(y), FOLDS)[y]
+        learner = Logistic(int(y.max()) + 1, x.shape[1], seed, c_grid=grid)
+        fit = learner.fit(x[rows[sample]], y[sample])
+        if sample.all():
+            break
+        grid = [fit.c]
+    return fit, sample

@@ -69,7 +69,7 @@ def pick(name: str, state: Round, n: int) -> Picks:
     if strategy.needs_model and state.fit is None:
         strategy = strategies["random"]()
     n = min(n, len(state.candidates))
-    return strategy(state, n) if n else Picks(np.empty(0, int), np.empty(0))
+    return Picks(*strategy(state, n)) if n else Picks(np.empty(0, int), np.empty(0))
 
 
 def highest(scores: np.ndarray, n: int) -> np.ndarray:

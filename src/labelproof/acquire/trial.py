@@ -51,7 +51,7 @@ def run_trial(
         asked = np.concatenate([again, new])
         labels = oracle.ask(asked, votes.counts[asked].sum(axis=1), rates)
         votes.add(again, new, labels)
-        wrong.append(wrong[-1] + np.count_nonzero(labels != split.y[asked]))
+        wrong.append(wrong[-1] + int((labels != split.y[asked]).sum()))
 
     logits = np.stack([fit.logits(split.x_test) for fit in fits])
     counted = np.array(budgets) - (len(first) if choices.exposure == "acquired" else 0)

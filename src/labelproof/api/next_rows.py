@@ -53,7 +53,7 @@ def next_rows(
         if second_opinions:
             rows, scores = doubted_rows(x, pool.y, n, seed)
         else:
-            rows, scores = new_rows(x, pool.y, _usable(strategy, pool.name, seen), n, seed)
+            rows, scores = new_rows(x, pool.y, _usable(strategy, pool, seen), n, seed)
         table = pool.take(rows).row_names().assign(score=scores.astype(float))
         if path is not None:
             write_csv(table, path)
@@ -104,14 +104,16 @@ def _check_pool(pool: Dataset, n: int, seen: int, second_opinions: bool) -> None
         warn(f"{pool.name} has only {available:,} {kind} rows, so all of them are listed.")
 
 
-def _usable(strategy: str | None, name: str, seen: Sequence[object]) -> str:
+def _usable(strategy: str | None, pool: Dataset, seen: Sequence[object]) -> str:
     """The strategy to run. Until two classes are seen there is no model, and the user is told."""
     chosen = DEFAULT_STRATEGY if strategy is None else strategy
     if len(seen) > 1 or not strategies[chosen]().needs_model:
         return chosen
     if not seen and strategy is None:
-        warn(f"{name} has no labels yet, so these rows are typical ones that cover the data.")
+        unnamed = pool.kind == "table" and pool.columns.label is None
+        hint = " If it has some, name their column with --label." * unnamed
+        warn(f"{pool.name} has no labels yet, so these are typical rows that cover the data.{hint}")
         return FIRST_STRATEGY
     found = f"only the class {quoted(seen)}" if seen else "no labels"
-    warn(f"{name} has {found} so far, so the picks are random until two classes are seen.")
+    warn(f"{pool.name} has {found} so far, so the picks are random until two classes are seen.")
     return "random"

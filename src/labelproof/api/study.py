@@ -31,7 +31,6 @@ from labelproof.data.read import Source, read_dataset
 from labelproof.encoders.fit import fit_encoder
 from labelproof.jobs.grid import Grid
 from labelproof.jobs.manifest import write_manifest
-from labelproof.report.study import write_study_report
 from labelproof.report.study_findings import findings
 
 DEFAULT_SEEDS = 20
@@ -73,8 +72,11 @@ def study(
         raise InputError(f"workers cannot be {workers}. Give 1 or more, or None for every core.")
     with collect_notes() as notes, _folders(out) as (staging, cells):
         if paper:
-            fixed = {"DATA": data, "--label": label, "--strategies": strategies, "--rates": rates}
-            _refuse_with_paper(fixed | {"--budget": budget, "--batch": batch, "--initial": initial})
+            _refuse_with_paper(
+                {"DATA": data, "the names of columns": None if columns == Columns() else columns}
+                | {"--encoder": encoder, "--strategies": strategies, "--rates": rates}
+                | {"--budget": budget, "--batch": batch, "--initial": initial}
+            )
             seed_list = checked_seeds(protocol.SEEDS if seeds is None else seeds, seed)
             design = protocol.paper_design(seed_list, chosen)
             subjects = _paper_subjects(data_dir, positive)
@@ -159,6 +161,9 @@ def _positive(data: Dataset, label: object) -> int:
 
 
 def _save(result: Study, folder: Path, design: Design, subjects: Mapping[str, Subject]) -> None:
+    # Imported late, so that Matplotlib's memory does not add to the workers'.
+    from labelproof.report.study import write_study_report
+
     write_csv(result.curves, folder / "curves.csv")
     write_json(folder / "study.json", result.summary)
     write_study_report(result, folder / "report.html")

@@ -41,6 +41,9 @@ class Likelihood:
         slope = np.r_[np.tensordot(self.scores, error, 2), error.sum(axis=1)]
         return -np.log(likelihood).sum(dtype=np.float64), slope
 
+    def confidence(self, point: np.ndarray) -> float:
+        return float(self._probs(point).max(axis=0).mean())
+
     def clustering(self, point: np.ndarray) -> float:
         """The share of the blend's variance that lies between predicted classes.
 

@@ -27,8 +27,9 @@ LEVEL_PRIOR = np.array([len(LEVELS) - 1.0] + [1.0] * (len(LEVELS) - 1))
 # rises between these two values, the prior is tilted by a power of the level between these two.
 CLUSTERED = (0.7, 0.9), (0.0, 4.0)
 # People err most where classes meet, and there the likelihood takes errors for overlap. So once
-# noise is beyond doubt (this gain in log likelihood), a low level is raised by one.
-CERTAIN_GAIN = 5.0
+# noise is beyond doubt (this gain in log likelihood), the level is raised for as long as it keeps
+# this share of the gain, until the mean confidence is high enough.
+CERTAIN_GAIN, KEPT_GAIN, SHARP_ENOUGH = 5.0, 0.25, 0.97
 
 
 @dataclass(frozen=True, eq=False)
@@ -106,10 +107,16 @@ def _fit_sharpness(scores: Sequence[np.ndarray], y: np.ndarray, verified: np.nda
         point, matrix = fit.best_at(level * sharpness, point, matrix, anchor)
         fits.append((point, matrix))
     gains = np.array([baseline - fit.loss(*candidate)[0] for candidate in fits])
-    median = int(np.searchsorted(softmax(gains + prior).cumsum(), 0.5))
-    point, matrix = fits[median]
-    if 0 < median < len(LEVELS) // 2 and gains[median] > CERTAIN_GAIN:
-        point, matrix = fits[median + 1]
+    chosen = int(np.searchsorted(softmax(gains + prior).cumsum(), 0.5))
+    if chosen > 0 and gains[chosen] > CERTAIN_GAIN:
+        enough = KEPT_GAIN * gains[chosen]
+        while (
+            chosen + 1 < len(LEVELS)
+            and gains[chosen + 1] > enough
+            and fit.confidence(fits[chosen][0]) < SHARP_ENOUGH
+        ):
+            chosen += 1
+    point, matrix = fits[chosen]
 
     model = NoiseModel(*fit.weights_and_bias(point), matrix)
     probs, doubted = model.class_probs(scores)[~verified], y[~verified]

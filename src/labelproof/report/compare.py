@@ -98,7 +98,7 @@ def _front(summary: Summary) -> list[str]:
     front, goal = summary["pareto"], f"accuracy and spotting {summary['against']} OOD inputs"
     if len(front) > 1:
         return [f"Between {goal}, the choice is among {', '.join(front)}: none is beaten on both."]
-    return [f"On both {goal}, no model beats {name}." for name in front]
+    return [f"There is no trade-off between {goal}: {name} leads on both." for name in front]
 
 
 def _stability(summary: Summary, kind: str) -> list[str]:

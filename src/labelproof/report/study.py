@@ -8,7 +8,7 @@ from labelproof.acquire.curves import DIFFICULTY, NONE, RCN
 from labelproof.acquire.paper import BREAST_CANCER
 from labelproof.acquire.study import Study
 from labelproof.report import study_figures as draw
-from labelproof.report import study_tables
+from labelproof.report import study_paper, study_tables
 from labelproof.report.page import write_page
 from labelproof.report.study_findings import Summary
 from labelproof.report.study_words import NOISE_NAMES, condition, title, where
@@ -27,8 +27,8 @@ def write_study_report(study: Study, path: Path) -> None:
         trials = study.curves[(study.curves.data == name) & (study.curves.part == "main")]
         _add_figures(figures, summary, name, trials, paper)
     if paper:
-        tables["published"] = study_tables.beside_published(summary)
-        tables["sensitivity"] = study_tables.sensitivity(summary)
+        tables["published"] = study_paper.beside_published(summary)
+        tables["sensitivity"] = study_paper.sensitivity(summary)
         longer = study.curves[study.curves.part == "extended"]
         image = draw.learning_curves(longer, f"{title(BREAST_CANCER)}, to 400 labels")
         figures["extended"].append((image, "Learning curves on clean labels."))

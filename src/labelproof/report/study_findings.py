@@ -72,16 +72,16 @@ def _evidence(record: Record) -> str:
 
 
 def _savings(summary: Summary, plan: str) -> str:
-    budget, rates = summary["design"]["budgets"][-1], summary["design"]["rates"]
+    (first, *_, budget), rates = summary["design"]["budgets"], summary["design"]["rates"]
     parts = []
     for noise, rate in [(NONE, 0), *((DIFFICULTY, rate) for rate in rates[-1:])]:
         (record,) = where(summary["comparisons"], strategy=plan, noise=noise, rate=rate)
         needed = record["labels_needed"]
         saved = 0 if needed["labels"] is None else budget - round(needed["labels"])
-        parts.append(
-            f"With {words.condition(noise, rate)} it needs {words.labels_needed(needed, budget)}, "
-            f"which saves {f'{saved:,}' if saved else 'none'}."
-        )
+        answer = f"{plan} needs {words.labels_needed(needed, budget)}, which saves {saved:,}"
+        if needed["labels"] == first:
+            answer = f"the first {first:,} already do, because random picks add nothing to them"
+        parts.append(f"With {words.condition(noise, rate)}, {answer}.")
     return f"How many labels does it take to match {budget:,} random ones? {' '.join(parts)}"
 
 
@@ -118,14 +118,7 @@ def _paper(summary: Summary) -> Iterator[str]:
     yield "H2. Does difficulty-dependent noise cut that gain more than random noise? " + " ".join(
         f"{title(name)}: {by_rate(where(summary['h2'], data=name))}." for name in names
     )
-    highest = summary["design"]["rates"][-1]
-    ended = [
-        f"{title(r['data'])} under {NOISE_NAMES[r['noise']]}: at {words.crossing(r, highest)}. "
-        for r in where(summary["h3"], censored=False)
-    ]
-    lasts = f"{'Elsewhere' if ended else 'Everywhere'} it lasts past {words.share(highest)}."
-    lasts = lasts if where(summary["h3"], censored=True) else ""
-    yield f"H3. Where does the gain end? {''.join(ended)}{lasts}".strip()
+    yield _h3(summary["h3"], summary["design"]["rates"][-1])
     yield "H4. Do wrong labels on hard rows hurt more than as many anywhere? " + " ".join(
         f"{title(name)}: {by_rate(where(summary['h4'], data=name))}." for name in names
     )
@@ -137,9 +130,27 @@ def _paper(summary: Summary) -> Iterator[str]:
     )
 
 
+def _h3(records: list[Record], highest: float) -> str:
+    parts = ["H3. Where does the gain end?"]
+    if not where(records, censored=False):
+        parts.append(f"Nowhere: on average it lasts past {words.share(highest)}.")
+    for record in records:
+        place = f"On {title(record['data'])} under {NOISE_NAMES[record['noise']]}"
+        if not record["censored"]:
+            parts.append(f"{place}, at {words.crossing(record, highest)}.")
+        elif record["low"] is not None:
+            parts.append(f"{place}, it may end from {record['low']:.0%}.")
+    if len({record["censored"] for record in records}) == 2:
+        parts.append(f"Elsewhere it lasts past {words.share(highest)}.")
+    return " ".join(parts)
+
+
 def by_rate(records: list[Record]) -> str:
     """The rates at which a difference is significantly negative, and those where it is positive."""
     below, above = (significant(records, sign) for sign in (-1, 1))
-    parts = [f"yes, at {words.rates_of(below)}"] if below else []
-    parts += [f"the opposite, at {words.rates_of(above)}"] if above else []
+    parts = [
+        f"{answer}, at {'every rate' if found == records else words.rates_of(found)}"
+        for answer, found in (("yes", below), ("the opposite", above))
+        if found
+    ]
     return "; ".join(parts) or "not significantly at any rate"

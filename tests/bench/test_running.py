@@ -1,0 +1,208 @@
+"""Nothing is lost, and where a cell runs does not change its figures."""
+
+import json
+import os
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+from cell_work import wait_for
+from PIL import Image
+
+from labelproof.api.bench import bench, dry_run
+from labelproof.encoders.vision import ImageModel
+
+pytestmark = [
+    pytest.mark.usefixtures("no_figures"),
+    pytest.mark.filterwarnings("ignore::labelproof.InputWarning"),
+]
+
+
+def figures(out):
+    """All that a run reports, but its times."""
+    tables = {path.name: path.read_text() for path in (out / "tables").iterdir()}
+    results = pd.read_csv(out / "results.csv").drop(columns="seconds").to_csv()
+    return results, (out / "scores.csv").read_text(), tables
+
+
+def in_this_process(path, out):
+    bench(path, out=out, workers=0)
+    return figures(out)
+
+
+def test_after_kill_9_two_workers_finish_the_rest_and_give_the_same_tables(
+    grid, watched, cli, tmp_path
+):
+    path, out = grid(learners=["watched"], vmr=[0, 0.1], seeds=[0, 1, 2]), tmp_path / "out"
+    watched.order("wait", 1).touch()
+    command = [sys.executable, "-m", "labelproof", "bench", path, "--out", out, "--workers", "1"]
+    with subprocess.Popen(
+        command, env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
+    ) as run:
+        try:
+            wait_for(lambda: watched.fits_of(1) and len([*out.glob("cells/[!.]*.npz")]) == 2)
+            assert "Another run is writing" in cli("bench", path, "--out", out).refusal
+        finally:
+            run.kill()
+    watched.order("wait", 1).unlink()
+    assert not (out / "results.csv").exists()
+
+    finished = cli("bench", path, "--out", out, "--workers", 2)
+    assert finished.status == 0, finished.err
+    assert "6 of 6 cells finished, 2 of them in an earlier run" in finished.out
+    assert len(watched.fits_of(0)) == 2
+    assert len({fit["pid"] for fit in watched.fits()[3:]}) == 2
+    assert {fit["threads"] for fit in watched.fits()} == {1}
+    assert figures(out) == in_this_process(path, tmp_path / "whole")
+
+
+def test_dask_gives_the_local_tables_though_a_worker_is_killed(grid, watched, cli, tmp_path):
+    pytest.importorskip("distributed")
+    from concurrent.futures import ThreadPoolExecutor
+
+    from dask_cluster import real_cluster
+
+    path, out = grid(learners=["watched"], seeds=[0, 1, 2, 3]), tmp_path / "out"
+    watched.order("wait", 1).touch()
+    with ThreadPoolExecutor(1) as killer, real_cluster(tmp_path) as cluster:
+
+        def kill_the_worker_of_seed_1():
+            try:
+                wait_for(lambda: watched.fits_of(1))
+                (busy,) = (p for p in cluster.processes if p.pid == watched.fits_of(1)[0]["parent"])
+                busy.kill()
+                wait_for(lambda: len(watched.fits_of(1)) == 2)
+            finally:
+                watched.order("wait", 1).unlink()
+
+        cluster.add_worker(threads=1)
+        cluster.add_worker(threads=1)
+        killing = killer.submit(kill_the_worker_of_seed_1)
+        finished = cli("bench", path, "--out", out, "--scheduler", cluster.address)
+        killing.result()
+    assert finished.status == 0, finished.err
+    assert len({fit["parent"] for fit in watched.fits_of(1)}) == 2
+    assert figures(out) == in_this_process(path, tmp_path / "local")
+    assert dry_run(path, out=out).finished.all(), "a cluster's cells count for a local run too"
+
+
+def test_a_widened_grid_runs_only_the_new_cells(grid, watched, tmp_path):
+    out = tmp_path / "out"
+    bench(grid(learners=["watched"], seeds=[0, 1]), out=out, seeds=1, workers=0)
+    first = pd.read_csv(out / "results.csv")
+    wider = grid(learners=["watched"], noise=["none", "sym:0.40"], seeds=[0, 1], vmr=[0.0])
+    assert dry_run(wider, out=out).finished.tolist() == [False, False, True, False]
+    bench(wider, out=out, workers=0)
+    assert [fit["seed"] for fit in watched.fits()] == [0, 0, 1, 1], "and one seed at a time"
+    again = pd.read_csv(out / "results.csv").iloc[2]
+    assert (again.far_auroc, again.seconds) == (first.far_auroc[0], first.seconds[0])
+
+
+def test_a_cell_is_known_by_its_data_and_not_by_the_name_of_its_file(grid, watched, tmp_path):
+    out = tmp_path / "out"
+    bench(grid(learners=["watched"]), out=out, workers=0)
+    (out / "tables" / "mine.tex").write_text("kept")
+    (tmp_path / "train.npz").rename(tmp_path / "moved.npz")
+    path = grid(learners=["watched"], data="moved.npz")
+    bench(path, out=out, workers=0)
+    assert len(watched.fits()) == 1
+    assert not [*out.glob("tables/*train*")], "the earlier grid's tables are gone"
+    assert (out / "tables" / "mine.tex").read_text() == "kept"
+
+    for count, name in enumerate(["moved", "test", "far"], 2):
+        arrays = dict(np.load(tmp_path / f"{name}.npz"))
+        arrays["x"][0, 0] += 1
+        np.savez(tmp_path / f"{name}.npz", **arrays)
+        bench(path, out=out, workers=0)
+        assert len(watched.fits()) == count
+
+
+def test_a_failing_cell_is_reported_and_tried_again(grid, watched, cli, tmp_path, monkeypatch):
+    from labelproof.jobs.local import ThisProcess
+
+    monkeypatch.setattr("labelproof.jobs.grid._open_runner", lambda *_: ThisProcess(1))
+    path, out = grid(learners=["watched", "ce"], seeds=[0, 1]), tmp_path / "out"
+    watched.order("fail", 0).touch()
+    finished = cli("bench", path, "--out", out)
+    assert finished.status == 1
+    assert "train, noise sym:0.4, watched, VMR 0, seed 0: RuntimeError" in finished.err
+    assert "Traceback" not in finished.err
+    results = pd.read_csv(out / "results.csv")
+    assert results.accuracy.isna().tolist() == [True, False, False, False]
+    assert results.error.notna().tolist() == [True, False, False, False]
+    (failed,) = json.loads((out / "bench.json").read_text())["failed"]
+    assert "watched_learner.py" in failed["trace"]
+    assert "&lt;b&gt;told&lt;/b&gt; to fail" in (out / "report.html").read_text()
+    assert "(n=1)" in (out / "tables" / "synthetic-accuracy.md").read_text()
+
+    watched.order("fail", 0).unlink()
+    assert cli("bench", path, "--out", out).status == 0
+    assert [fit["seed"] for fit in watched.fits()] == [0, 1, 0]
+
+
+def test_a_grid_whose_cells_all_fail_still_says_why(grid, watched, tmp_path):
+    watched.order("fail", 0).touch()
+    benchmark, findings = bench(grid(learners=["watched"]), out=tmp_path / "out", workers=0)
+    assert (len(benchmark.failed), findings) == (1, [])
+    assert "Failed cells: 1." in (tmp_path / "out" / "report.html").read_text()
+
+
+def test_cells_that_differ_in_vmr_get_the_same_labels_and_seeds_do_not(grid, watched, tmp_path):
+    bench(grid(learners=["watched"], vmr=[0, 0.1], seeds=[0, 1]), out=tmp_path / "out", workers=0)
+    first, second = ([fit["y"] for fit in watched.fits_of(seed)] for seed in (0, 1))
+    assert first[0] == first[1] != second[0] == second[1]
+
+
+def write_images(folder):
+    """Arrays of 8 pixels a side, and a far set of larger files."""
+    rng = np.random.default_rng(0)
+    for name in ("train", "test"):
+        x = rng.integers(256, size=(30, 8, 8, 3), dtype=np.uint8)
+        np.savez(folder / f"{name}.npz", x=x, y=np.arange(30) % 2)
+    (folder / "photos").mkdir()
+    for number in range(5):
+        pixels = rng.integers(256, size=(20, 31), dtype=np.uint8)
+        Image.fromarray(pixels).save(folder / "photos" / f"{number}.png")
+
+
+def test_images_are_embedded_once_for_all_cells(grid, watched, tmp_path, monkeypatch):
+    embedded = []
+
+    def embed(_, data):
+        embedded.append(len(data))
+        return np.array([np.resize(data.x[row], 48) for row in range(len(data))], np.float32)
+
+    monkeypatch.setattr(ImageModel, "find", lambda *_: ImageModel(None, 8, [0], [1], "cpu"))
+    monkeypatch.setattr(ImageModel, "embed", embed)
+    keys = {"near": None, "far": ["photos"], "encoder": "some/model", "seeds": [0, 1]}
+    path = grid(learners=["watched"], data=["train.npz", "copy=train.npz"], **keys)
+    write_images(tmp_path)
+    benchmark, _ = bench(path, out=tmp_path / "out", workers=0)
+    assert embedded == [30, 30, 5]
+    assert [fit["shape"][1] for fit in watched.fits()] == [48, 48]
+    assert benchmark.results.far_auroc.notna().all()
+
+
+def test_ood_images_of_any_size_get_the_training_images_shape(grid, watched, tmp_path):
+    path = grid(learners=["watched"], near=None, far=["photos"], net="mlp", rows=20, test_rows=10)
+    write_images(tmp_path)
+    benchmark, _ = bench(path, out=tmp_path / "out", workers=0)
+    assert watched.fits()[0]["shape"] == [20, 8, 8, 3]
+    assert benchmark.sets == {"train": {"inputs": 20, "test": 10, "far:photos": 5}}
+    assert benchmark.results.far_auroc.notna().all()
+
+
+def test_a_table_with_no_ood_set_gives_accuracy_alone(grid, tmp_path):
+    path = grid(data="t.csv", test="t.csv", near=None, far=None, label="kind", id="id", epochs=8)
+    kinds = np.arange(60) % 2
+    frame = pd.DataFrame(
+        {"id": range(60), "size": 5.0 * kinds, "kind": np.array(["a", "b"])[kinds]}
+    )
+    frame.to_csv(tmp_path / "t.csv", index=False)
+    benchmark, findings = bench(path, out=tmp_path / "out", workers=0)
+    assert benchmark.results.accuracy[0] == 1
+    assert benchmark.results.far_auroc.isna().all()
+    assert {path.stem for path in (tmp_path / "out").glob("tables/*")} == {"synthetic-accuracy"}
+    assert {finding.verdict for finding in findings} == {"undecided"}
