@@ -16,6 +16,7 @@ from labelproof import InputError, InputWarning
 from labelproof.auditing.audit import audit_outputs
 from labelproof.auditing.outputs import Outputs
 from labelproof.auditing.result import Audit
+from labelproof.auditing.saved import read_saved
 from labelproof.auditing.scores.neighbours import NearestNeighbour
 from labelproof.report.audit import findings, write_audit_page
 
@@ -147,6 +148,25 @@ def test_a_csv_file_of_outputs(tmp_path):
     result = labelproof.audit(tmp_path / "test.csv")
     assert result.summary["nll"] == pytest.approx(labelproof.audit(TEST).summary["nll"])
     assert result.summary["notes"] == []
+
+
+@pytest.mark.parametrize(
+    ("columns", "labels", "y"),
+    [
+        ("logit_007,logit_NA,logit_True", ["True", "007", "NA", ""], [2, 0, 1, -1]),
+        ("Logit Cat,Logit Dog,Logit Fox", ["fox", "cat.", "Dog", "NA"], [2, 0, 1, -1]),
+        ("logit_0,logit_1,logit_2", ["2.0", "0", "TRUE", "NaN"], [2, 0, 1, -1]),
+        ("1,2,3", ["3.0", "1.0", "2.0", ""], [2, 0, 1, -1]),
+    ],
+)
+def test_a_files_labels_find_their_columns_and_its_ids_stay_text(columns, labels, y, tmp_path):
+    ids, trusted = ["01", "1", "1.0", "NA"], ["TRUE", "false", "True", "True"]
+    lines = [f"{','.join(cells)},0.5,2.5,-1" for cells in zip(ids, labels, trusted, strict=True)]
+    (tmp_path / "fit.csv").write_text("\n".join([f"ID,y,trusted,{columns}", *lines]))
+    found = read_saved(tmp_path / "fit.csv", "fit", "fit", None).outputs
+    assert (found.y.tolist(), found.trusted.tolist()) == (y, [True, False, True, True])
+    same = read_saved({"logits": found.logits, "ids": ids}, "fit", "fit", None).outputs
+    assert found.digest == same.digest
 
 
 def test_the_head_may_come_once_transposed_and_stand_in_for_the_fit_logits():

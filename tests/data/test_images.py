@@ -1,10 +1,14 @@
 """Image folders, tables of image paths, and every kind of image file."""
 
+import os
+import sys
+
 import numpy as np
 import pytest
 from PIL import Image
 
 from labelproof.core.errors import InputError, InputWarning
+from labelproof.data.csv import read_own_csv, write_csv
 from labelproof.data.dataset import Columns
 from labelproof.data.images import as_rgb, read_image
 from labelproof.data.read import read_dataset
@@ -65,6 +69,15 @@ def test_a_folder_has_a_subfolder_for_each_class(tmp_path):
         data = read_dataset(tmp_path)
     assert (data.kind, data.classes, data.y.tolist()) == ("images", ("dog", "été"), [0, 1, -1])
     assert data.ids[0] == "dog/b.JPEG"
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux allows such names")
+def test_names_that_are_not_utf8_can_be_written_out(tmp_path):
+    save(tmp_path, os.fsdecode(b"caf\xe9/a.png"), os.fsdecode(b"caf\xe8/a.png"))
+    data = read_dataset(tmp_path)
+    write_csv(data.row_names().assign(given=data.classes), tmp_path / "labels.csv")
+    assert read_own_csv(tmp_path / "labels.csv")["given"].nunique() == 2
+    np.testing.assert_array_equal(data.x[0], RGB)
 
 
 def test_folders_that_are_not_classes_are_refused(tmp_path):

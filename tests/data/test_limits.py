@@ -56,6 +56,8 @@ def test_each_limit(tmp_path):
     rows = range(limits.MOST_CLASSES + 1)
     (tmp_path / "classes.csv").write_text("x,label\n" + "".join(f"1,c{row}\n" for row in rows))
     (tmp_path / "columns.csv").write_text("1," * 3_000_000 + "1\n")
+    (tmp_path / "columns.jsonl").write_text("".join(f'{{"k{k}": 1}}\n' for k in range(30_000)))
+    (tmp_path / "line.csv").write_text("x,label\n1,a\n" + "a" * 3_000_000)
     np.savez(tmp_path / "columns.npz", x=np.zeros((2, limits.MOST_COLUMNS + 1)))
     lines = ["".join(f"c{column}," for column in range(320)) + "label"]
     lines += [f"v{row % 128}," * 320 + "a" for row in range(256)]
@@ -68,6 +70,8 @@ def test_each_limit(tmp_path):
     expected = {
         "classes.csv": "limit is 2,000 classes",
         "columns.csv": "limit is 20,000",
+        "columns.jsonl": "limit is 20,000",
+        "line.csv": "Maximum line size",
         "columns.npz": "limit is 20,000",
         "categories.csv": "limit is 40,000",
         "large.npz": "limit is 16 GiB",

@@ -130,11 +130,11 @@ def test_column_names_are_only_names(read):
 
 def test_labels_keep_their_spelling(read):
     with pytest.warns(InputWarning) as notes:
-        data = read("x,label\n1,007\n2,NA\n3,1\n4,1.0\n5,Cat\n6,cat\n7,\n")
+        data = read("x,label\n1,007\n2,NA\n3,1\n4,1.0\n5,Cat\n6,cat\n7,\n8,ｃａｔ\n")
     assert [data.classes[y] for y in data.y[:6]] == ["007", "NA", "1", "1.0", "Cat", "cat"]
     assert data.y[6] == -1
     said = " ".join(str(note.message) for note in notes)
-    assert all(part in said for part in ("'1', '1.0'", "'Cat', 'cat'", "'NA' is kept"))
+    assert all(part in said for part in ("'1', '1.0'", "'Cat', 'cat', 'ｃａｔ'", "'NA' is kept"))
 
 
 def test_ids_are_kept_as_written_and_are_no_feature(read):
@@ -176,6 +176,32 @@ def test_json_fields_of_mixed_types(read):
     data = read("\n".join(map(json.dumps, rows)), name="t.jsonl")
     np.testing.assert_array_equal(data.x["x"], [1.5, np.nan])
     assert data.classes == (1, "007")
+
+
+def test_json_text_keeps_its_spelling_and_rare_fields_are_columns(read):
+    ids = [f"{row:08}-8B86-D011-B42D-00C04FC964FF" for row in range(60)]
+    rows = [
+        {"id": id, f"k{row % 30}": row, "label": f"0{1 + row % 2}-02-03"}
+        for row, id in enumerate(ids)
+    ]
+    data = read("\n".join(map(json.dumps, rows)), Columns("label", "id"), "t.jsonl")
+    assert (data.classes, data.ids.tolist()) == (("01-02-03", "02-02-03"), ids)
+    assert data.x["k7"].dropna().to_dict() == {7: 7, 37: 37}
+
+
+def test_json_lines_that_are_not_records_are_refused(read):
+    with pytest.raises(InputError, match=r"t.jsonl holds no JSON records"):
+        read('[1, 2, "a"]\n[3, 4, "b"]\n', name="t.jsonl")
+
+
+def test_a_sparse_first_row_is_no_title(read):
+    data = read("red,,,a\nblue,2,3,b\nred,5,6,a\nred,7,6,a\n", Columns("4"))
+    assert data.x["1"].tolist() == ["red", "blue", "red", "red"]
+
+
+def test_a_repeated_header_gets_a_note(read):
+    with pytest.warns(InputWarning, match="row 2: .* header repeats"):
+        read("x,label\nu,a\nv,b\n" * 2)
 
 
 def column_of(values):
@@ -245,9 +271,13 @@ def test_a_column_cannot_have_two_roles(read):
         read(CLEAN, Columns("label", "4"))
 
 
-def test_a_column_of_lists_is_refused():
-    with pytest.raises(InputError, match="'v' holds lists"):
-        read_dataset(pd.DataFrame({"v": [[1, 2], [3, 4]], "label": [0, 1]}), LABEL)
+@pytest.mark.parametrize("row", [0, 2_500])
+@pytest.mark.parametrize("column", ["x", "id", "label"])
+def test_a_list_in_any_used_cell_is_refused(column, row):
+    frame = pd.DataFrame(0, range(3_000), ["x", "id", "label"], object)
+    frame.at[row, column] = [1, 2]
+    with pytest.raises(InputError, match=f"'{column}' holds lists"):
+        read_dataset(frame, Columns("label", "id"))
 
 
 def notes_on(**columns):

@@ -1,15 +1,18 @@
 """Saved labels as positions among the columns of the logits."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from labelproof.core.errors import InputError, quoted, warn
+from labelproof.data.cells import MISSING
 from labelproof.data.dataset import UNLABELLED, Label
-from labelproof.data.labels import index_labels
+from labelproof.data.labels import index_labels, lookalikes, respeller
 
 Classes = tuple[Label, ...] | None
+
+_TRUTHS = {"false": 0, "true": 1}
 
 
 def class_numbers(
@@ -55,23 +58,20 @@ def _one_per_row(given: Any, name: str, n: int, n_classes: int) -> np.ndarray:
 
 
 def _positions(found: tuple[Label, ...], classes: Classes, name: str, n_classes: int) -> list[int]:
-    by_name = {
-        key: place for place, label in enumerate(classes or ()) for key in (label, str(label))
-    }
-    by_number: dict[Label, int] = {
-        key: place for place in range(-1, n_classes) for key in (place, str(place))
-    }
-    if all(label in by_name for label in found):
-        return [by_name[label] for label in found]
-    if n_classes == 2 and set(found) == {-1, 1}:
+    numbers = [_TRUTHS.get(str(label).lower(), label) for label in found]
+    by_name, by_number = _places(found, classes or ()), _places(numbers, range(-1, n_classes), -1)
+    if None not in by_name:
+        return by_name
+    if n_classes == 2 and set(by_number) == {-1, 1} and -1 in lookalikes(found):
         raise InputError(
             f"{name}: y holds -1 and 1, and -1 means no label. If it is a class, use 0 in its "
             "place, or add classes=[-1, 1]."
         )
-    if all(label in by_number for label in found):
-        return [by_number[label] for label in found]
-    strays = [label for label in found if label not in by_number and label not in by_name]
-    if all(label in range(1, n_classes + 1) for label in found):
+    if None not in by_number:
+        return by_number
+    places = zip(found, by_name, by_number, strict=True)
+    strays = [label for label, named, numbered in places if named is None and numbered is None]
+    if None not in _places(found, range(1, n_classes + 1)):
         fix = "If the labels count from 1, subtract 1."
     elif classes:
         fix = f"Use those numbers, or the names in classes: {quoted(classes)}."
@@ -81,3 +81,18 @@ def _positions(found: tuple[Label, ...], classes: Classes, name: str, n_classes:
         f"{name}: the labels {quoted(strays or found)} in y are out of range. The model has "
         f"{n_classes} classes, numbered 0 to {n_classes - 1}. {fix}"
     )
+
+
+def _places(found: Sequence[Label], names: Sequence[Label], first: int = 0) -> list[Any]:
+    """Each label's place in `names`, though spelt a little differently, or None if it has none."""
+    places: dict[Label | None, int] = {
+        key: place for place, label in enumerate(names, first) for key in (label, str(label))
+    }
+    respell = respeller(names)
+    return [
+        places.get(
+            label if label in places else respell(label),
+            UNLABELLED if str(label).lower() in MISSING else None,
+        )
+        for label in found
+    ]

@@ -16,11 +16,14 @@ from labelproof.auditing.checks import Checked, Role, check_arrays
 from labelproof.auditing.labels import Classes
 from labelproof.auditing.scoring import FROM_MODEL
 from labelproof.core.errors import InputError, quoted, warn
+from labelproof.data.cells import as_text
 from labelproof.data.dataset import Columns
+from labelproof.data.labels import lookalikes
 from labelproof.data.npz import read_arrays
 from labelproof.data.table import TableReader
 
 _LABEL_NAMES = ("y", "label", "labels", "target", "targets")
+_NAMING_COLUMNS = (*_LABEL_NAMES, "y_true", "id")
 _NOT_TABLES = (".npy", ".pt", ".pth", ".pkl", ".pickle", ".safetensors")
 _KNOWN_NAMES = {"logits", "probs", "features", "weight", "bias", "classes", "ids", *FROM_MODEL}
 _PREFIXED = re.compile(
@@ -78,7 +81,7 @@ def _arrays(source: Any, name: str, test: Checked | None) -> dict[str, Any]:
                 f"{name} is not an .npz file or a table of saved outputs. Save them with "
                 "numpy.savez(path, logits=logits, y=labels), or name a model to run with --model."
             )
-        source = TableReader(path, Columns(), "none", None, name).read().x
+        source = TableReader(path, Columns(), "none", None, name, _NAMING_COLUMNS).read().x
     if isinstance(source, pd.DataFrame):
         return _from_table(source, name, test.classes if test else None)
     if not isinstance(source, list) and not hasattr(source, "shape"):
@@ -95,8 +98,10 @@ def _from_table(table: pd.DataFrame, name: str, known: Classes) -> dict[str, Any
     groups: dict[str, dict[str, Any]] = defaultdict(dict)
     for column in table:
         text = str(column)
-        if text.lower() in (*_LABEL_NAMES, "y_true", "trusted", "id"):
-            arrays["ids" if text.lower() == "id" else text.lower()] = _whole(table[column])
+        if text.lower() in _NAMING_COLUMNS:
+            arrays["ids" if text.lower() == "id" else text.lower()] = as_text(table[column])
+        elif text.lower() == "trusted":
+            arrays["trusted"] = table[column].replace({"true": 1, "false": 0})
         elif match := _PREFIXED.fullmatch(text):
             groups[_PREFIXES[match[1].lower()[0]]][match[2]] = column
         elif not _ROW_NUMBERS.fullmatch(text):
@@ -121,17 +126,12 @@ def _kind_of_columns(
     if len(columns) > 1 and all(dtype.kind in "fiu" for dtype in values.dtypes):
         if np.allclose(values.sum(axis=1), 1, atol=1e-2):
             return "probs"
-        labels = next((arrays[key].dropna() for key in _LABEL_NAMES if key in arrays), known or ())
+        labels = next((set(arrays[key]) - {""} for key in _LABEL_NAMES if key in arrays), known)
         by_position = list(columns) == list(map(str, range(len(columns))))
-        if by_position or (len(labels) and set(map(str, set(labels))) <= columns.keys()):
+        if by_position or (labels and lookalikes(labels).keys() <= lookalikes(columns).keys()):
             return "logits"
     raise InputError(
         f"{name} has the columns {quoted(table.columns)}, which do not look like a model's "
         "outputs. Name them logit_0, logit_1… or prob_0, prob_1…, and the labels y. "
         "If they are inputs, name the model to run on them with --model."
     )
-
-
-def _whole(column: pd.Series) -> pd.Series:
-    """A file's numbers are read as floats, but the label 1.0 is the column prob_1."""
-    return column.convert_dtypes().astype(object) if column.dtype.kind == "f" else column

@@ -49,6 +49,12 @@ def note_doubts(data: Dataset) -> None:
             f"{data.name}: the label {quoted(blanks)} is kept as a class. "
             "To mark a row as unlabelled, leave its label empty."
         )
+    if data.columns.label in data.classes:
+        row = data.rows[np.argmax(data.y == data.classes.index(data.columns.label))]
+        warn(
+            f"{data.name}, row {row}: the label {data.columns.label!r} is the column's own "
+            "name. If the header repeats, as when files are joined, remove the repeats."
+        )
     if data.ids is not None and (repeated := pd.Index(data.ids).duplicated()).any():
         warn(f"{data.name}: ids repeat, such as {data.ids[repeated][0]!r}. Tell them apart by row.")
     if isinstance(data.x, pd.DataFrame):

@@ -1,6 +1,6 @@
 """What each feature column of a table holds: numbers, categories, free text or image paths."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -45,7 +45,7 @@ def choose_features(
             f"semicolons or tabs, and check --id and --ignore. {listing(list(sample))}"
         )
     for name in names:
-        _refuse_nested(sample[name], source)
+        refuse_nested(sample[name], source)
     if like is None:
         return _guessed(sample[names], roles, source, locate)
     if like.kind != "images":
@@ -96,9 +96,10 @@ def _is_prose(cells: pd.Series) -> bool:
     return varied and bool(np.mean([len(text.split()) for text in texts]) >= _WORDS_IN_PROSE)
 
 
-def _refuse_nested(cells: pd.Series, source: str) -> None:
-    if cells.dtype == object and not all(map(pd.api.types.is_hashable, cells)):
+def refuse_nested(cells: pd.Series, source: str) -> None:
+    if cells.dtype == object and not all(issubclass(k, Hashable) for k in set(map(type, cells))):
         raise InputError(
-            f"{source}: column {cells.name!r} holds lists or records. Give each value its own "
-            "column, save vectors as x in an .npz file, or leave the column out with --ignore."
+            f"{source}: column {cells.name!r} holds lists or records. A row takes one label, one "
+            "id and one value of each feature. Give each value its own column, save vectors as x "
+            "in an .npz file, or leave the column out with --ignore."
         )

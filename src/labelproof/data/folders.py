@@ -25,7 +25,9 @@ def read_folder(folder: Path, name: str, *, labelled: bool = True) -> Dataset:
         )
     if strays:
         warn(f"{name}: skipped files that are not images: {quoted(strays, 3)}.")
-    labels = [path.parts[0] if labelled and len(path.parts) > 1 else "" for path in images]
+    # A name that is not UTF-8, as from an archive made on Windows, could not be written out.
+    ids = [path.as_posix().encode(errors="backslashreplace").decode() for path in images]
+    labels = [id.partition("/")[0] if labelled and "/" in id else "" for id in ids]
     y, classes = index_labels(labels, name)
     nested = any(len(path.parts) > 2 for path in images)
     if classes and nested and {str(label).lower() for label in classes} <= _SPLITS:
@@ -35,8 +37,7 @@ def read_folder(folder: Path, name: str, *, labelled: bool = True) -> Dataset:
         )
     x = ImageFiles([folder / path for path in images])
     x.check(name)
-    ids = np.array([path.as_posix() for path in images], object)
-    return Dataset(name, x, y, classes, np.arange(len(y)), ids=ids)
+    return Dataset(name, x, y, classes, np.arange(len(y)), ids=np.array(ids, object))
 
 
 def list_images(folder: Path) -> tuple[list[Path], list[Path]]:

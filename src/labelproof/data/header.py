@@ -56,7 +56,8 @@ def find_sheet(
     in_doubt = expected is not None
     has_header = named is not None or _is_header(top[start], top[start + 1 :], in_doubt)
     if start and not has_header:
-        warn(f"{name}: skipped the text above the table, from {''.join(top[0])[:40]!r} on.")
+        title = " ".join(filter(None, top[0]))
+        warn(f"{name}: skipped the text above the table, from {title[:40]!r} on.")
     first = first.iloc[start + has_header :]
     if first.empty:
         raise InputError(f"{name} has a header, but no rows. Add the data below it.")
@@ -131,11 +132,15 @@ def _line_that_names(top: np.ndarray, expected: Collection[str]) -> int | None:
 
 
 def _count_titles(top: np.ndarray, widths: np.ndarray) -> int:
-    """Titles are leading lines that start with text, and are short or fill few of the columns."""
+    """Titles are leading lines that start with text, and are short or fill few of the columns.
+
+    A line of the table's width with a word that is common in its column is a sparse row.
+    """
     filled = (top != "").sum(axis=1)
     usual = np.quantile(filled, 0.75, method="higher")
     for line, cells in enumerate(top):
-        like_the_table = filled[line] > usual / 2 and widths[line] >= usual
+        common = ((top[line + 1 :] == cells).sum(axis=0) > 1) & (cells != "")
+        like_the_table = widths[line] >= usual and (filled[line] > usual / 2 or common.any())
         if like_the_table or _is_number(next(cell for cell in cells if cell)):
             return line
     return 0

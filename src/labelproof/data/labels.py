@@ -1,7 +1,7 @@
 """Labels as the user spelt them, and their class numbers."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 from unicodedata import normalize
@@ -39,14 +39,14 @@ def with_classes(
     A label that is spelt a little differently from exactly one class is that class, with a note.
     """
     exact = {str(label): index for index, label in enumerate(classes)}
-    similar = lookalikes(classes)
+    respell = respeller(classes)
     counts = np.bincount(data.y[data.y != UNLABELLED], minlength=len(data.classes))
     numbers, respelt, unseen = [], [], {}
     for label, count in zip(data.classes, counts, strict=True):
         number = exact.get(str(label), UNLABELLED)
-        if number == UNLABELLED and len(alike := similar.get(_loosely(label), [])) == 1:
-            number = exact[str(alike[0])]
-            respelt.append(f"{str(label)!r} as {str(alike[0])!r}")
+        if number == UNLABELLED and (alike := respell(label)) is not None:
+            number = exact[str(alike)]
+            respelt.append(f"{str(label)!r} as {str(alike)!r}")
         elif number == UNLABELLED and count:
             unseen[label] = count
         numbers.append(number)
@@ -66,7 +66,13 @@ def with_classes(
     )
 
 
-def lookalikes(classes: Sequence[Label]) -> dict[str | float, list[Label]]:
+def respeller(classes: Iterable[Label]) -> Callable[[Label], Label | None]:
+    """From a label to the class that it looks like, if there is exactly one."""
+    single = {key: group[0] for key, group in lookalikes(classes).items() if len(group) == 1}
+    return lambda label: single.get(_loosely(label))
+
+
+def lookalikes(classes: Iterable[Label]) -> dict[str | float, list[Label]]:
     """Classes grouped so as to overlook case, spacing, a final full stop, and 1 against 1.0."""
     groups = defaultdict(list)
     for label in classes:
@@ -75,7 +81,7 @@ def lookalikes(classes: Sequence[Label]) -> dict[str | float, list[Label]]:
 
 
 def _loosely(label: Label) -> str | float:
-    text = "".join(str(label).casefold().split()).removesuffix(".")
+    text = "".join(normalize("NFKC", str(label)).casefold().split()).removesuffix(".")
     number = _number(text)
     return text if number is None else number
 

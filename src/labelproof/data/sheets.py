@@ -30,7 +30,16 @@ _CSV = """
         hive_partitioning = false)
 """
 _PARQUET = "FROM read_parquet(?, hive_partitioning = false)"
-_JSON = "FROM read_json(?, sample_size = -1, hive_partitioning = false)"
+# Every field stays JSON text. DuckDB's own types would respell labels and ids as dates and UUIDs.
+_JSON = """
+    FROM read_json(?, records = true, maximum_depth = 1, sample_size = -1,
+        field_appearance_threshold = 0, map_inference_threshold = -1, hive_partitioning = false)
+"""
+_JSON_FIELDS = """
+    SELECT count(DISTINCT field) FROM (
+        SELECT unnest(json_keys(json)) AS field FROM read_json_objects(?, hive_partitioning = false)
+    )
+"""
 
 
 def file_format(path: Path) -> str:
@@ -53,16 +62,29 @@ def read_cells(path: Path) -> Iterator[pd.DataFrame]:
     try:
         with duckdb.connect(config={"autoinstall_known_extensions": False}) as database:
             database.execute("SET enable_progress_bar = false")  # it would go to stdout
-            result = database.execute(query, [glob.escape(str(path.absolute())), *options])
+            pattern = glob.escape(str(path.absolute()))
+            if kind == "json":
+                _check_fields(database.execute(_JSON_FIELDS, [pattern]).fetchall()[0][0], path)
+            result = database.execute(query, [pattern, *options])
             vectors = max(1, CELLS_PER_CHUNK // (len(result.description) * _DUCKDB_VECTOR_ROWS))
-            # A JSON field of mixed types arrives as JSON text.
-            mixed = [name for name, dtype, *_ in result.description if str(dtype) == "JSON"]
             while len(chunk := result.fetch_df_chunk(vectors)):
-                for name in mixed:
-                    chunk[name] = chunk[name].map(json.loads, na_action="ignore")
-                yield chunk
+                yield _json_values(chunk) if kind == "json" else chunk
     except duckdb.Error as error:
         raise InputError(_explain(error, path)) from error
+
+
+def _check_fields(count: int, path: Path) -> None:
+    """Before reading, since DuckDB sets memory aside for each field."""
+    check_width(count, path)
+    if not count:
+        raise InputError(
+            f'{path} holds no JSON records. Write one on each line, as {{"age": 39, "label": "a"}}.'
+        )
+
+
+def _json_values(chunk: pd.DataFrame) -> pd.DataFrame:
+    texts = {name: ",".join(cells.to_numpy(na_value="null")) for name, cells in chunk.items()}
+    return pd.DataFrame({n: json.loads(f"[{text}]") for n, text in texts.items()}, dtype=object)
 
 
 def _csv_options(path: Path) -> tuple[str, dict[str, str], bool]:
@@ -120,6 +142,11 @@ def _explain(error: duckdb.Error, path: Path) -> str:
         return (
             f"{place} has more cells than the lines above it. Mend or remove it, and put quotes "
             "around any cell that holds the separator."
+        )
+    if "unterminated quote" in message:
+        return (
+            f"{place} has a cell that starts with a quote and does not end with one. Put quotes "
+            'around the whole cell, and write each quote inside it twice, as "".'
         )
     if "unicode" in message.lower():
         return (

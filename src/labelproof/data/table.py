@@ -1,7 +1,7 @@
 """Tables as data sets."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
 from itertools import chain
 from pathlib import Path
@@ -13,7 +13,7 @@ import pandas as pd
 from labelproof.core.errors import InputError, warn
 from labelproof.data import cells
 from labelproof.data.dataset import UNLABELLED, Columns, Dataset
-from labelproof.data.features import choose_features
+from labelproof.data.features import choose_features, refuse_nested
 from labelproof.data.header import Sheet, find_sheet, named_sheet
 from labelproof.data.images import ImageFiles
 from labelproof.data.labels import index_labels
@@ -30,10 +30,19 @@ _ROWS_TO_TYPE_BY = 2_000
 
 
 class TableReader:
-    """Turns cells into values a chunk at a time, so that a large file is never held as text."""
+    """Turns cells into values a chunk at a time, so that a large file is never held as text.
+
+    Columns whose names in lower case are among `as_written` keep their cells' spelling.
+    """
 
     def __init__(
-        self, table: Table, columns: Columns, labels: str, like: Schema | None, name: str
+        self,
+        table: Table,
+        columns: Columns,
+        labels: str,
+        like: Schema | None,
+        name: str,
+        as_written: Collection[str] = (),
     ) -> None:
         self._table, self._name, self._like = table, name, like
         self._expected = expected_names(columns, like)
@@ -42,6 +51,8 @@ class TableReader:
             self._names, roles = match(self._sheet, columns, like, name)
         else:
             self._names, roles = self._sheet.names, resolve(columns, self._sheet.names, name)
+        written = (column for column in self._names if column.lower() in as_written)
+        roles = replace(roles, text=(*roles.text, *written))
         if labels == "required" and roles.label is None:
             wanted = like and like.columns.label
             fix = f"Add the column {wanted!r}" if wanted else "Name it with --label"
@@ -85,6 +96,8 @@ class TableReader:
         pieces: dict[str, list[np.ndarray]] = defaultdict(list)
         strays = defaultdict(list)
         for chunk in chunks:
+            for name in filter(None, [*features.names, self._roles.id, self._label]):
+                refuse_nested(chunk[name], self._name)
             for name in features.names:
                 if name in features.marks:
                     piece, stray = cells.as_numbers(chunk[name], features.marks[name])
