@@ -1,9 +1,11 @@
 """Fixtures for every test."""
 
 import os
+import shutil
 from dataclasses import dataclass
 
 import pytest
+from browser import faults_of
 from hypothesis import settings
 
 from labelproof.cli.app import main
@@ -15,6 +17,19 @@ settings.load_profile("quick")
 @pytest.fixture(autouse=True, scope="session")
 def _private_cache(tmp_path_factory):
     os.environ["LABELPROOF_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+
+
+@pytest.fixture(scope="module")
+def page_faults():
+    """Open a report in Chromium, wide and narrow, and list what is wrong with it."""
+    from playwright.sync_api import sync_playwright
+
+    if not (program := shutil.which("chromium")):
+        pytest.skip("needs chromium on the PATH")
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=program)
+        yield lambda path: faults_of(browser, path)
+        browser.close()
 
 
 @dataclass
