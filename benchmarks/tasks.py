@@ -1,6 +1,6 @@
 """The noisy-label tasks that the training benchmarks share.
 
-DATA is a folder with uci/ (the raw UCI files), emb/ (see embed_cifar.py) and text/ (see
+DATA is a folder with uci/ (the raw UCI files), emb/ (see embed_cifar.sh) and text/ (see
 text_data.py).
 """
 

@@ -30,9 +30,9 @@ TEXT_NOISE = ["sym-exclusive:0.2"]
 # Defaults were chosen on the first half, with other seeds and splits. The second is untouched.
 HALVES = {
     "development": dict.fromkeys(["banknote", "magic", "letter"], TABLE_NOISE)
-    | {"cifar10n-aggregate": ["none"], "reuters": TEXT_NOISE},
+    | {"cifar10n-aggregate": ["none"], "cifar10n-worst": ["none"], "reuters": TEXT_NOISE},
     "held out": dict.fromkeys(["wdbc", "adult"], TABLE_NOISE)
-    | {"cifar10n-worst": ["none"], "cifar100n": ["none"], "newsgroups": TEXT_NOISE},
+    | {"cifar100n": ["none"], "newsgroups": TEXT_NOISE},
 }
 PILOT_ROWS = 2000
 

@@ -28,8 +28,9 @@ LEVEL_PRIOR = np.array([len(LEVELS) - 1.0] + [1.0] * (len(LEVELS) - 1))
 CLUSTERED = (0.7, 0.9), (0.0, 4.0)
 # People err most where classes meet, and there the likelihood takes errors for overlap. So once
 # noise is beyond doubt (this gain in log likelihood), the level is raised for as long as it keeps
-# this share of the gain, until the mean confidence is high enough.
-CERTAIN_GAIN, KEPT_GAIN, SHARP_ENOUGH = 5.0, 0.25, 0.97
+# this share of the gain, until the mean confidence suits the clustering.
+CERTAIN_GAIN, KEPT_GAIN = 5.0, 0.25
+SHARP_ENOUGH = (0.7, 0.86), (0.8, 0.97)
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,7 +102,8 @@ def _fit_sharpness(scores: Sequence[np.ndarray], y: np.ndarray, verified: np.nda
     no_noise = np.eye(fit.n_classes)
     point = anchor = fit.best_blend(no_noise)
     baseline, sharpness = fit.loss(point, no_noise)[0], point[: len(scores)].sum()
-    prior = np.log(LEVEL_PRIOR) + np.interp(fit.clustering(point), *CLUSTERED) * np.log(LEVELS)
+    clustering = fit.clustering(point)
+    prior = np.log(LEVEL_PRIOR) + np.interp(clustering, *CLUSTERED) * np.log(LEVELS)
     matrix, fits = uniform_noise(0.05, fit.n_classes), []
     for level in LEVELS:
         point, matrix = fit.best_at(level * sharpness, point, matrix, anchor)
@@ -113,7 +115,7 @@ def _fit_sharpness(scores: Sequence[np.ndarray], y: np.ndarray, verified: np.nda
         while (
             chosen + 1 < len(LEVELS)
             and gains[chosen + 1] > enough
-            and fit.confidence(fits[chosen][0]) < SHARP_ENOUGH
+            and fit.confidence(fits[chosen][0]) < np.interp(clustering, *SHARP_ENOUGH)
         ):
             chosen += 1
     point, matrix = fits[chosen]

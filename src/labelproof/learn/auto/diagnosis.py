@@ -16,6 +16,8 @@ from labelproof.learn.noise_model import fit_noise_model, keep_labels, unjudged_
 FEWEST_ROWS_TO_BOOST = 500
 # Boosting grows a tree per class per round. Past this it runs only if the forest shows promise.
 MOST_CLASSES_TO_BOOST = 10
+# Screening again pays once this share of the labels has been corrected.
+ROUNDS, NOISY = 2, 0.15
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,11 +51,35 @@ def boost_if_suited(
     repeated_classes = np.count_nonzero(np.bincount(data.y) > 1)
     if data.layout.kind != "table" or len(data.y) < FEWEST_ROWS_TO_BOOST or repeated_classes < 2:
         return None
-    agreement = {name: np.mean(one.argmax(axis=1) == data.y) for name, one in scores.items()}
+    agreement = _agreement(scores, data.y)
     forest_leads = agreement.pop("forest") > max(agreement.values()) + 0.01
     if data.n_classes > MOST_CLASSES_TO_BOOST and not forest_leads:
         return None
     return boost(data.x, data.y, data.n_classes, seed)
+
+
+def refine(
+    found: Diagnosis, scores: Mapping[str, np.ndarray], data: TrainingSet, seed: int
+) -> Diagnosis:
+    """Screen embeddings again, under the corrected labels.
+
+    People's errors depend on the input, so the first screens have learned some of them. The
+    neighbours' votes stay as they were, which keeps the rounds from drifting.
+    """
+    if data.layout.kind != "embeddings":
+        return found
+    agreement = _agreement(scores, data.y)
+    again = {"linear": screens.linear_scores}
+    if agreement["kernel"] > agreement["linear"] + 0.005:
+        again["kernel"] = screens.kernel_scores
+    kept = {name: one for name, one in scores.items() if name not in ("linear", "kernel")}
+    for _ in range(ROUNDS):
+        corrected = found.posterior.argmax(axis=1)
+        if np.mean(corrected != data.y) < NOISY:
+            break
+        fresh = {name: one(data.x, corrected, data.n_classes, seed) for name, one in again.items()}
+        found = diagnose(fresh | kept, data.y, data.verified)
+    return found
 
 
 def diagnose(scores: Mapping[str, np.ndarray], y: np.ndarray, verified: np.ndarray) -> Diagnosis:
@@ -81,3 +107,7 @@ def diagnose(scores: Mapping[str, np.ndarray], y: np.ndarray, verified: np.ndarr
     pulls = model.weights * [one.std(axis=1).mean() + 1e-12 for one in members]
     shares = dict(zip(scores, (pulls / pulls.sum()).round(3).tolist(), strict=True))
     return Diagnosis(keep_labels(posterior, y, kept), targets, model.matrix, shares, unjudged)
+
+
+def _agreement(scores: Mapping[str, np.ndarray], y: np.ndarray) -> dict[str, float]:
+    return {name: float(np.mean(one.argmax(axis=1) == y)) for name, one in scores.items()}

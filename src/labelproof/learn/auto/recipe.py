@@ -48,6 +48,8 @@ def fit_net(
         noise=0.3 if embeddings else 0.05,
         depth=1 if embeddings else 2,
         augment=pictures,
+        # Points between classes resemble the net's own mistakes, which must not look novel.
+        vmr_tail_share=1.0 if embeddings else 0.5,
     )
 
 

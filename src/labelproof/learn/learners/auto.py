@@ -12,7 +12,7 @@ import torch
 
 from labelproof.core.errors import InputError
 from labelproof.learn.auto.boosting import Boosted
-from labelproof.learn.auto.diagnosis import Diagnosis, boost_if_suited, diagnose, screen
+from labelproof.learn.auto.diagnosis import Diagnosis, boost_if_suited, diagnose, refine, screen
 from labelproof.learn.auto.pictures import coarse_pixels, held_out_net_scores
 from labelproof.learn.auto.recipe import default_epochs, fit_net, needs_conv_net
 from labelproof.learn.contract import Learned, Schedule, TrainingSet, learners
@@ -21,7 +21,7 @@ from labelproof.learn.noise_model import fit_blend
 from labelproof.nets.infer import run_net
 from labelproof.nets.trees import Trees
 
-SURE = 0.9  # VMR trusts a row whose posterior gives one class this much
+SURE = 0.5  # VMR trusts a row whose posterior gives one class this much
 MOST_VALIDATION_ROWS = 4000
 LEAST_TREE_SHARE = 0.1
 
@@ -40,7 +40,7 @@ class Auto:
         # A user who names a net gets that net, though the trees still help to judge the labels.
         if boosted := boost_if_suited(data, scores, schedule.seed):
             scores["boosting"] = boosted.scores
-        found = diagnose(scores, data.y, data.verified)
+        found = refine(diagnose(scores, data.y, data.verified), scores, data, schedule.seed)
 
         learned = None
         if boosted and schedule.net is None:
