@@ -42,6 +42,18 @@ def test_a_kill_between_two_moves_is_finished_by_the_next_reader(tmp_path, monke
     assert contents(tmp_path) == {"a": "new", "b": "new"}
 
 
+def test_a_refused_run_leaves_no_empty_folder(tmp_path):
+    with pytest.raises(InputError), output_folder(tmp_path / "new"):
+        raise InputError("refused")
+    assert not any(tmp_path.iterdir())
+
+
+def test_a_tilde_means_the_home_folder(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    write("~/run", "new")
+    assert contents(tmp_path / "run") == {"a": "new", "b": "new"}
+
+
 def test_the_users_other_files_stay(tmp_path):
     (tmp_path / "mine").write_text("kept")
     write(tmp_path, "new")

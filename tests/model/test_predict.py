@@ -64,6 +64,11 @@ def test_predictions_never_replace_the_data(trained, cli):
     assert "replace the data" in cli("predict", trained[1], data, "--out", data).refusal
 
 
+def test_csv_is_not_written_under_another_formats_name(trained, cli, tmp_path):
+    data = trained[1].parent / "pets.csv"
+    assert "out.csv" in cli("predict", trained[1], data, "--out", tmp_path / "out.xlsx").refusal
+
+
 def edit_description(folder, **changes):
     path = folder / "model.json"
     path.write_text(json.dumps(json.loads(path.read_bytes()) | changes))

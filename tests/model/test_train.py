@@ -202,7 +202,8 @@ def test_an_interrupted_run_leaves_the_earlier_one_whole(trained, cli, monkeypat
     before = (folder / "model.safetensors").read_bytes()
     monkeypatch.setattr("labelproof.report.run.write_run_page", fail)
     usual = [folder.parent / "pets.csv", "--label", "species", "--id", "id", "--out", folder]
-    assert cli("train", *usual, "--epochs", 1).status == status
+    finished = cli("train", *usual, "--epochs", 1)
+    assert finished.status == status and "Earlier results are unchanged" in finished.err
     assert (folder / "model.safetensors").read_bytes() == before
 
 

@@ -13,8 +13,8 @@ from labelproof.acquire.picker import doubted_rows, new_rows
 from labelproof.acquire.round import DEFAULT_STRATEGY, strategies
 from labelproof.api.pool import as_vectors
 from labelproof.core.errors import InputError, quoted, warn
-from labelproof.core.files import PathLike, output_file
-from labelproof.data.csv import write_csv
+from labelproof.core.files import PathLike
+from labelproof.data.csv import csv_file, write_csv
 from labelproof.data.dataset import UNLABELLED, Columns, Dataset
 from labelproof.data.read import Source, read_dataset
 
@@ -43,7 +43,7 @@ def next_rows(
     `labelproof next`.
     """
     _check_request(n, seed, strategy, second_opinions)
-    with nullcontext() if out is None else output_file(out) as path:
+    with nullcontext() if out is None else csv_file(out) as path:
         _refuse_to_overwrite(data, out)
         pool = read_dataset(data, Columns.of(label, id, ignore, text))
         pool = _minus_one_as_blank(pool)

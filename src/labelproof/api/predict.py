@@ -7,8 +7,7 @@ from pathlib import Path
 import pandas as pd
 
 from labelproof.core.errors import InputError
-from labelproof.core.files import output_file
-from labelproof.data.csv import write_csv
+from labelproof.data.csv import csv_file, write_csv
 from labelproof.model.store import load
 
 
@@ -24,6 +23,6 @@ def predict(run: Path, data: str, out: Path, device: str = "auto") -> Counter[st
             counts.update(batch["decision"].tolist())
             yield batch
 
-    with output_file(out) as path:
+    with csv_file(out) as path:
         write_csv(counted(), path)
     return counts

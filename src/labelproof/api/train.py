@@ -90,7 +90,8 @@ def train(
     if y is not None and label is not None:
         raise InputError("The labels are given twice. Pass y or label, not both.")
     columns = Columns.of(label, id, ignore, text)
-    checkpoints = None if out is None else Path(out) / CHECKPOINTS
+    out = None if out is None else Path(out).expanduser()
+    checkpoints = None if out is None else out / CHECKPOINTS
     with ExitStack() as stack:
         folder = None if out is None else stack.enter_context(output_folder(out))
         notes = stack.enter_context(collect_notes())
@@ -110,7 +111,7 @@ def train(
         run = examine(fitted, settings, tested, near_sets, far_sets, rehearsal=rehearsal)
         run.summary.update(added_noise=added, notes=notes)
         if out is not None and folder is not None:
-            _keep_edited_labels(Path(out), folder, corrections)
+            _keep_edited_labels(out, folder, corrections)
             _write(run, folder)
     if checkpoints is not None:
         shutil.rmtree(checkpoints, ignore_errors=True)

@@ -12,6 +12,8 @@ from labelproof import __version__
 from labelproof.cli import commands
 from labelproof.core.errors import InputError, InputWarning
 
+INTERRUPTED = 130  # the status that Typer gives Ctrl-C
+
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 
 for _module in pkgutil.iter_modules(commands.__path__):
@@ -47,6 +49,10 @@ def main(args: list[str] | None = None) -> None:
         warnings.showwarning = show_note  # type: ignore[assignment]
         try:
             app(args, prog_name="labelproof")
+        except SystemExit as stop:
+            if stop.code == INTERRUPTED:
+                typer.echo("Stopped. Earlier results are unchanged.", err=True)
+            raise
         except InputError as error:
             _fail(str(error), 2)
         except OSError as error:

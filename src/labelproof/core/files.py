@@ -26,7 +26,7 @@ def output_file(path: PathLike) -> Iterator[Path]:
 
     Enter it before long work: it fails at once if `path` cannot be written.
     """
-    path = Path(path)
+    path = Path(path).expanduser()
     if path.is_dir():
         raise InputError(f"{path} is a folder. Name a file to write.")
     part = path.with_name(f".{uuid.uuid4().hex[:8]}.{path.name}")
@@ -47,7 +47,8 @@ def output_folder(folder: PathLike) -> Iterator[Path]:
 
     Enter it before long work. Other files in `folder` are left alone.
     """
-    folder = Path(folder)
+    folder = Path(folder).expanduser()
+    is_new = not folder.exists()
     if folder.is_file():
         raise InputError(f"{folder} is a file. Name a folder to write the results in.")
     lock, staging = FileLock(folder / _LOCK, blocking=False), folder / _WRITING
@@ -72,6 +73,8 @@ def output_folder(folder: PathLike) -> Iterator[Path]:
     finally:
         shutil.rmtree(staging, ignore_errors=True)
         lock.release()
+        if is_new and {path.name for path in folder.iterdir()} <= {_LOCK}:
+            shutil.rmtree(folder, ignore_errors=True)
 
 
 def finish_writing(folder: Path) -> None:

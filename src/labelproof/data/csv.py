@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Iterable
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from labelproof.core.errors import InputError
-from labelproof.core.files import PathLike
+from labelproof.core.files import PathLike, output_file
 from labelproof.data.header import find_sheet
 from labelproof.data.sheets import read_cells
 
@@ -17,6 +18,14 @@ from labelproof.data.sheets import read_cells
 _FORMULA = re.compile(r"'*(?:[\t\r]|\s*[=+\-@])")
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
 _OWN_COLUMNS = ("row", "id", "given", "suggested", "label")
+_OTHER_FORMATS = {".xlsx", ".xls", ".parquet", ".json", ".jsonl", ".tsv", ".npz", ".gz", ".zip"}
+
+
+def csv_file(path: PathLike) -> AbstractContextManager[Path]:
+    """`output_file` for a CSV file that the user names."""
+    if (named := Path(path)).suffix.lower() in _OTHER_FORMATS:
+        raise InputError(f"The output is a CSV file. Name it {named.with_suffix('.csv')}.")
+    return output_file(path)
 
 
 def write_csv(frames: pd.DataFrame | Iterable[pd.DataFrame], path: PathLike) -> None:

@@ -43,13 +43,15 @@ RARE = 10
 @dataclass(frozen=True, eq=False)
 class Fitted:
     """`reference` is a sample of the training rows under their corrected labels, and
-    `reference_outputs` the model's outputs for it: what feature scores are fitted on."""
+    `reference_outputs` the model's outputs for it: what feature scores are fitted on.
+    `trusted` marks the rows of `split.train` whose label the learner believed, if it says."""
 
     model: Model
     labels: LabelFindings
     split: Split
     reference: TrainingSet
     reference_outputs: Outputs
+    trusted: np.ndarray | None
 
 
 def fit_model(
@@ -120,7 +122,8 @@ def fit_model(
         record,
         settings.device,
     )
-    return Fitted(model, LabelFindings(data, posterior, verified), split, reference, outputs)
+    findings = LabelFindings(data, posterior, verified)
+    return Fitted(model, findings, split, reference, outputs, learned.trusted)
 
 
 def _judge(logits: np.ndarray, y: np.ndarray, matrix: np.ndarray) -> np.ndarray:

@@ -65,7 +65,7 @@ def load(run: PathLike, *, device: str = "auto", module: nn.Module | None = None
             state["training"],
             device,
         )
-    except (KeyError, TypeError, AttributeError, SafetensorError) as error:
+    except (LookupError, TypeError, AttributeError, SafetensorError) as error:
         raise InputError(
             f"{folder / DESCRIPTION} is damaged ({error!r}). Restore it, or train again."
         ) from error

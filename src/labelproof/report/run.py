@@ -55,7 +55,9 @@ def run_text(run: Run, out: Path) -> str:
             lines[f"{kind.title()} OOD"] = f"AUROC {novelty:.3f} by novelty, {energy:.3f} by Energy"
     energy, novelty = (audit["scores"][k]["wrong_vs_far_auroc"] for k in ("energy", "novelty"))
     if energy is not None:
-        lines["Collapse"] = f"mistakes against far OOD: AUROC {novelty:.3f}, and {energy:.3f}"
+        lines["Collapse"] = (
+            f"AUROC {novelty:.3f} by novelty, {energy:.3f} by Energy (mistakes against far OOD)"
+        )
     if audit["data"]["sets"]:
         lines["Verdict"] = run.audit.verdict
     if rehearsed := rehearsal_findings(summary):
@@ -104,15 +106,8 @@ def _preview(data: Dataset, position: int) -> str:
     if isinstance(data.x, pd.DataFrame):
         shown = list(data.columns.text) or data.x.columns[:COLUMNS_SHOWN]
         cells = data.x.iloc[position][shown].dropna()
-        parts = [
-            str(cell)
-            if data.columns.text
-            else f"{name}: {cell:g}"
-            if isinstance(cell, float)
-            else f"{name}: {cell}"
-            for name, cell in cells.items()
-        ]
-        text = " · ".join(parts)
+        cells = cells.map(lambda cell: f"{cell:g}" if isinstance(cell, float) else str(cell))
+        text = " · ".join(v if data.columns.text else f"{k}: {v}" for k, v in cells.items())
         return text if len(text) <= 200 else text[:200] + "…"
     if data.kind == "vectors":
         return ""

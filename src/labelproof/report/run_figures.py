@@ -1,6 +1,7 @@
 """Figures about a run's labels."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from matplotlib.colors import PowerNorm
@@ -26,7 +27,9 @@ def noise_matrix_figure(counts: np.ndarray, classes: Sequence[Label]) -> tuple[s
         axes = figure.subplots()
         axes.imshow(shares, cmap="Blues", norm=PowerNorm(0.5, 0, 1), interpolation="none")
         size = 10 if len(shown) <= MOST_ANNOTATED else 8
-        slanted = {"rotation": 45, "ha": "right"} if max(map(len, names)) > 2 else {}
+        slanted: dict[str, Any] = (
+            {"rotation": 45, "ha": "right"} if max(map(len, names)) > 2 else {}
+        )
         axes.set_xticks(range(len(shown)), names, fontsize=size, **slanted)
         axes.set_yticks(range(len(shown)), names, fontsize=size)
         axes.set(xlabel="Given label", ylabel="Estimated true class")

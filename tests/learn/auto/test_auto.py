@@ -6,6 +6,7 @@ from sklearn.metrics import f1_score
 
 from labelproof import InputWarning
 from labelproof.data.layout import Layout
+from labelproof.learn.auto.diagnosis import diagnose, refine, screen
 from labelproof.learn.contract import Schedule, TrainingSet, learners
 from labelproof.model.predictor import Predictor
 
@@ -79,3 +80,19 @@ def test_raw_images_are_screened_by_a_held_out_net():
     learned, _ = fit(images, y, "images", epochs=2)
     assert "net" in learned.details["screens"]
     assert f1_score(y != true, ~learned.trusted) > 0.9
+
+
+def test_later_rounds_unlearn_errors_that_depend_on_the_input():
+    random = np.random.default_rng(0)
+    true = random.integers(4, size=1200)
+    x = (np.eye(4, 40)[true] * 3.5 + random.normal(size=(1200, 40))).astype(np.float32)
+    # Each class has a region in which its rows are often taken for the next class.
+    y = np.where(random.random(1200) < 0.15 + 0.5 * (x[:, 10] > 0.5), (true + 1) % 4, true)
+    data = TrainingSet(x, y, 4, Layout("embeddings"), np.zeros(1200, bool))
+    scores = screen(x, data, 0)
+    first = diagnose(scores, y, data.verified)
+    before, after = (
+        np.mean(found.posterior.argmax(axis=1) != true)
+        for found in (first, refine(first, scores, data, 0))
+    )
+    assert after < 0.8 * before

@@ -21,5 +21,7 @@ def command() -> None:
         "Data sets": NAMED_SETS,
     }
     for title, names in families.items():
-        indents = {"initial_indent": f"{title:12}", "subsequent_indent": " " * 12}
-        typer.echo(textwrap.fill(", ".join(sorted(names)), break_on_hyphens=False, **indents))
+        lines = textwrap.TextWrapper(
+            initial_indent=f"{title:12}", subsequent_indent=" " * 12, break_on_hyphens=False
+        )
+        typer.echo(lines.fill(", ".join(sorted(names))))
