@@ -1,34 +1,43 @@
 PYTHON ?= python3
-BIN := .venv/bin
-INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
+VENV ?= .venv
+BIN := $(VENV)/bin
+# Compiling all of PyTorch takes longer than installing it, so Python compiles what it imports.
+INSTALL := -m pip install --quiet --no-compile --constraint constraints.txt
+unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test wheel
+.PHONY: demo test lint pytest wheel
 
-demo: .venv/installed
+demo: $(VENV)/installed
 	$(BIN)/labelproof demo
 
-test: .venv/installed-dev
+test: $(VENV)/installed-dev
+	$(MAKE) -j2 lint pytest
+
+lint: $(VENV)/installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+pytest: $(VENV)/installed-dev
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
 
-# The demo from a built wheel, in a new environment outside the checkout.
-wheel: .venv/installed-dev
+# The demo from a built wheel, in a new environment outside the checkout. WHEEL_VENV keeps that.
+wheel:
 	set -e; scratch=$$(mktemp -d); trap 'rm -rf "$$scratch" build' EXIT; \
-	$(BIN)/python -m pip wheel --quiet --no-deps --wheel-dir "$$scratch" .; \
-	$(PYTHON) -m venv "$$scratch/env"; \
-	"$$scratch/env/bin/pip" install --quiet --no-compile --constraint constraints.txt "$$scratch"/*.whl; \
-	(cd "$$scratch" && env/bin/labelproof demo)
+	venv="$(or $(WHEEL_VENV),$$scratch/venv)"; \
+	$(PYTHON) -m venv "$$venv"; \
+	"$$venv/bin/python" -m pip wheel --quiet --no-deps --wheel-dir "$$scratch" .; \
+	"$$venv/bin/python" $(INSTALL) "$$scratch"/*.whl; \
+	(cd "$$scratch" && "$$venv/bin/labelproof" demo)
 
 $(BIN)/python:
-	$(PYTHON) -m venv .venv
+	$(PYTHON) -m venv $(VENV)
 
-.venv/installed: pyproject.toml constraints.txt | $(BIN)/python
-	$(INSTALL) .
+$(VENV)/installed: pyproject.toml constraints.txt | $(BIN)/python
+	$(BIN)/python $(INSTALL) --editable .
 	touch $@
 
-.venv/installed-dev: pyproject.toml constraints.txt | $(BIN)/python
-	$(INSTALL) ".[dev]"
-	touch $@ .venv/installed
+$(VENV)/installed-dev: pyproject.toml constraints.txt | $(BIN)/python
+	$(BIN)/python $(INSTALL) --editable ".[dev]"
+	touch $@ $(VENV)/installed
