@@ -4,12 +4,14 @@
 
 UCI holds the Banknote, MAGIC, Adult and Letter files. EMBEDDINGS.npz is CIFAR-10N Worst as
 `labelproof embed` writes it. A strategy named sk:CLASS is scikit-activeml's, given our model.
-Each table is points of area under the learning curve, and * marks p < 0.05 after Holm's correction
-over a data set's conditions. Seeds from 1000 were used in development, so confirm on others.
+Each table is points of area under the learning curve, ± half its 95% interval, and * marks p < 0.05
+after Holm's correction over a data set's conditions. Seeds from 1000 are for development, so
+confirm on others. The strategy `trusting` is `cautious` with its noise estimate held at 0.
 """
 
 import argparse
 import warnings
+from collections import defaultdict
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -21,9 +23,10 @@ from labelproof import InputWarning
 from labelproof.acquire.choices import Choices
 from labelproof.acquire.design import Design, checked_budgets, checked_plans
 from labelproof.acquire.experiment import run_design
-from labelproof.acquire.hypotheses import corrected, tested, verdict
+from labelproof.acquire.hypotheses import corrected, estimate, tested, verdict
 from labelproof.acquire.round import DEFAULT_STRATEGY, Picks, strategies
 from labelproof.acquire.split import Subject
+from labelproof.acquire.strategies.covering import Cautious
 from labelproof.data.dataset import Columns
 from labelproof.data.read import read_dataset
 from labelproof.encoders.fit import fit_encoder
@@ -39,9 +42,10 @@ TABLES = {
 ROUNDS = {"breast_cancer": 10, "banknote": 10, "magic": 10, "adult": 5, "letter": 5}
 ROUNDS |= {"cifar10": 5, "cifar10n_worst": 5}
 MODEL_FREE_PEERS = ("TypiClust", "MaxHerding", "CoreSet")
+PEER_OPTIONS = {"ProbabilisticAL": {"metric": "rbf"}}  # It cannot run on our model without one.
 
 
-def load(name, uci, embeddings):
+def load(name, uci, embeddings, rows=ROWS):
     if name in TABLES:
         file, label = TABLES[name]
         data = read_dataset(uci / file, Columns(label))
@@ -50,7 +54,14 @@ def load(name, uci, embeddings):
     else:
         data = read_dataset(embeddings)
         data = replace(data, y=data.y_true, y_true=None) if name == "cifar10" else data
-    return data.take(np.random.default_rng(0).permutation(len(data))[:ROWS])
+    return data.take(np.random.default_rng(0).permutation(len(data))[:rows])
+
+
+@strategies.register("trusting")
+class Trusting(Cautious):
+    def __call__(self, state, n):
+        agreeing = np.eye(len(state.fit.weights))[state.fit.y].T
+        return super().__call__(replace(state, fit=replace(state.fit, held_out=agreeing)), n)
 
 
 class Peer:
@@ -76,24 +87,38 @@ class Peer:
         y = np.full(len(state.x), np.nan)
         y[state.labelled] = state.y
         model = () if self.name in MODEL_FREE_PEERS else (Fitted(), False)
-        peer = getattr(pool, self.name)(random_state=int(state.rng.integers(2**31)))
+        options = PEER_OPTIONS.get(self.name, {})
+        peer = getattr(pool, self.name)(random_state=int(state.rng.integers(2**31)), **options)
         return Picks(np.asarray(peer.query(state.x, y, *model, batch_size=n)), np.zeros(n))
 
 
 def print_table(heading, studied, pairs):
-    print(f"\n{heading}\n\n| Data | Noise | {' | '.join(plan for plan, _ in pairs)} |")
+    print(f"\n{heading}\n\n| Data | Noise | {' | '.join(pairs)} |")
     print("|---|---|" + "---:|" * len(pairs))
-    means = []
+    by_kind = defaultdict(list)
     for curves in studied:
-        columns = [
-            corrected([tested(curves.aulc(a, n) - curves.aulc(b, n)) for n in curves.noises])
-            for a, b in pairs
-        ]
-        for noise, *row in zip(curves.noises, *columns, strict=True):
-            means.append([100 * record["mean"] for record in row])
-            cells = [f"{100 * r['mean']:+.1f}{' *' * abs(verdict(r))}" for r in row]
-            print(f"| {curves.data} | {noise.kind} | {' | '.join(cells)} |")
-    print(f"| Mean of the rows | | {' | '.join(f'{m:+.1f}' for m in np.mean(means, axis=0))} |")
+        gains = np.array(
+            [
+                [curves.aulc(a, n) - curves.aulc(b, n) for n in curves.noises]
+                for a, b in pairs.values()
+            ]
+        )
+        columns = [corrected([tested(by_seed) for by_seed in column]) for column in gains]
+        for index, noise in enumerate(curves.noises):
+            print_row(curves.data, noise.kind, [column[index] for column in columns])
+            by_kind[noise.kind].append(gains[:, index])
+    by_kind["all"] = [gains for rows in by_kind.values() for gains in rows]
+    for kind, rows in by_kind.items():
+        print_row("Mean", kind, [estimate(by_seed) for by_seed in np.mean(rows, axis=0)])
+
+
+def print_row(data, noise, records):
+    cells = [
+        f"{100 * r['mean']:+.1f} ± {50 * (r['high'] - r['low']):.1f}"
+        + (" *" if "p_holm" in r and verdict(r) else "")
+        for r in records
+    ]
+    print(f"| {data} | {noise} | {' | '.join(cells)} |")
 
 
 def main():
@@ -103,6 +128,7 @@ def main():
     parser.add_argument("--out", type=Path, required=True)
     parser.add_argument("--strategies", default=f"margin,{DEFAULT_STRATEGY},badge")
     parser.add_argument("--data", default=",".join(ROUNDS))
+    parser.add_argument("--rows", type=int, default=ROWS, help="drawn from each data set")
     parser.add_argument("--seeds", type=int, default=20)
     parser.add_argument("--seed", type=int, default=0)
     args = parser.parse_args()
@@ -115,7 +141,7 @@ def main():
     studied = []
     with Grid(args.out, workers=0) as grid:
         for name in args.data.split(","):
-            data = load(name, args.uci, args.embeddings)
+            data = load(name, args.uci, args.embeddings, args.rows)
             first, *_, last = checked_budgets(data, None, None, None)
             budgets = tuple(range(first, last + 1, (last - first) // ROUNDS[name]))
             rates = () if name == "cifar10n_worst" else (0.3,)  # Its noise is people's own.
@@ -125,11 +151,11 @@ def main():
             )
 
     single = [plan for plan in plans[1:] if "+" not in plan]
-    print_table("Each minus random", studied, [(plan, "random") for plan in single])
+    print_table("Each minus random", studied, {plan: (plan, "random") for plan in single})
     if DEFAULT_STRATEGY in plans:
-        others = [(plan, DEFAULT_STRATEGY) for plan in single if plan != DEFAULT_STRATEGY]
-        print_table(f"Each minus {DEFAULT_STRATEGY}", studied, others)
-    if repeated := [(plan, plan.partition("+")[0]) for plan in plans if "+" in plan]:
+        others = {plan: (DEFAULT_STRATEGY, plan) for plan in single if plan != DEFAULT_STRATEGY}
+        print_table(f"{DEFAULT_STRATEGY} minus each", studied, others)
+    if repeated := {plan: (plan, plan.partition("+")[0]) for plan in plans if "+" in plan}:
         print_table("Each minus the same strategy without second opinions", studied, repeated)
 
 

@@ -1,3 +1,5 @@
+from dataclasses import asdict
+
 import numpy as np
 import pytest
 
@@ -7,6 +9,7 @@ from labelproof.acquire.curves import CLEAN, Curves, Noise
 from labelproof.acquire.design import Design
 from labelproof.acquire.hypotheses import crossings, first_crossing, hypotheses
 from labelproof.acquire.trial import RECORDED
+from labelproof.report.study_findings import findings
 
 BUDGETS = np.array([20, 70, 120])
 
@@ -24,6 +27,10 @@ def made_up(gain, plans=("random", "margin"), name="toy", wobble=1e-4, **choices
             level = level + wobble * rng.normal(size=(20, 1))
             curves.trials[plan, noise] = np.repeat(level[..., None], len(RECORDED), axis=2)
     return curves
+
+
+def findings_of(curves):
+    return findings({"design": asdict(curves.design), **hypotheses([curves]), **advise(curves)})
 
 
 def fading(plan, noise):
@@ -67,7 +74,28 @@ def test_the_best_significant_plan_is_recommended_with_those_level_with_it():
     advice = advise(made_up(lambda plan, _: gains[plan], ("random", *gains), wobble=0.01))
     (chosen,) = advice["recommendation"]
     assert {chosen["strategy"], *chosen["level_with"]} == {"b", "c"}
-    assert [r["mean"] for r in advice["second_opinions"]] == pytest.approx([-0.07] * 5, abs=0.01)
+    assert [r["mean"] for r in advice["second_opinions"]] == pytest.approx([-0.07] * 6, abs=0.01)
+
+
+@pytest.mark.parametrize(
+    "plain, repeated, chosen",
+    [(0.05, 0.0505, "a"), (0.05, 0.08, "a+recheck"), (-0.02, 0.05, "a+recheck")],
+)
+def test_second_opinions_are_recommended_only_if_they_add_something(plain, repeated, chosen):
+    gains = {"a": plain, "a+recheck": repeated}
+    curves = made_up(lambda plan, _: gains[plan], ("random", *gains), wobble=0.01)
+    first, *rest = findings_of(curves)
+    assert first.startswith(f"Use {chosen}.")
+    assert ("--second-opinions" in first) == ("are worth more than new" in " ".join(rest))
+
+
+def test_the_findings_say_when_noisy_labels_make_the_model_worse():
+    curves = made_up(lambda *_: 0.02)
+    for plan in curves.design.plans:
+        curves.trials[plan, Noise("difficulty", 0.2)][:, -1] -= 0.25
+    savings = findings_of(curves)[1]
+    assert "margin needs 110, which saves 10" in savings
+    assert "from 60.0% to 55.0%" in savings
 
 
 @pytest.mark.parametrize("wobble", [0, 0.02])

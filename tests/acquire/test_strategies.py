@@ -119,7 +119,7 @@ def test_cautious_stays_nearer_the_boundary_when_labels_look_wrong():
     doubted = replace(state, fit=replace(state.fit, held_out=np.roll(state.fit.held_out, 1, 0)))
     assert noise_estimate(state.fit) < 0.1 < 0.9 < noise_estimate(doubted.fit)
     trusting, wary = (
-        closeness(state.probabilities(pick("cautious", seen, 20).rows)).mean()
+        1 - closeness(state.probabilities(pick("cautious", seen, 20).rows)).mean()
         for seen in (state, doubted)
     )
-    assert wary > trusting + 0.05
+    assert wary < trusting / 2

@@ -18,8 +18,6 @@ COLUMNS = (
 )
 SMALL = {"label": "kind", "budget": 30, "batch": 5, "workers": 1, "choices": {"trees": 20}}
 
-pytestmark = pytest.mark.filterwarnings("ignore:With . seeds")
-
 
 def table(rows=200, classes=("no", "<b>yes</b>")):
     rng = np.random.default_rng(0)
@@ -41,7 +39,7 @@ def register(monkeypatch):
     return add
 
 
-def test_the_commands_files_agree_with_each_other(cli, tmp_path):
+def test_the_commands_files_agree_with_each_other(cli, tmp_path, page_faults):
     file, out = tmp_path / "=pets.csv", tmp_path / "out"
     table().assign(key=range(200), junk=1).to_csv(file, index=False)
     roles = "--label kind --id key --ignore junk --strategies margin+recheck --rates 0,0.3"
@@ -69,6 +67,7 @@ def test_the_commands_files_agree_with_each_other(cli, tmp_path):
     assert "<b>yes" not in page
     assert summary["findings"][0] in done.out
     assert "Second opinions (margin+recheck)" in done.out
+    assert page_faults(out / "report.html") == []
 
 
 def test_results_are_the_same_resumed_widened_and_on_two_workers(tmp_path, monkeypatch):

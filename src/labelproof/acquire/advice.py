@@ -20,13 +20,13 @@ from labelproof.stats.paired import resampled_means
 
 
 def advise(curves: Curves) -> dict[str, list[Record]]:
-    plans, ranked = curves.design.plans[1:], overall(curves)
+    plans, ranked, repeated = curves.design.plans[1:], overall(curves), second_opinions(curves)
     return {
-        "recommendation": [recommendation(curves, ranked)],
+        "recommendation": [recommendation(curves, ranked, repeated)],
         "overall": ranked,
         "comparisons": comparisons(curves),
         "crossings": [record for plan in plans for record in crossings(curves, plan)],
-        "second_opinions": second_opinions(curves),
+        "second_opinions": repeated,
         "final": [
             record
             for plan, noise in product(plans, curves.noises)
@@ -68,7 +68,8 @@ def labels_needed(curves: Curves, plan: str, noise: Noise) -> Record:
     record = censored_estimate("labels", labels, needed(resampled_means(lead)))
     if record["high"] is None:
         record["reason"] = f"A null is right-censored: more than {budgets[-1]} labels."
-    return record | {"target": float(target.mean())}
+    start = curves.of(BASELINE, noise)[:, 0]
+    return record | {"start": float(start.mean()), "target": float(target.mean())}
 
 
 def overall(curves: Curves) -> list[Record]:
@@ -80,10 +81,18 @@ def overall(curves: Curves) -> list[Record]:
     return sorted(corrected(family), key=lambda record: -record["mean"])
 
 
-def recommendation(curves: Curves, ranked: list[Record]) -> Record:
-    """The best plan that significantly beats random, or else random, and those level with it."""
+def recommendation(curves: Curves, ranked: list[Record], repeated: list[Record]) -> Record:
+    """The best plan that significantly beats random, or else random, and those level with it.
+
+    Second opinions are more work, so they must also beat the same strategy without them.
+    """
     winners = [record["strategy"] for record in ranked if verdict(record) > 0]
-    best = winners[0] if winners else BASELINE
+    needless = [
+        record["strategy"]
+        for record in repeated
+        if record["noise"] is None and verdict(record) < 1 and record["against"] in winners
+    ]
+    best = next((plan for plan in winners if plan not in needless), BASELINE)
     rivals = [plan for plan in curves.design.plans[1:] if plan != best]
     leads = [tested(_mean_advantage(curves, best) - _mean_advantage(curves, p)) for p in rivals]
     level = [plan for plan, lead in zip(rivals, corrected(leads), strict=True) if verdict(lead) < 1]
@@ -91,18 +100,21 @@ def recommendation(curves: Curves, ranked: list[Record]) -> Record:
 
 
 def second_opinions(curves: Curves) -> list[Record]:
-    """NAME+POLICY minus NAME, at the same budget. Holm's correction covers the conditions."""
-    records = []
+    """NAME+POLICY minus NAME, at the same budget: averaged over the conditions, then in each.
+
+    Holm's correction covers the plans for the averages, and a plan's conditions for the rest.
+    """
+    averages, records = [], []
     for plan in curves.design.plans:
         if (host := plan.partition("+")[0]) != plan:
-            family = [
-                _head(curves, plan, noise)
-                | {"against": host}
-                | tested(curves.aulc(plan, noise) - curves.aulc(host, noise))
-                for noise in curves.noises
-            ]
-            records += corrected(family)
-    return records
+            head = {"data": curves.data, "strategy": plan, "against": host}
+            gains = {n: curves.aulc(plan, n) - curves.aulc(host, n) for n in curves.noises}
+            average = tested(np.mean(list(gains.values()), axis=0))
+            averages.append(head | {"noise": None, "rate": None} | average)
+            records += corrected(
+                [head | _head(curves, plan, noise) | tested(gains[noise]) for noise in gains]
+            )
+    return corrected(averages) + records
 
 
 def _head(curves: Curves, plan: str, noise: Noise) -> Record:

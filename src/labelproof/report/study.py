@@ -6,6 +6,7 @@ import pandas as pd
 
 from labelproof.acquire.curves import DIFFICULTY, NONE, RCN
 from labelproof.acquire.paper import BREAST_CANCER
+from labelproof.acquire.round import strategies
 from labelproof.acquire.study import Study
 from labelproof.report import study_figures as draw
 from labelproof.report import study_paper, study_tables
@@ -40,9 +41,16 @@ def write_study_report(study: Study, path: Path) -> None:
         paper=paper,
         names=[title(about["data"]) for about in summary["data"]],
         focus=summary["h1"][0]["strategy"],
+        strategies={
+            name: _described(name) for name in summary["design"]["plans"] if "+" not in name
+        },
         tables=tables,
         figures=figures,
     )
+
+
+def _described(strategy: str) -> str:
+    return (strategies[strategy].__doc__ or "").strip().partition("\n")[0]
 
 
 def _add_figures(

@@ -5,11 +5,12 @@ from itertools import cycle
 
 import numpy as np
 import pandas as pd
-from matplotlib.ticker import PercentFormatter
+from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 from labelproof.acquire.design import BASELINE
 from labelproof.acquire.hypotheses import Record
 from labelproof.report.drawing import GREY, PALETTE, figure_uri, new_figure
+from labelproof.report.study_words import share
 from labelproof.stats.paired import mean_interval
 
 Line = tuple[Sequence[float] | np.ndarray, np.ndarray, np.ndarray, np.ndarray]
@@ -59,7 +60,8 @@ def _draw(
             axes.fill_between(x, 100 * low, 100 * high, color=colour, alpha=0.12, linewidth=0)
         if rates:
             axes.axhline(0, color=GREY, linewidth=0.8)
-            axes.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+            axes.xaxis.set_major_locator(MaxNLocator(7, steps=[1, 2, 5, 10]))
+            axes.xaxis.set_major_formatter(FuncFormatter(lambda rate, _: share(rate)))
         axes.set(title=heading, xlabel=x_name, ylabel=y_name)
         columns = 3 if max(map(len, lines)) < 18 else 2
         figure.legend(loc="outside lower center", ncols=columns, fontsize=9)

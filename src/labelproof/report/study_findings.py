@@ -6,6 +6,7 @@ from typing import Any
 from labelproof.acquire.curves import DIFFICULTY, NONE
 from labelproof.acquire.design import BASELINE
 from labelproof.acquire.hypotheses import Record, verdict
+from labelproof.acquire.opinions import RECHECK_SHARE
 from labelproof.report import study_words as words
 from labelproof.report.study_words import NOISE_NAMES, joined, points, title, where
 
@@ -61,7 +62,19 @@ def _choice(summary: Summary, advice: Record) -> str:
         f"Use {best['strategy']}. Averaged over the budgets and noise conditions, its balanced "
         f"accuracy against random picking is {_evidence(best)}."
         + (f" It is not significantly ahead of {joined(level)}." if level else "")
+        + _how_to_follow(best["strategy"])
     )
+
+
+def _how_to_follow(plan: str) -> str:
+    name, _, policy = plan.partition("+")
+    repeat = {
+        "": "",
+        "recheck": f", and spend up to {RECHECK_SHARE:.0%} of each batch on the rows that "
+        "--second-opinions scores above 0",
+        "vote": ", and ask about each row until two opinions agree",
+    }
+    return f" To follow it, run labelproof next --strategy {name}{repeat[policy]}."
 
 
 def _evidence(record: Record) -> str:
@@ -78,9 +91,13 @@ def _savings(summary: Summary, plan: str) -> str:
         (record,) = where(summary["comparisons"], strategy=plan, noise=noise, rate=rate)
         needed = record["labels_needed"]
         saved = 0 if needed["labels"] is None else budget - round(needed["labels"])
-        answer = f"{plan} needs {words.labels_needed(needed, budget)}, which saves {saved:,}"
-        if needed["labels"] == first:
-            answer = f"the first {first:,} already do, because random picks add nothing to them"
+        answer = f"{plan} needs {words.labels_needed(needed, budget)}, "
+        answer += f"which saves {saved:,}" if saved else "so it saves none"
+        if needed["target"] <= needed["start"]:
+            answer = (
+                f"the first {first:,} right labels already do: buying the rest at random takes "
+                f"balanced accuracy from {needed['start']:.1%} to {needed['target']:.1%}"
+            )
         parts.append(f"With {words.condition(noise, rate)}, {answer}.")
     return f"How many labels does it take to match {budget:,} random ones? {' '.join(parts)}"
 
@@ -100,11 +117,18 @@ def _end_of_gain(crossings: list[Record], highest: float) -> str:
 
 
 def _second_opinions(records: list[Record]) -> Iterator[str]:
-    for plan in dict.fromkeys(record["strategy"] for record in records):
-        better, worse = (significant(where(records, strategy=plan), sign) for sign in (1, -1))
-        text = f"Second opinions ({plan}) are worth more than new rows "
-        text += f"with {words.conditions_of(better)}." if better else "in no condition tried."
-        yield text + (f" They are worth less with {words.conditions_of(worse)}." if worse else "")
+    worth = {1: "worth more than", 0: "not significantly different from", -1: "worth less than"}
+    for average in where(records, noise=None):
+        plan = average["strategy"]
+        text = (
+            f"Second opinions ({plan}) are {worth[verdict(average)]} new rows, averaged over the "
+            f"conditions: {_evidence(average)}."
+        )
+        each = [record for record in where(records, strategy=plan) if record is not average]
+        for sign, amount in (1, "more"), (-1, "less"):
+            if found := significant(each, sign):
+                text += f" They are clearly worth {amount} with {words.conditions_of(found)}."
+        yield text
 
 
 def _paper(summary: Summary) -> Iterator[str]:

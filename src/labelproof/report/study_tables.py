@@ -47,7 +47,11 @@ def tables(summary: Summary) -> dict[str, Table]:
     """Those that every study has. One with no rows is left off the page."""
     budget, highest = summary["design"]["budgets"][-1], max(summary["design"]["rates"], default=0)
     across = _data if "published" in summary else _strategy
-    overall = [record | {"noise": None} for record in summary["overall"]]
+    overall = [
+        record | {"noise": None}
+        for plan in summary["design"]["plans"]
+        for record in where(summary["overall"], strategy=plan)
+    ]
 
     def needed(record: Record) -> Entry:
         return split_interval(words.labels_needed(record["labels_needed"], budget))
