@@ -5,7 +5,7 @@
 
 EMBEDDINGS holds what `labelproof embed` wrote for cifar10_train, cifar10_test and the OOD sets
 below. A classifier with one hidden ReLU layer is trained on them, and both libraries score its
-outputs. Times cover fitting and scoring.
+outputs. Blends of two test rows make up the number of rows. Times cover fitting and scoring.
 """
 
 import argparse
@@ -27,7 +27,7 @@ from labelproof.auditing.score import scores
 from labelproof.auditing.scoring import score_sets
 from labelproof.nets.probe import odin_scores
 
-OOD_SETS = ("cifar100_test", "mnist", "miniplaces", "dtd", "cifar100n")
+OOD_SETS = ("cifar100_test", "mnist", "miniplaces", "dtd")
 PEER_BATCH = 1000  # its NNGuide would need 16 GB for all rows at once
 
 
@@ -101,9 +101,9 @@ def peer_scores(head: nn.Linear, fit: Outputs, scored: Outputs) -> dict:
 
 
 def timed(work) -> tuple[float, object]:
-    """The best of as many runs as fit in about half a second."""
+    """The best of five runs, or of as many as start within a second and a half."""
     times = []
-    while sum(times) < 0.5 and len(times) < 30:
+    while sum(times) < 1.5 and len(times) < 5:
         start = time.perf_counter()
         result = work()
         times.append(time.perf_counter() - start)
@@ -137,14 +137,15 @@ def gap_to_scikit_learn(values: np.ndarray, novel: np.ndarray) -> float:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("embeddings", type=Path)
-    parser.add_argument("--fit", default="cifar10_train")
     parser.add_argument("--rows", type=int, default=40_000, help="rows to score")
     parser.add_argument("--scores", nargs="*")
     given = parser.parse_args()
 
-    train = np.load(given.embeddings / f"{given.fit}.npz")
+    train = np.load(given.embeddings / "cifar10_train.npz")
     paths = [given.embeddings / f"{name}.npz" for name in ("cifar10_test", *OOD_SETS)]
-    parts = [np.load(path)["x"] for path in paths if path.exists()]
+    parts = [np.load(path)["x"] for path in paths]
+    pairs = np.random.default_rng(0).integers(len(parts[0]), size=(2, given.rows))
+    parts.append(parts[0][pairs].mean(axis=0))
     sets = np.repeat(np.arange(len(parts)), list(map(len, parts)))[: given.rows]
     x, y = torch.from_numpy(np.concatenate(parts)[: given.rows]), train["y"]
     net = trained(torch.from_numpy(train["x"]), torch.from_numpy(y))

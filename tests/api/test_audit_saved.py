@@ -52,7 +52,7 @@ def files(tmp_path):
     return lambda name: tmp_path / f"{name}.npz"
 
 
-def test_the_command_writes_the_promised_fields(cli, files, tmp_path):
+def test_the_command_writes_the_promised_fields(cli, files, tmp_path, page_faults):
     done = cli(
         *("audit", "--test", files("test"), "--fit", files("fit"), "--near", files("cousins")),
         *("--far", files("noise"), "--far", f"<i>_tv={files('static')}", "--out", tmp_path / "out"),
@@ -79,6 +79,7 @@ def test_the_command_writes_the_promised_fields(cli, files, tmp_path):
     page = (tmp_path / "out" / "report.html").read_text(encoding="utf-8")
     assert page.count("<img") == 5
     assert "&lt;i&gt;_tv" in page and "<i>" not in page
+    assert page_faults(tmp_path / "out" / "report.html") == []
 
 
 def test_saved_outputs_never_import_torch(files, tmp_path):

@@ -3,6 +3,7 @@
 import json
 import shutil
 import sys
+import tracemalloc
 
 import numpy as np
 import pandas as pd
@@ -120,6 +121,19 @@ def test_a_corrupt_image_is_named_and_costs_no_work(cli, models, photos, embedde
     assert embedded == [2, 2, 2]
     data = read_dataset(out)
     assert (data.x.shape, data.classes, data.ids[5]) == ((6, 16), ("cat", "dog"), "dog/5.png")
+
+
+def test_a_folder_is_never_held_in_memory(models, photos):
+    for row in range(30):
+        Image.new("RGB", (600, 600), (row, 0, 0)).save(photos / f"cat/large{row}.jpg")
+    model = ImageModel.find(str(models / "dino"), None, "cpu")
+    model.embed(read_dataset(PIXELS))  # loading the model is not the folder's cost
+    tracemalloc.start()
+    try:
+        assert len(model.embed(read_dataset(photos))) == 36
+        assert tracemalloc.get_traced_memory()[1] < 6 * 600 * 600 * 3
+    finally:
+        tracemalloc.stop()
 
 
 def test_a_damaged_cache_is_named(cli, models, photos, tmp_path):

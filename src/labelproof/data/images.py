@@ -17,6 +17,7 @@ IMAGE_SUFFIXES = frozenset({
     ".webp",
 })  # fmt: skip
 _FORMATS = ("JPEG", "PNG", "WEBP", "TIFF", "BMP", "GIF", "PPM", "AVIF")
+_LUMA = np.array([0.299, 0.587, 0.114])
 
 
 class ImageFiles:
@@ -91,6 +92,12 @@ def resized(pixels: np.ndarray, height: int, width: int) -> np.ndarray:
     """The largest central part of an RGB image that has this shape, scaled to this size."""
     fitted = ImageOps.fit(Image.fromarray(pixels), (width, height), Image.Resampling.BICUBIC)
     return np.asarray(fitted)
+
+
+def reshaped(pixels: np.ndarray, height: int, width: int, channels: int) -> np.ndarray:
+    """Any image at this size: grey if `channels` is 1, and otherwise RGB."""
+    rgb = resized(as_rgb(pixels), height, width)
+    return np.rint(rgb @ _LUMA).astype(np.uint8)[..., None] if channels == 1 else rgb
 
 
 def _rgb(image: Image.Image) -> Image.Image:

@@ -8,7 +8,7 @@ from labelproof.core.errors import warn
 from labelproof.core.progress import track
 from labelproof.core.state import State
 from labelproof.data.dataset import Dataset
-from labelproof.data.images import as_rgb, resized
+from labelproof.data.images import reshaped
 from labelproof.data.layout import Layout
 from labelproof.encoders.scaling import spread_rows
 
@@ -16,7 +16,6 @@ LARGEST_SIDE = 64
 """Of image files, unless the user gives a size. Arrays keep their own."""
 
 _FILES_TO_MEASURE = 32
-_LUMA = np.array([0.299, 0.587, 0.114])
 
 
 @dataclass(frozen=True)
@@ -51,8 +50,7 @@ class PixelEncoder:
             return data.x
         out = np.empty((len(data), *shape), np.uint8)
         for row in track(range(len(data)), f"Reading {data.name}"):
-            pixels = resized(as_rgb(data.x[row]), self.height, self.width)
-            out[row] = pixels if self.channels == 3 else np.rint(pixels @ _LUMA)[..., None]
+            out[row] = reshaped(data.x[row], *shape)
         return out
 
     def state(self) -> State:

@@ -15,7 +15,7 @@ from labelproof.core.errors import InputError, warn
 from labelproof.core.progress import progress
 from labelproof.data.arrays import from_array
 from labelproof.data.dataset import Columns, Dataset
-from labelproof.data.images import ImageFiles, as_rgb, resized
+from labelproof.data.images import ImageFiles, as_rgb, reshaped
 from labelproof.data.read import read_dataset
 from labelproof.data.schema import Schema
 from labelproof.nets.inputs import as_batch
@@ -46,10 +46,7 @@ class Pixels:
             ]
         self.expect(*images[0].shape)
         x = as_batch(np.stack([self._fitted(image, name) for image in images]), "cpu").contiguous()
-        if len(self.mean or "0") not in (1, x.shape[1]) or len(self.std or "0") not in (
-            1,
-            x.shape[1],
-        ):
+        if any(len(values) not in (1, x.shape[1]) for values in (self.mean, self.std) if values):
             raise InputError(
                 f"The images of {name} have {x.shape[1]} channels. Give that many values, or one, "
                 "for --mean and --std."
@@ -74,8 +71,7 @@ class Pixels:
                 f"Images of {name} are cropped and scaled to {width} × {height}, the size of the "
                 "first test image. Set another with --size."
             )
-        rgb = resized(as_rgb(image), height, width)
-        return rgb if channels > 1 else np.rint(rgb @ [[0.299], [0.587], [0.114]]).astype(np.uint8)
+        return reshaped(image, height, width, channels)
 
 
 class Rows:

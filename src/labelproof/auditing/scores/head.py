@@ -42,7 +42,7 @@ class ReAct(Score):
     def __call__(self, outputs: Outputs) -> np.ndarray:
         weight, bias = outputs.head
         return per_row(
-            lambda h: energy_of(weight @ np.minimum(h, self.ceiling, out=h).T, bias), outputs.h
+            lambda h: energy_of(np.minimum(h, self.ceiling, out=h) @ weight.T, bias), outputs.h
         )
 
 
@@ -118,8 +118,8 @@ class BoundaryDistance(Score):
 
 
 def energy_of(products: np.ndarray, bias: np.ndarray) -> np.ndarray:
-    """From `weight @ h.T`, shape (K, rows)."""
-    return -column_log_sum_exp(products + bias[:, None])
+    """From `h @ weight.T`, shape (rows, K)."""
+    return -column_log_sum_exp(np.add(products.T, bias[:, None], order="C"))
 
 
 def _residuals(features: np.ndarray, origin: np.ndarray, minor: np.ndarray) -> np.ndarray:

@@ -24,7 +24,7 @@ class _Shaped(Score):
             if h.min() < 0:
                 raise Unavailable("It needs features that are never negative, as after a ReLU.")
             shaped, factor = self._shape(h, np.sort(h, axis=1)[:, d - kept :])
-            return energy_of(weight @ shaped.astype(np.float64).T * factor, bias)
+            return energy_of(shaped.astype(np.float64) @ weight.T * factor[:, None], bias)
 
         return np.concatenate(list(in_threads(energy, row_blocks(outputs.h, 256))))
 
