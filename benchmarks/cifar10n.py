@@ -45,9 +45,10 @@ def quality(folder, out):
     import pandas as pd
 
     variants = {"auto-vmr": [], "auto": ["--vmr=0"]}
-    runs = [("worst", name, flags, seed) for seed in SEEDS for name, flags in variants.items()]
-    runs += [("worst", "ce", ["--learner=ce"], 0), ("aggregate", "auto-vmr", [], 0)]
-    runs += [("worst", "ce-vmr", ["--learner=ce", "--vmr=0.1"], 0)]
+    baselines = {"ce": ["--learner=ce"], "ce-vmr": ["--learner=ce", "--vmr=0.1"]}
+    runs = [("worst", name, flags, 0) for name, flags in (variants | baselines).items()]
+    runs += [("worst", name, flags, seed) for seed in SEEDS[1:] for name, flags in variants.items()]
+    runs += [("aggregate", "auto-vmr", [], 0)]
     rows = {}
     for labels, name, flags, seed in runs:
         run = out / f"{labels}-{name}-{seed}"

@@ -18,6 +18,7 @@ FEWEST_ROWS_TO_BOOST = 500
 MOST_CLASSES_TO_BOOST = 10
 # Screening again pays once this share of the labels has been corrected.
 ROUNDS, NOISY = 2, 0.15
+PILOT_ROWS = 4000
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,6 +40,11 @@ def screen(x: np.ndarray, data: TrainingSet, seed: int) -> dict[str, np.ndarray]
     chosen = {"linear": screens.linear_scores, "kernel": screens.kernel_scores}
     if len(x) <= screens.BANK_ROWS:
         chosen["neighbours"] = screens.neighbour_votes
+    elif data.layout.kind == "embeddings":
+        rows = np.random.default_rng(seed).permutation(len(x))[:PILOT_ROWS]
+        pilot = {k: one(x[rows], data.y[rows], data.n_classes, seed) for k, one in chosen.items()}
+        if not _kernel_leads(pilot, data.y[rows]):
+            del chosen["kernel"]
     if data.layout.kind == "table":
         chosen["forest"] = screens.forest_scores
     names = track(list(chosen), "Checking labels")
@@ -68,9 +74,8 @@ def refine(
     """
     if data.layout.kind != "embeddings":
         return found
-    agreement = _agreement(scores, data.y)
     again = {"linear": screens.linear_scores}
-    if agreement["kernel"] > agreement["linear"] + 0.005:
+    if "kernel" in scores and _kernel_leads(scores, data.y):
         again["kernel"] = screens.kernel_scores
     kept = {name: one for name, one in scores.items() if name not in ("linear", "kernel")}
     for _ in range(ROUNDS):
@@ -107,6 +112,11 @@ def diagnose(scores: Mapping[str, np.ndarray], y: np.ndarray, verified: np.ndarr
     pulls = model.weights * [one.std(axis=1).mean() + 1e-12 for one in members]
     shares = dict(zip(scores, (pulls / pulls.sum()).round(3).tolist(), strict=True))
     return Diagnosis(keep_labels(posterior, y, kept), targets, model.matrix, shares, unjudged)
+
+
+def _kernel_leads(scores: Mapping[str, np.ndarray], y: np.ndarray) -> bool:
+    agreement = _agreement(scores, y)
+    return agreement["kernel"] > agreement["linear"] + 0.005
 
 
 def _agreement(scores: Mapping[str, np.ndarray], y: np.ndarray) -> dict[str, float]:

@@ -37,6 +37,8 @@ def fit_net(
         epochs=default_epochs(data) if schedule.epochs is None else schedule.epochs,
     )
     embeddings = data.layout.kind == "embeddings"
+    # Corrected labels keep some of their errors, which stronger noise stops the net from fitting.
+    corrected = float(np.mean(targets.argmax(axis=1) != data.y))
     return fit_to_targets(
         data,
         targets,
@@ -45,7 +47,7 @@ def fit_net(
         lr=5e-3,
         weight_decay=0.1,
         batch_size=_batch_size(data),
-        noise=0.3 if embeddings else 0.05,
+        noise=0.3 + corrected if embeddings else 0.05,
         depth=1 if embeddings else 2,
         augment=pictures,
         # Points between classes resemble the net's own mistakes, which must not look novel.
