@@ -27,7 +27,7 @@ def train_missing(embeddings: Path, runs: Path) -> None:
                 embeddings / "cifar10n_worst.npz",
                 test=embeddings / "cifar10_test.npz",
                 near=embeddings / "cifar100_test.npz",
-                far=[embeddings / f"{far}.npz" for far in ("mnist", "miniplaces", "dtd")],
+                far=[embeddings / f"{far}.npz" for far in ("mnist", "dtd", "miniplaces")],
                 learner=learner,
                 vmr=vmr,
                 out=runs / RUN.format(name),

@@ -12,7 +12,7 @@ from torch.nn import functional as F
 import labelproof
 from labelproof import InputError
 from labelproof.nets.bodies.conv import Block, Bottleneck, PreActResNet
-from labelproof.nets.foreign_resnet import CIFAR10_SCALE, preact_resnet
+from labelproof.nets.foreign_resnet import CIFAR10_SCALE, preact_resnet, read_checkpoint
 
 pytestmark = pytest.mark.filterwarnings("ignore::labelproof.InputWarning")
 
@@ -84,10 +84,14 @@ def test_bottleneck_blocks_are_recognised():
     assert preact_resnet(published(Bottleneck), "it")(X).shape == (6, 10)
 
 
-@pytest.mark.parametrize("filename", ["net.pth.tar", "net.safetensors"])
-def test_the_command_audits_a_checkpoint(filename, cli, tmp_path):
-    save = save_file if "safetensors" in filename else torch.save
-    save(prefixed("module."), tmp_path / filename)
+def test_safetensors_checkpoints_are_read(tmp_path):
+    save_file({"fc.bias": torch.ones(2)}, tmp_path / "net.safetensors")
+    assert read_checkpoint(tmp_path / "net.safetensors")["fc.bias"].tolist() == [1, 1]
+
+
+def test_the_command_audits_a_checkpoint(cli, tmp_path):
+    filename = "net.pth.tar"
+    torch.save(prefixed("module."), tmp_path / filename)
     np.savez(tmp_path / "test.npz", x=IMAGES, y=[9, 3, 3, 0, 1, 2])
     np.savez(tmp_path / "far.npz", x=IMAGES[:, :, :, 0])
     done = cli(

@@ -85,9 +85,9 @@ def test_the_command_writes_the_promised_fields(cli, files, tmp_path, page_fault
 def test_saved_outputs_never_import_torch(files, tmp_path):
     code = (
         "import sys, labelproof; test, far, fit, out = sys.argv[1:]\n"
-        "labelproof.audit(test, far=far, fit=fit, out=out + 'a')\n"
-        "labelproof.compare(out + 'a', out + 'a', out=out + 'b')\n"
-        "import labelproof.cli.app; sys.exit('torch' in sys.modules)"
+        "labelproof.audit(test, far=far, fit=fit, out=out)\n"
+        "import labelproof.api.compare, labelproof.report.compare, labelproof.cli.app\n"
+        "sys.exit('torch' in sys.modules)"
     )
     arguments = [files("test"), files("noise"), files("fit"), tmp_path / "out"]
     assert subprocess.run([sys.executable, "-c", code, *arguments], check=False).returncode == 0

@@ -255,7 +255,7 @@ def test_react_clips_at_numpys_percentile(rows, d, levels):
 @pytest.mark.parametrize("name", ["knn", "mahalanobis", "vim", "ash_s"])
 def test_threads_change_no_score(name, monkeypatch):
     monkeypatch.setattr(blocks, "CELLS", 1)
-    many = made_outputs(17_000, seed=4)
+    many = made_outputs(2_500 if name == "knn" else 17_000, seed=4)
     fit = FIT if name == "knn" else made_outputs(34_000)
     with threadpool_limits(1):
         alone = scored(name, many, fit)

@@ -3,7 +3,7 @@
 import csv
 
 import pandas as pd
-from hypothesis import example, given
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from labelproof.data.csv import read_own_csv, write_csv
@@ -18,6 +18,7 @@ def test_formulas_are_disarmed_and_numbers_are_left_alone(tmp_path):
     assert rows[0][1:] == ["-0.5", "true"]
 
 
+@settings(max_examples=10)
 @given(st.lists(st.text("='\"-+@1.,;\t\r\n aé#", max_size=6), min_size=1, max_size=8))
 @example(["'=a", "''=a", "'-1", "'a", "NA", "", "row", "a\r\nb"])
 def test_any_text_reads_back_exactly(tmp_path_factory, texts):

@@ -122,7 +122,7 @@ def checked_seed(seed: int) -> int:
 
 def keep_results(out: PathLike, marker: str, what: str) -> None:
     """Refuse to replace the report of another kind of result."""
-    if (Path(out) / marker).exists():
+    if (Path(out).expanduser() / marker).exists():
         raise InputError(
             f"{out} holds {what}, whose report would be replaced. Choose another --out."
         )

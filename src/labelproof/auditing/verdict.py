@@ -85,8 +85,9 @@ def _advice(summary: Mapping[str, Any], level: str, kind: str) -> list[str]:
                 "from the training rows do not depend on the model's confidence."
             )
         steps.append(
-            "If the training labels may be wrong, correct the most suspect ones or retrain with "
-            "virtual margin regularisation (labelproof train --vmr 0.1), then compare the audits."
+            "If the training labels may be wrong, correct the most suspect ones, or retrain with a "
+            "learner made for wrong labels (labelproof train --learner auto --vmr 0.1). Then "
+            "compare the audits."
         )
     if summary["noisy_labels"]:
         steps.append("Check the labels of a random sample of rows, and audit on that.")

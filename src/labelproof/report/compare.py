@@ -89,9 +89,11 @@ def _leader(summary: Summary, figure: str, claim: str) -> str:
     if values[best] == values[second]:
         return f"No single model {claim}: {best} and {second} tie ({unit}{shown[0]})."
     pair = next(one for one in summary["pairs"] if {one["before"], one["after"]} == {best, second})
-    clear = judge(figure, pair["figures"][figure])
-    lead = "clearly ahead of" if clear else "though it could be chance that it leads"
-    return f"{best} {claim} ({unit}{shown[0]}), {lead} {second} ({shown[1]})."
+    luck = "is more than" if judge(figure, pair["figures"][figure]) else "could be"
+    return (
+        f"{best} {claim} ({unit}{shown[0]}). Its lead over {second} ({shown[1]}) {luck} the luck "
+        "of which rows were tested."
+    )
 
 
 def _front(summary: Summary) -> list[str]:
