@@ -32,23 +32,23 @@ epochs = {epochs}
 
 
 def run(grid: Path, workers: int) -> tuple[pd.DataFrame, float, float]:
-    """The results, the command's time, and the time from the first cell's start to the last's end."""
+    """The results, the command's time, and the time that the cells span."""
     out = grid.with_name(f"out{workers}")
     command = [sys.executable, "-m", "labelproof", "bench", grid, "--out", out, "--workers"]
     started = time.time()
     subprocess.run([*command, str(workers)], check=True, capture_output=True)
     whole = time.time() - started
     results = pd.read_csv(out / "results.csv")
-    keys = [cell["key"] for cell in json.loads((out / "manifest.json").read_text())["settings"]["cells"]]
-    ends = pd.Series([(out / "cells" / f"{key}.npz").stat().st_mtime for key in keys])
+    cells = json.loads((out / "manifest.json").read_text())["settings"]["cells"]
+    ends = pd.Series([(out / "cells" / f"{cell['key']}.npz").stat().st_mtime for cell in cells])
     return results, whole, ends.max() - (ends - results.seconds).min()
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("embeddings", type=Path)
-    parser.add_argument("--seeds", type=int, default=8)
-    parser.add_argument("--rows", type=int, default=2000)
+    parser.add_argument("--seeds", type=int, default=6)
+    parser.add_argument("--rows", type=int, default=2400)
     parser.add_argument("--epochs", type=int, default=6)
     args = parser.parse_args()
     sizes = {"seeds": list(range(args.seeds)), "rows": args.rows, "epochs": args.epochs}
@@ -61,7 +61,7 @@ def main() -> None:
     print(f"{len(one)} cells, {own:.1f} s of their own. The same figures with two workers: {same}")
     print(f"Between cells: {span - own:.2f} s ({span / own - 1:.1%} of the cells' time)")
     print(f"Before and after them: {whole - span:.1f} s (whole command: {whole / own - 1:.1%})")
-    print(f"Two workers: {span / span_two:.2f} times (whole command: {whole / whole_two:.2f} times)")
+    print(f"Two workers: {span / span_two:.2f} times (whole command: {whole / whole_two:.2f})")
     print(f"With two workers, the cells' own time is {two.seconds.sum():.1f} s")
 
 

@@ -1,32 +1,36 @@
 """The speed of the shared loop on images.
 
 python benchmarks/learner_speed.py IMAGES.npz throughput   against a plain PyTorch loop
-python benchmarks/learner_speed.py IMAGES.npz outside      time not spent in the nets
-python benchmarks/learner_speed.py IMAGES.npz vmr          VMR's extra time
+python benchmarks/learner_speed.py IMAGES.npz overheads    time outside the nets, and VMR's extra
 """
 
 import argparse
 import time
 import warnings
-from contextlib import ExitStack, suppress
+from collections import Counter
+from contextlib import suppress
 from dataclasses import replace
+from typing import ClassVar
 from unittest.mock import patch
 
 import numpy as np
 import torch
 from PIL import Image, ImageOps
+from torch import nn
+from torch.nn.functional import avg_pool2d
 from torch.utils.data import DataLoader, Dataset
 
 from labelproof.core.errors import InputWarning
 from labelproof.data.layout import Layout
 from labelproof.learn.contract import Schedule, TrainingSet, learners
 from labelproof.learn.loop import Loop
-from labelproof.learn.member import Member
 from labelproof.learn.method import Method
+from labelproof.learn.run import Run
 from labelproof.learn.vmr import VmrOptions
 from labelproof.nets.build import build_net
 from labelproof.nets.classifier import Blueprint
 from labelproof.nets.device import pick_device
+from labelproof.nets.registry import nets
 
 RESNET = "preact-resnet18"
 DEVICE = pick_device()
@@ -36,6 +40,9 @@ def now():
     if DEVICE.type != "cpu":
         torch.accelerator.synchronize()
     return time.perf_counter()
+
+
+clock = time.process_time if DEVICE.type == "cpu" else now
 
 
 def first_rows(arrays, n):
@@ -85,7 +92,7 @@ def plain_epochs(data):
 
 def throughput(arrays, args):
     """Epochs of the two loops alternate. The first of each warms up, and is left out."""
-    data, rounds = first_rows(arrays, args.rows or 256), 4
+    data, rounds = first_rows(arrays, args.rows or 256), 3
     plain, theirs, starts, ends, begin = plain_epochs(data), [], [], [], Loop._begin
 
     def theirs_then_ours(loop, epoch):
@@ -103,75 +110,79 @@ def throughput(arrays, args):
     print(f"images a second: plain {n / theirs:.1f}, ce {n / ours:.1f}, ratio {theirs / ours:.2f}")
 
 
-def outside(arrays, args):
-    """Small batches and short epochs overstate this: fixed costs stay while the passes shrink."""
-    data, clock = first_rows(arrays, args.rows or 64), time.process_time
-    clock = clock if DEVICE.type == "cpu" else now
-    spent, begun = [], []
+class Idle(nn.Module):
+    """Has a real body's parameters and width, but only counts the images that it is given."""
 
-    def counted(function):
-        def wrapper(*args, **kwargs):
-            started = clock()
-            result = function(*args, **kwargs)
-            spent.append(clock() - started)
-            return result
+    images: ClassVar[Counter] = Counter()
 
-        return wrapper
+    def __init__(self, body, shape):
+        super().__init__()
+        self.body, self.width = body, body.eval()(torch.zeros(1, 3, *shape[:2])).shape[1]
 
-    def step(loop, *args, step=Loop.step):
-        with patch.object(torch.Tensor, "backward", counted(torch.Tensor.backward)):
-            step(loop, *args)
-
-    def begin(loop, epoch, begin=Loop._begin):
-        begun.append(clock())
-        begin(loop, epoch)
-
-    with ExitStack() as stack:
-        stack.enter_context(batches_of(len(data.y) // 2))
-        stack.enter_context(patch.multiple(Loop, step=step, _begin=begin))
-        stack.enter_context(patch.object(Member, "features", counted(Member.features)))
-        stack.enter_context(patch.object(torch.autograd, "grad", counted(torch.autograd.grad)))
-        for name in args.learners or [name for name in learners if name != "auto"]:
-            spent.clear()
-            begun.clear()
-            learners[name]().run(data, Schedule(net=RESNET, epochs=4))
-            total = clock() - begun[0]
-            print(f"{name:10} {1 - sum(spent) / total:.1%} of {total:.1f} s", flush=True)
+    def forward(self, x):
+        weights = [weight for weight in self.parameters() if weight.requires_grad]
+        trains = torch.is_grad_enabled() and bool(weights)
+        self.images[trains] += len(x)
+        h = avg_pool2d(x, 2).flatten(1)[:, : self.width]
+        return h + 0 * sum(weight.sum() for weight in weights) if trains else h
 
 
-def vmr(arrays, args):
-    """VMR is on in every other step of one run, on the small net, where it weighs most."""
-    data, steps = first_rows(arrays, args.rows or 2048), 22
-    for name in args.learners or ["ce", "mixup", "dividemix", "psscl"]:
-        times = []
+def seconds_per_image(net, data):
+    """The real net's best of three passes, with a backward pass (True) and without (False)."""
+    run = Run(learners["ce"](), data, Schedule(net=net), None)
+    (member,), x = run.new_members(), run.view(torch.arange(64, device=DEVICE))
+    times = {True: [], False: []}
+    for trains in [True, False] * 3:
+        with torch.set_grad_enabled(trains):
+            started, z = clock(), member.train(trains)(x)[1]
+            if trains:
+                z.sum().backward()
+            times[trains].append((clock() - started) / len(x))
+    return {trains: min(seconds) for trains, seconds in times.items()}
 
-        def step(loop, loss, *members, step=Loop.step, times=times):
-            step(loop, loss, *members)
-            if (loop.time > loop._vmr_from and members[0].vmr._tails is not None) or times:
-                times.append(now())
-                for member in loop.members:
-                    member.watched = len(times) % 2 == 1
-            if len(times) > 2 * steps + 4:
-                raise TimeoutError
+
+def overheads(arrays, args):
+    """Each learner runs for real around an idle body, whose passes are priced afterwards.
+
+    That takes minutes on a CPU where real passes would take hours, and a difference of 1% is not
+    lost in their jitter. The idle body's own time counts as outside, so that figure errs high.
+    """
+    data = first_rows(arrays, args.rows or 512)
+    price = seconds_per_image(args.net, data)
+    print(f"ms an image: {1e3 * price[True]:.1f} to train, {1e3 * price[False]:.1f} to predict")
+    nets.register("idle")(lambda shape: Idle(nets[args.net](shape), shape))
+
+    def epochs_of(name, vmr):
+        """Seconds outside the body and inside it, a row for each epoch."""
+        marks, begin = [], Loop._begin
+
+        def mark():
+            marks.append([clock(), sum(price[kind] * n for kind, n in Idle.images.items())])
 
         method = replace(learners[name](), vmr=VmrOptions(start=0))
-        with patch.object(Loop, "step", step), suppress(TimeoutError):
-            method.run(data, Schedule(net="convnet", epochs=6, vmr=0.1))
-        on, off = np.diff(times)[4:].reshape(-1, 2).T
-        print(f"{name:10} {np.median(on / off) - 1:+.1%} (median of {len(on)} pairs)", flush=True)
+        with patch.object(Loop, "_begin", lambda *args: (mark(), begin(*args))):
+            method.run(data, Schedule(net="idle", epochs=4, vmr=vmr))
+        mark()
+        return np.diff(marks, axis=0)
+
+    # VMR starts at once, with a weight too small to change which rows the host selects.
+    with batches_of(128), patch("labelproof.learn.vmr.READY", 2):
+        for name in args.learners or [name for name in learners if name != "auto"]:
+            host, helped = epochs_of(name, 0), epochs_of(name, 1e-12)
+            outside, extra = host[:, 0].sum() / host.sum(), helped[-1].sum() / host[-1].sum() - 1
+            print(f"{name:10} outside {outside:.1%}, VMR's last epoch {extra:+.1%}", flush=True)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("images")
-    parser.add_argument("part", choices=["throughput", "outside", "vmr"])
+    parser.add_argument("part", choices=["throughput", "overheads"])
+    parser.add_argument("--net", default=RESNET, help="For overheads.")
     parser.add_argument("--rows", type=int)
     parser.add_argument("--learners", type=lambda names: names.split(","))
     args = parser.parse_args()
     warnings.simplefilter("ignore", InputWarning)
-    {"throughput": throughput, "outside": outside, "vmr": vmr}[args.part](
-        np.load(args.images), args
-    )
+    {"throughput": throughput, "overheads": overheads}[args.part](np.load(args.images), args)
 
 
 if __name__ == "__main__":

@@ -27,6 +27,7 @@ def out(module_grid):
         "learners": ["ce", "gce"],
         "vmr": [0, 0.5],
         "seeds": [0, 1],
+        "epochs": 4,
         "scores": ["knn", "novelty"],
     }
     path = module_grid({}, real, far=["far.npz", "farther.npz"], **keys)
@@ -68,7 +69,7 @@ def test_a_cell_is_what_train_gives_with_the_same_settings(out, results):
     }
     sets = {"test": files["test"], "near": [files["near"]], "far": [files["far"], files["farther"]]}
     run = labelproof.train(
-        files["train"], learner="gce", vmr=0.5, noise="sym:0.4", epochs=2, seed=1, **sets
+        files["train"], learner="gce", vmr=0.5, noise="sym:0.4", epochs=4, seed=1, **sets
     )
     cell = "data == 'train' and learner == 'gce' and vmr == 0.5 and seed == 1"
     row = results.query(cell).iloc[0]
@@ -108,6 +109,10 @@ def test_every_kind_of_output_is_written_and_in_the_manifest(out):
     assert listed["results.csv"] == hashlib.sha256((out / "results.csv").read_bytes()).hexdigest()
     claims = json.loads((out / "bench.json").read_text())["claims"]
     assert len(claims) == 4
+
+
+def test_the_page_is_sound_in_a_browser(out, page_faults):
+    assert page_faults(out / "report.html") == []
 
 
 def test_the_users_names_stay_text(out):

@@ -155,6 +155,16 @@ def test_cells_that_differ_in_vmr_get_the_same_labels_and_seeds_do_not(grid, wat
     assert first[0] == first[1] != second[0] == second[1]
 
 
+def test_a_selecting_learner_s_trusted_rows_are_scored_against_the_truth(grid, tmp_path):
+    path = grid(data="human.npz", noise="none", learners=["ce", "dividemix"], epochs=4)
+    benchmark, _ = bench(path, out=tmp_path / "out", workers=0)
+    plain, selecting = benchmark.results.itertuples()
+    assert np.isnan([plain.trusted_share, plain.trusted_precision]).all()
+    rows = benchmark.outcomes["human", "none", "dividemix", 0, 0].result["trusted_rows"]
+    assert 0 < len(rows) < 60
+    assert selecting.trusted_precision == pytest.approx((rows >= 12).mean())
+
+
 def write_images(folder):
     """Arrays of 8 pixels a side, and a far set of larger files."""
     rng = np.random.default_rng(0)

@@ -99,6 +99,14 @@ def test_a_checkpoint_that_does_not_fit_is_not_used(cause, tmp_path, monkeypatch
         assert same_weights(CE.fit(DATA, schedule).net, CE.fit(DATA, SHORT).net)
 
 
+def test_judging_the_labels_does_not_change_the_net():
+    data, _ = blobs(wrong=0.2)
+    judged, plain = CE.fit(data, SHORT), replace(CE, judges_labels=False).fit(data, SHORT)
+    assert same_weights(judged.net, plain.net)
+    assert (judged.posterior.argmax(1) != data.y).any()
+    assert (plain.posterior.argmax(1) == data.y).all()
+
+
 def test_read_only_rows_are_accepted_and_unchanged():
     x = DATA.x.copy()
     x.flags.writeable = False

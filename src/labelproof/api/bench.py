@@ -38,7 +38,7 @@ def bench(
 
     The arguments are the flags of `labelproof bench`. With `workers=0`, cells run in this process.
     """
-    path, out = find_grid(grid), Path(out)
+    path, out = find_grid(grid), Path(out).expanduser()
     trials = list_trials(read_grid(path), seeds)
     # A cluster's devices cannot be seen from here, and its workers may share no disk with us.
     here, checkpoints = ("auto", None) if scheduler else (device, out.absolute() / CHECKPOINTS)
@@ -71,9 +71,9 @@ def dry_run(
     trials, shelf = list_trials(read_grid(find_grid(grid)), seeds), Shelf(device)
     pick_device(device)
     taken: list[float | None] = [None] * len(trials)
-    if out is not None and any((Path(out) / CELLS).glob("*.npz")):
+    if out is not None and any((Path(out).expanduser() / CELLS).glob("*.npz")):
         # An earlier run has fetched and embedded the data, so its hashes come cheaply.
-        stored = Grid(Path(out) / CELLS)
+        stored = Grid(Path(out).expanduser() / CELLS)
         outcomes = [stored.finished(make_cell(trial, shelf, device, None)) for trial in trials]
         taken = [None if outcome is None else outcome.seconds for outcome in outcomes]
     else:

@@ -15,13 +15,15 @@ from labelproof.auditing.geometry import project
 from labelproof.auditing.outputs import Outputs
 from labelproof.auditing.result import KINDS, Audit
 from labelproof.auditing.scoring import FROM_MODEL
+from labelproof.bench.gridfile import LOGIT_SCORES
 from labelproof.data.dataset import Dataset
 from labelproof.jobs.cells import Result
+from labelproof.learn.method import Method
 from labelproof.model.fit import fit_model
 from labelproof.model.model import Model
 from labelproof.model.settings import Settings
 
-DENSITY, POINTS = "density.", "points."
+DENSITY, POINTS, TRUSTED = "density.", "points.", "trusted_rows"
 _QUANTILES, _PLOTTED_ROWS = 400, 250
 
 
@@ -37,6 +39,10 @@ def train_and_audit(
 ) -> Result:
     """`training` holds fields of `Settings`. The `ood` sets are named near:NAME and far:NAME."""
     settings = Settings(**training)  # type: ignore[arg-type]
+    learner = settings.new_learner()
+    if isinstance(learner, Method) and set(scores) <= set(LOGIT_SCORES):
+        # Only scores that are fitted to the training rows need their labels corrected.
+        settings = replace(settings, learner=replace(learner, judges_labels=False))
     # The grid shows the progress, not each cell. And no cell accepts or rejects an input.
     with redirect_stderr(io.StringIO()), warnings.catch_warnings():
         warnings.filterwarnings("ignore", ".* --(max-error|reject-rate)")
@@ -59,7 +65,9 @@ def train_and_audit(
         )
     if checkpoints is not None:
         shutil.rmtree(checkpoints, ignore_errors=True)
-    record = {"audit": audit.summary, "learner": fitted.model.record["learner"]}
+    record: Result = {"audit": audit.summary, "learner": fitted.model.record["learner"]}
+    if fitted.trusted is not None and getattr(learner, "selects", True):
+        record[TRUSTED] = fitted.split.train[fitted.trusted].astype(np.int32)
     return record | _score_quantiles(audit) | _projection(audit, tested, sets)
 
 

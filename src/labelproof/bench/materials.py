@@ -20,15 +20,24 @@ from labelproof.encoders.vision import ImageModel
 from labelproof.jobs.cells import Shared
 
 INPUTS, TEST = "inputs", "test"
+_ALL = slice(None)
 
 
 @dataclass(frozen=True, eq=False)
 class Labelling:
-    """A training set's labels under one noise and seed, and the share known to be wrong."""
+    """A training set's labels under one noise and seed. `truth` is for scoring, never for cells."""
 
     labels: Shared
-    wrong_share: float | None
+    truth: np.ndarray | None
     convention: str
+
+    def wrong_share(self, rows: np.ndarray | slice = _ALL) -> float | None:
+        """Among these rows, as far as their true labels are known."""
+        if self.truth is None:
+            return None
+        given, truth = self.labels.value[rows], self.truth[rows]
+        known = (given != UNLABELLED) & (truth != UNLABELLED)
+        return float((given != truth)[known].mean()) if known.any() else None
 
 
 class Shelf:
@@ -64,14 +73,14 @@ class Shelf:
     def has_real_noise(self, task: Task) -> bool:
         if task.real_noise is not None:
             return task.real_noise
-        return bool(_wrong_share(self.sets(task)[INPUTS]))
+        return bool(self.labelling(task, "none", 0).wrong_share())
 
     def labelling(self, task: Task, noise: str, seed: int) -> Labelling:
         """Drawn here and not in the cell, so that all learners get the very same labels."""
         if (task, noise, seed) not in self._labellings:
             noisy, record = add_noise(self.sets(task)[INPUTS], noise, seed)
             labels = Shared(hashlib.sha256(noisy.y.tobytes()).hexdigest(), noisy.y)
-            found = Labelling(labels, _wrong_share(noisy), record["convention"])
+            found = Labelling(labels, noisy.y_true, record["convention"])
             self._labellings[task, noise, seed] = found
         return self._labellings[task, noise, seed]
 
@@ -140,10 +149,3 @@ def _as_test(test: Dataset, training: Dataset) -> Dataset:
             "Spell its labels the same way. If its classes are new ones, list it under near."
         )
     return test
-
-
-def _wrong_share(data: Dataset) -> float | None:
-    if data.y_true is None:
-        return None
-    known = (data.y != UNLABELLED) & (data.y_true != UNLABELLED)
-    return float((data.y != data.y_true)[known].mean()) if known.any() else None

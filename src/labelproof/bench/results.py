@@ -8,18 +8,20 @@ import pandas as pd
 
 from labelproof.auditing.collapse import GROUPS
 from labelproof.auditing.result import KINDS
-from labelproof.bench.materials import INPUTS, TEST, Shelf
+from labelproof.bench.cell import TRUSTED
+from labelproof.bench.materials import INPUTS, TEST, Labelling, Shelf
 from labelproof.bench.plan import labelling_of
 from labelproof.bench.seeds import SETTING
 from labelproof.bench.trials import IDENTITY, Trial
-from labelproof.jobs.cells import Outcome
+from labelproof.jobs.cells import Outcome, Result
 
 CLEAN, SYNTHETIC, REAL = "clean", "synthetic", "real"
 DETECTION = [f"{kind}_{figure}" for kind in KINDS for figure in ("auroc", "fpr95")]
 HEADLINE = ["accuracy", *DETECTION]
 TAXONOMY = [f"{group}_{figure}" for group in GROUPS for figure in ("mass", "auroc")]
 MISTAKES = "wrong_vs_far_auroc"
-_FIGURES = [*HEADLINE, "seconds", "ece", "nll", MISTAKES, *TAXONOMY, "wrong_share"]
+_LABELS = ["wrong_share", "trusted_share", "trusted_precision"]
+_FIGURES = [*HEADLINE, "seconds", "ece", "nll", MISTAKES, *TAXONOMY, *_LABELS]
 _DESCRIPTION = ["noise_kind", "family", "net", "epochs", "preset", "error"]
 
 
@@ -65,6 +67,7 @@ def gather(trials: Sequence[Trial], outcomes: Sequence[Outcome], shelf: Shelf) -
         rows.append(identity | _description(trial, outcome, shelf) | {"family": family})
         if outcome.error is None:
             rows[-1] |= _figures(outcome.result["audit"]) | {"seconds": outcome.seconds}
+            rows[-1] |= _trust(outcome.result, labelling_of(trial, shelf))
             scores += [identity | row for row in _score_rows(outcome.result["audit"])]
     results = pd.DataFrame(rows, columns=[*IDENTITY, *_FIGURES, *_DESCRIPTION])
     tasks = {trial.task.name: trial.task for trial in trials}
@@ -82,7 +85,7 @@ def gather(trials: Sequence[Trial], outcomes: Sequence[Outcome], shelf: Shelf) -
 
 def _description(trial: Trial, outcome: Outcome, shelf: Shelf) -> dict[str, Any]:
     own_noise = REAL if shelf.has_real_noise(trial.task) else CLEAN
-    wrong_share = labelling_of(trial, shelf).wrong_share
+    wrong_share = labelling_of(trial, shelf).wrong_share()
     # A rate of 0 is a common way to ask for no noise.
     added = trial.noise != "none" and wrong_share != 0
     learned = outcome.result.get("learner", {})
@@ -106,6 +109,17 @@ def _figures(audit: Mapping[str, Any]) -> dict[str, Any]:
             one = diagnosis["groups"][group]
             figures |= {f"{group}_mass": one["share"], f"{group}_auroc": one["auroc"]}
     return figures | {MISTAKES: score[MISTAKES]}
+
+
+def _trust(result: Result, labelling: Labelling) -> dict[str, float | None]:
+    """For a learner that selects rows: how many labels it believed, and how many were right."""
+    if TRUSTED not in result:
+        return {}
+    wrong = labelling.wrong_share(result[TRUSTED])
+    return {
+        "trusted_share": result["learner"].get("trusted_share"),
+        "trusted_precision": None if wrong is None else 1 - wrong,
+    }
 
 
 def _score_rows(audit: Mapping[str, Any]) -> Iterator[dict[str, Any]]:

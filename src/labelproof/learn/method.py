@@ -32,7 +32,8 @@ class Method(ABC):
     """Fields are the paper's settings for CIFAR-10, or None where the data decides.
 
     A preset sets fields to a published experiment's, and runs for `paper_epochs` in all.
-    `balanced` says whether the true classes are of equal size, as the papers assume.
+    `balanced` says whether the true classes are of equal size, as the papers assume. Without
+    `judges_labels` the same net is trained sooner, and every label stands as given.
     """
 
     paper_epochs: int = 300
@@ -43,11 +44,11 @@ class Method(ABC):
     vmr: VmrOptions = field(default_factory=VmrOptions)
     jitter: Jitter = field(default_factory=Jitter)
     mlp: Mapping[str, int] = field(default_factory=dict)
+    judges_labels: bool = True
 
     presets: ClassVar[Presets] = {"cifar10": {}, "cifar100": {}}
     phases: ClassVar[int] = 1
     selects: ClassVar[bool] = False
-    judges_labels: ClassVar[bool] = True
 
     @abstractmethod
     def train(self, run: Run) -> None:
@@ -57,8 +58,10 @@ class Method(ABC):
         run = self.run(data, schedule)
         if self.selects:
             trusted = (run.trusted & (run.labels == run.y)).cpu().numpy()
-        else:
+        elif self.judges_labels:
             trusted = run.evidence.probabilities().argmax(axis=1) == data.y
+        else:
+            trusted = np.ones(run.n, bool)
         trusted = trusted | data.verified
         details = {
             "epochs": run.tally.epochs,
@@ -69,7 +72,8 @@ class Method(ABC):
             "device": str(run.device),
             "trusted_share": float(trusted.mean()),
         }
-        return Learned(frozen(run), run.evidence.posterior(), details | run.details, trusted)
+        posterior = run.evidence.posterior() if self.judges_labels else np.eye(run.k)[data.y]
+        return Learned(frozen(run), posterior, details | run.details, trusted)
 
     def run(self, data: TrainingSet, schedule: Schedule) -> Run:
         """Check the request, and train."""

@@ -186,7 +186,9 @@ class Run(Loop):
         with borrowed_global_state(dice.seed()):
             extra = nn.ModuleDict(heads(encoded) if heads else {})
             vmr = Vmr(self.method.vmr, self.n, self.k, width) if self.schedule.vmr else None
-        return Member(net, extra, vmr, self.images and has_bfloat16(self.device)).to(self.device)
+        # In smaller products, converting to bfloat16 costs more than it saves.
+        heavy = self.images or (self.wide and self.batch >= 128)
+        return Member(net, extra, vmr, heavy and has_bfloat16(self.device)).to(self.device)
 
     def _epoch_context(self) -> AbstractContextManager[None]:
         """Someone else's net may hold layers, such as dropout, that use the global generator."""

@@ -1,7 +1,7 @@
 """The one loop on targets that are already known."""
 
 from dataclasses import dataclass, field
-from typing import ClassVar, Literal
+from typing import Literal
 
 import numpy as np
 import torch
@@ -21,8 +21,7 @@ class _FixedTargets(Method):
     targets: np.ndarray = field(repr=False)
     trusted: np.ndarray = field(repr=False)
     augment: bool
-
-    judges_labels: ClassVar[bool] = False
+    judges_labels: bool = False
 
     def batch_for(self, rows: int) -> int:
         return self.batch

@@ -37,7 +37,7 @@ def write_bench_report(
         settings=list(_settings(benchmark)),
         claims=CLAIMS,
         findings=findings,
-        leaders=bench_words.leaders(benchmark).to_dict("records"),
+        leaders=bench_words.leaders(benchmark),
         failures=bench_words.failures(benchmark),
         tables=tables,
         profiles=list(_profiles(cells, folder / "figures")),

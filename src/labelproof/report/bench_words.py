@@ -27,16 +27,16 @@ def check_text(check: Check) -> str:
     return f"{text}; claimed {check.side} {shown(check.limit)}." if check.side else f"{text}."
 
 
-def leaders(benchmark: Benchmark) -> pd.DataFrame:
+def leaders(benchmark: Benchmark) -> list[dict[str, str]]:
     """For each setting, the most accurate method and the best at far OOD, by their means."""
     rows = []
     for setting, cells in by_setting(benchmark.finished):
         means = cells.groupby("method", sort=False)[["accuracy", "far_auroc"]].mean()
-        row = {"setting": setting}
+        row = {"setting": setting, "accuracy": "n/a", "far_auroc": "n/a"}
         for figure, values in means.dropna(axis=1, how="all").items():
             row[str(figure)] = f"{values.idxmax()}: {points(values.max())}"
         rows.append(row)
-    return pd.DataFrame(rows, columns=["setting", "accuracy", "far_auroc"]).fillna("n/a")
+    return rows
 
 
 def closing_lines(benchmark: Benchmark, findings: Sequence[Finding]) -> list[str]:
