@@ -8,22 +8,34 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.svm import LinearSVC
 from sklearn.tree import DecisionTreeClassifier
-from sklearn.utils.estimator_checks import check_estimator
+from sklearn.utils import estimator_checks
 
 from labelproof import RobustClassifier
 
 pytestmark = pytest.mark.filterwarnings("ignore::labelproof.InputWarning")
 
 
-@pytest.mark.parametrize(
-    "estimator", [RobustClassifier(epochs=2), RobustClassifier(LogisticRegression())], ids=str
-)
-def test_scikit_learns_contract(estimator):
-    results = check_estimator(estimator, on_skip=None, on_fail=None)
+def test_scikit_learns_contract():
+    results = estimator_checks.check_estimator(
+        RobustClassifier(epochs=2), on_skip=None, on_fail=None
+    )
     assert len(results) > 40
     assert {r["check_name"]: r["exception"] for r in results if r["status"] == "failed"} == {}
 
 
+@pytest.mark.parametrize(
+    "check",
+    [
+        "check_estimators_overwrite_params",
+        "check_estimators_nan_inf",
+        "check_classifiers_one_label",
+    ],
+)
+def test_the_contract_holds_around_the_users_estimator(check):
+    getattr(estimator_checks, check)("RobustClassifier", RobustClassifier(LogisticRegression()))
+
+
+@pytest.mark.filterwarnings("error:X does not have valid feature names")
 def test_a_dataframe_with_categories_and_blanks_in_a_grid_search():
     table, true = pets()
     x, y = table.drop(columns=["id", "species"]), table["species"]

@@ -73,8 +73,8 @@ class RobustClassifier(ClassifierMixin, BaseEstimator):
 
     def fit(self, X: Any, y: Any) -> Self:
         """X is an array, a sparse matrix or a DataFrame, which may hold categories and blanks."""
+        y = column_or_1d(validate_data(self, y=y), warn=True)
         X = self._checked(X, reset=True)
-        y = column_or_1d(validate_data(self, y=y, reset=False), warn=True)
         check_classification_targets(y)
         self.classes_, numbers = np.unique(y, return_inverse=True)
         if len(self.classes_) < 2:
