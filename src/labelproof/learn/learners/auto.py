@@ -24,6 +24,7 @@ from labelproof.nets.trees import Trees
 SURE = 0.5  # VMR trusts a row whose posterior gives one class this much
 MOST_VALIDATION_ROWS = 4000
 LEAST_TREE_SHARE = 0.1
+LEAST_TREE_GAIN = 5.0  # in log likelihood. On few noisy rows, chance alone gives trees a share
 
 
 @learners.register("auto")
@@ -72,9 +73,11 @@ def _net_with_trees(
     net = fit_net(data, targets, sure, replace(schedule, checkpoints=folder))
 
     rivals = [run_net(net, data.x[held], schedule.device)[0], boosted.scores[held]]
-    blend = fit_blend(rivals, data.y[held], data.verified[held], found.matrix)
+    y, verified = data.y[held], data.verified[held]
+    alone, blend = (fit_blend(rivals[:count], y, verified, found.matrix) for count in (1, 2))
+    gain = blend.log_likelihood(rivals, y) - alone.log_likelihood(rivals[:1], y)
     pulls = blend.weights * [logits.std(axis=1).mean() for logits in rivals]
-    if (share := float(pulls[1] / pulls.sum())) < LEAST_TREE_SHARE:
+    if (share := float(pulls[1] / pulls.sum())) < LEAST_TREE_SHARE or gain < LEAST_TREE_GAIN:
         return None
     of_net, of_trees = blend.weights.tolist()
     with torch.no_grad():
