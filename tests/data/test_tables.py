@@ -312,3 +312,12 @@ def test_a_row_of_totals_gets_a_note(read):
 def test_a_number_reads_back_in_each_style(value, style):
     text = f"{value:,.2f}".translate(str.maketrans(",.", style))
     assert number(text, style[1]) == round(value, 2)
+
+
+def test_a_decimal_comma_is_judged_even_after_thousands_of_whole_numbers(tmp_path):
+    path, start = tmp_path / "late.csv", "x;label\n" + "1;a\n2;b\n2;a\n1;b\n" * 750
+    path.write_text(start + "1,5;a\n")
+    assert read_dataset(path, LABEL).x["x"].iloc[-1] == 1.5
+    path.write_text(start + "1,500;a\n")
+    with pytest.raises(InputError, match=r"could be 1500 or 1\.5"):
+        read_dataset(path, LABEL)

@@ -97,7 +97,7 @@ def decimal_marks(columns: Mapping[str, pd.Series], source: str) -> dict[str, st
     return marks
 
 
-def _written(cells: pd.Series, marks: str) -> list[str]:
+def written_with(cells: pd.Series, marks: str) -> list[str]:
     """The cells that are text and hold one of these marks."""
     texts = [] if cells.dtype.kind in "fiub" else cells.to_numpy(object)
     return [t for t in texts if isinstance(t, str) and (marks[0] in t or marks[-1] in t)]
@@ -107,7 +107,7 @@ def _marks_shown(cells: pd.Series) -> dict[str, str]:
     """For each mark, a cell that is a number only with that mark."""
     shown = {}
     for mark, other in ".,", ",.":
-        for cell in _written(cells, mark):
+        for cell in written_with(cells, mark):
             if number(cell, other) is None and np.isfinite(number(cell, mark) or np.nan):
                 shown[mark] = cell.strip()
                 break
@@ -115,7 +115,7 @@ def _marks_shown(cells: pd.Series) -> dict[str, str]:
 
 
 def _refuse_doubtful_commas(cells: pd.Series, source: str) -> None:
-    for cell in _written(cells, ","):
+    for cell in written_with(cells, ","):
         as_point, as_comma = number(cell, "."), number(cell, ",")
         if as_point is not None and as_comma is not None:
             raise InputError(

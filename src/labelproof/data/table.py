@@ -59,6 +59,10 @@ class TableReader:
             raise InputError(f"{name} needs a label column. {fix}. {listing(self._sheet.names)}")
         sample = self._sheet.first.head(_ROWS_TO_TYPE_BY).set_axis(self._names, axis=1)
         self._features = choose_features(sample, roles, like, name, self._located)
+        numeric = set(self._features.marks)
+        marked = any(cells.written_with(sample[name], ".,") for name in numeric)
+        # Whole numbers do not show the decimal mark, so a later comma is judged where it comes.
+        self._unmarked = set() if marked else numeric
         self._roles = replace(roles, text=self._features.text)
         self._label = None if labels == "none" else roles.label
 
@@ -100,6 +104,9 @@ class TableReader:
                 refuse_nested(chunk[name], self._name)
             for name in features.names:
                 if name in features.marks:
+                    if name in self._unmarked and cells.written_with(chunk[name], ","):
+                        self._unmarked.remove(name)
+                        features.marks.update(cells.decimal_marks({name: chunk[name]}, self._name))
                     piece, stray = cells.as_numbers(chunk[name], features.marks[name])
                     if len(stray):
                         strays[name].append(stray)

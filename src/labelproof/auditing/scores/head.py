@@ -100,7 +100,7 @@ class BoundaryDistance(Score):
         # Short sums in the features' own precision are accurate, and several times faster.
         blocks = (rows.h[block] for block in row_blocks(rows.h))
         sums = [np.ones(len(h), np.float32) @ h for h in blocks]
-        return cls(np.sum(sums, axis=0, dtype=np.float64) / len(rows))
+        return cls(np.array(sums, np.float64).sum(axis=0) / len(rows))
 
     def __call__(self, outputs: Outputs) -> np.ndarray:
         weight = outputs.head[0] - outputs.head[0].mean(axis=0)

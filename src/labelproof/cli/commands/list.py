@@ -1,6 +1,7 @@
 """`labelproof list`."""
 
 import textwrap
+from collections.abc import Iterable
 
 import typer
 
@@ -13,7 +14,7 @@ def command() -> None:
     from labelproof.learn.contract import learners
     from labelproof.nets.registry import nets
 
-    families = {
+    families: dict[str, Iterable[str]] = {
         "Learners": learners,
         "Nets": nets,
         "Scores": scores,
