@@ -2,11 +2,11 @@
 
     python benchmarks/next_strategies.py UCI EMBEDDINGS.npz --out DIR [--strategies A,B]
 
-UCI holds the Banknote, MAGIC, Adult and Letter files. EMBEDDINGS.npz is CIFAR-10N Worst as
+UCI holds the Banknote, MAGIC and Adult files. EMBEDDINGS.npz is CIFAR-10N Worst as
 `labelproof embed` writes it. A strategy named sk:CLASS is scikit-activeml's, given our model.
 Each table is points of area under the learning curve, ± half its 95% interval, and * marks p < 0.05
 after Holm's correction over a data set's conditions. Seeds from 1000 are for development, so
-confirm on others. The strategy `trusting` is `cautious` with its noise estimate held at 0.
+confirm on others.
 """
 
 import argparse
@@ -26,7 +26,6 @@ from labelproof.acquire.experiment import run_design
 from labelproof.acquire.hypotheses import corrected, estimate, tested, verdict
 from labelproof.acquire.round import DEFAULT_STRATEGY, Picks, strategies
 from labelproof.acquire.split import Subject
-from labelproof.acquire.strategies.covering import Cautious
 from labelproof.data.dataset import Columns
 from labelproof.data.read import read_dataset
 from labelproof.encoders.fit import fit_encoder
@@ -37,9 +36,8 @@ TABLES = {
     "banknote": ("data_banknote_authentication.txt", "5"),
     "magic": ("magic04.data", "11"),
     "adult": ("adult.data", "15"),
-    "letter": ("letter-recognition.data", "1"),
 }
-ROUNDS = {"breast_cancer": 10, "banknote": 10, "magic": 10, "adult": 5, "letter": 5}
+ROUNDS = {"breast_cancer": 10, "banknote": 10, "magic": 10, "adult": 5}
 ROUNDS |= {"cifar10": 5, "cifar10n_worst": 5}
 MODEL_FREE_PEERS = ("TypiClust", "MaxHerding", "CoreSet")
 PEER_OPTIONS = {"ProbabilisticAL": {"metric": "rbf"}}  # It cannot run on our model without one.
@@ -55,13 +53,6 @@ def load(name, uci, embeddings, rows=ROWS):
         data = read_dataset(embeddings)
         data = replace(data, y=data.y_true, y_true=None) if name == "cifar10" else data
     return data.take(np.random.default_rng(0).permutation(len(data))[:rows])
-
-
-@strategies.register("trusting")
-class Trusting(Cautious):
-    def __call__(self, state, n):
-        agreeing = np.eye(len(state.fit.weights))[state.fit.y].T
-        return super().__call__(replace(state, fit=replace(state.fit, held_out=agreeing)), n)
 
 
 class Peer:
@@ -126,7 +117,7 @@ def main():
     parser.add_argument("uci", type=Path)
     parser.add_argument("embeddings", type=Path)
     parser.add_argument("--out", type=Path, required=True)
-    parser.add_argument("--strategies", default=f"margin,{DEFAULT_STRATEGY},badge")
+    parser.add_argument("--strategies", default=f"margin,{DEFAULT_STRATEGY}")
     parser.add_argument("--data", default=",".join(ROUNDS))
     parser.add_argument("--rows", type=int, default=ROWS, help="drawn from each data set")
     parser.add_argument("--seeds", type=int, default=20)

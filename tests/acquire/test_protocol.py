@@ -139,11 +139,11 @@ def test_each_choice_reaches_the_trial(choice):
     assert not np.array_equal(curves(choice), curves({}), equal_nan=True)
 
 
-@given(st.integers(2, 4), st.integers(0, 99), st.integers(0, 1))
-def test_metrics_agree_with_scikit_learn_also_with_ties(classes, seed, positive):
+@given(st.integers(2, 4), st.integers(0, 99), st.integers(0, 1), st.sampled_from([0, 9]))
+def test_metrics_agree_with_scikit_learn_also_with_ties(classes, seed, positive, digits):
     rng = np.random.default_rng(seed)
     y = rng.permutation(np.arange(230) % classes)
-    logits = (rng.normal(size=(classes, 230)) + np.eye(classes)[y].T).round()
+    logits = (rng.normal(size=(classes, 230)) + np.eye(classes)[y].T).round(digits)
     scores = softmax(logits) if classes > 2 else logits - logits[::-1]
     expected = []
     for k in range(classes) if classes > 2 else [positive]:

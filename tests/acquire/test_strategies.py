@@ -10,7 +10,7 @@ from scipy.spatial.distance import cdist
 from scipy.stats import entropy
 
 from labelproof.acquire.logistic import Logistic
-from labelproof.acquire.round import Round, pick, strategies
+from labelproof.acquire.round import Round, highest, pick, strategies
 from labelproof.acquire.strategies.baselines import closeness
 from labelproof.acquire.strategies.covering import noise_estimate
 
@@ -66,6 +66,12 @@ def test_a_batch_is_not_near_copies_of_one_hard_row(name):
 
     assert copies("margin") == 10
     assert copies(name) <= 1
+
+
+@given(size=st.integers(5, 3000), n=st.integers(1, 5), levels=st.sampled_from([1, 7, 10**6]))
+def test_highest_is_the_head_of_a_stable_sort(size, n, levels):
+    scores = np.random.default_rng(size).integers(levels, size=size)
+    assert highest(scores, n).tolist() == np.argsort(-scores, kind="stable")[:n].tolist()
 
 
 def test_margin_and_entropy_take_the_top_of_their_scores(monkeypatch):

@@ -40,7 +40,8 @@ def _ranking(scores: np.ndarray, is_positive: np.ndarray) -> np.ndarray:
     first_too_many = [negatives.shape[1] * percent // 100 for percent in FALSE_POSITIVE_PERCENTS]
     results = np.empty((len(scores), 1 + len(first_too_many)))
     for result, good, bad in zip(results, positives, negatives, strict=True):
-        hits = good.searchsorted(good, "right")
+        tied = (good[1:] == good[:-1]).any()
+        hits = good.searchsorted(good, "right") if tied else np.arange(1, len(good) + 1)
         result[0] = (hits / (hits + bad.searchsorted(good, "right"))).sum()
         result[1:] = good.searchsorted(bad[first_too_many])
     return results / positives.shape[1]

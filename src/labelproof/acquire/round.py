@@ -74,6 +74,7 @@ def pick(name: str, state: Round, n: int) -> Picks:
 
 def highest(scores: np.ndarray, n: int) -> np.ndarray:
     """Positions of the `n` highest scores, best first, and the earlier first among ties."""
-    cut = np.partition(scores, -n)[-n]
-    near = np.flatnonzero(scores >= cut)
+    # The n-th highest of a sample is no higher than that of all, and far quicker to find.
+    sample = scores[:: max(1, len(scores) // (100 * n))]
+    near = np.flatnonzero(scores >= np.partition(sample, -n)[-n])
     return near[np.argsort(-scores[near], kind="stable")[:n]]

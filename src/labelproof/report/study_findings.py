@@ -140,11 +140,11 @@ def _paper(summary: Summary) -> Iterator[str]:
         for r in summary["h1"]
     )
     yield "H2. Does difficulty-dependent noise cut that gain more than random noise? " + " ".join(
-        f"{title(name)}: {by_rate(where(summary['h2'], data=name))}." for name in names
+        f"{title(name)}: {_by_rate(where(summary['h2'], data=name))}." for name in names
     )
     yield _h3(summary["h3"], summary["design"]["rates"][-1])
     yield "H4. Do wrong labels on hard rows hurt more than as many anywhere? " + " ".join(
-        f"{title(name)}: {by_rate(where(summary['h4'], data=name))}." for name in names
+        f"{title(name)}: {_by_rate(where(summary['h4'], data=name))}." for name in names
     )
     final = {r["metric"]: r for r in where(summary["final"], data="magic", noise=NONE)}
     yield (
@@ -157,7 +157,7 @@ def _paper(summary: Summary) -> Iterator[str]:
 def _h3(records: list[Record], highest: float) -> str:
     parts = ["H3. Where does the gain end?"]
     if not where(records, censored=False):
-        parts.append(f"Nowhere: on average it lasts past {words.share(highest)}.")
+        parts.append(f"On every data set, the mean gain lasts past {words.share(highest)} noise.")
     for record in records:
         place = f"On {title(record['data'])} under {NOISE_NAMES[record['noise']]}"
         if not record["censored"]:
@@ -169,11 +169,11 @@ def _h3(records: list[Record], highest: float) -> str:
     return " ".join(parts)
 
 
-def by_rate(records: list[Record]) -> str:
+def _by_rate(records: list[Record]) -> str:
     """The rates at which a difference is significantly negative, and those where it is positive."""
     below, above = (significant(records, sign) for sign in (-1, 1))
     parts = [
-        f"{answer}, at {'every rate' if found == records else words.rates_of(found)}"
+        f"{answer}, at {words.rates_among(found, records)}"
         for answer, found in (("yes", below), ("the opposite", above))
         if found
     ]

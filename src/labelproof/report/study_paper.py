@@ -6,7 +6,7 @@ from labelproof.acquire.curves import DIFFICULTY, NONE, RCN
 from labelproof.acquire.hypotheses import Record, verdict
 from labelproof.acquire.paper import BREAST_CANCER, MAGIC
 from labelproof.report import study_words as words
-from labelproof.report.study_findings import Summary, by_rate, significant
+from labelproof.report.study_findings import Summary, significant
 from labelproof.report.study_tables import Entry, Table, difference, split_interval
 from labelproof.report.study_words import METRIC_NAMES, NOISE_NAMES, points, title, where
 
@@ -38,9 +38,14 @@ def _h2(summary: Summary) -> Iterator[Claim]:
         if name == BREAST_CANCER:
             rates = cancer["significant_rates"]
             reach = f"{words.share(rates[0])} to {words.share(rates[-1])}"
-            stated = f"{_span(cancer['range'])}; yes, at {reach}"
-        found = f"{_span(record['mean'] for record in ours)}; {by_rate(ours)}"
-        yield f"H2, {title(name)}", stated, found, rates == [r["rate"] for r in ours if verdict(r)]
+            stated = f"{_span(cancer['range'])}; significant at {reach}"
+        decided = [record for record in ours if verdict(record)]
+        found = f"{_span(record['mean'] for record in ours)}; "
+        found += (
+            f"significant at {words.rates_among(decided, ours)}" if decided else "not significant"
+        )
+        agrees = rates == [r["rate"] for r in decided] and not significant(ours, 1)
+        yield f"H2, {title(name)}", stated, found, agrees
 
 
 def _h3(summary: Summary) -> Claim:

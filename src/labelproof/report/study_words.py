@@ -62,6 +62,10 @@ def rates_of(records: Iterable[Record]) -> str:
     return joined(share(record["rate"]) for record in records)
 
 
+def rates_among(found: list[Record], tried: list[Record]) -> str:
+    return "every rate" if found == tried else rates_of(found)
+
+
 def conditions_of(records: list[Record]) -> str:
     """As in 'no added noise, and with random noise at 10% and 20%'."""
     kinds = dict.fromkeys(record["noise"] for record in records)

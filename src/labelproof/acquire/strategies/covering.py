@@ -15,7 +15,7 @@ from labelproof.acquire.newton_cg import softmax
 from labelproof.acquire.round import Picks, Round, highest, strategies
 from labelproof.acquire.strategies.baselines import closeness
 
-# Chosen on development seeds: see docs/methods/study.md.
+# Chosen on development seeds. docs/results/study.md shows how they do on others.
 FOCUS, FOCUS_PER_NOISE, BALANCE = 2, 10, 2
 
 _PICKS_PER_SAMPLE, _SMALLEST_SAMPLE, _SAMPLE_PER_PICK = 100, 300, 10
