@@ -73,7 +73,7 @@ def _check_request(n: int, seed: int, strategy: str | None, second_opinions: boo
 
 def _refuse_to_overwrite(data: Source, out: PathLike | None) -> None:
     if out is not None and isinstance(data, str | os.PathLike):
-        source, target = Path(data).expanduser(), Path(out)
+        source, target = Path(data).expanduser(), Path(out).expanduser()
         if source.exists() and target.exists() and source.samefile(target):
             raise InputError(f"--out {out} is the data itself, which would be lost. Name another.")
 

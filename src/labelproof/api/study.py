@@ -110,7 +110,7 @@ def _folders(out: PathLike | None) -> Iterator[tuple[Path | None, Path]]:
             yield None, Path(scratch)
     else:
         with output_folder(out) as staging:
-            yield staging, Path(out) / "cells"
+            yield staging, Path(out).expanduser() / "cells"
 
 
 def _refuse_with_paper(flags: Mapping[str, object]) -> None:

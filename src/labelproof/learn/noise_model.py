@@ -27,8 +27,8 @@ LEVEL_PRIOR = np.array([len(LEVELS) - 1.0] + [1.0] * (len(LEVELS) - 1))
 # rises between these two values, the prior is tilted by a power of the level between these two.
 CLUSTERED = (0.7, 0.9), (0.0, 4.0)
 # People err most where classes meet, and there the likelihood takes errors for overlap. So once
-# noise is beyond doubt (this gain in log likelihood), the level is raised for as long as it keeps
-# this share of the gain, until the mean confidence suits the clustering.
+# noise is beyond doubt (this gain in log likelihood), the level is raised to 2, and on for as long
+# as it keeps this share of the gain, until the mean confidence suits the clustering.
 CERTAIN_GAIN, KEPT_GAIN = 5.0, 0.25
 SHARP_ENOUGH = (0.7, 0.86), (0.8, 0.97)
 
@@ -114,7 +114,7 @@ def _fit_sharpness(scores: Sequence[np.ndarray], y: np.ndarray, verified: np.nda
         enough = KEPT_GAIN * gains[chosen]
         while (
             chosen + 1 < len(LEVELS)
-            and gains[chosen + 1] > enough
+            and (chosen == 1 or gains[chosen + 1] > enough)
             and fit.confidence(fits[chosen][0]) < np.interp(clustering, *SHARP_ENOUGH)
         ):
             chosen += 1

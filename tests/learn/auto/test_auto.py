@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from sklearn.datasets import load_digits
+from sklearn.datasets import load_breast_cancer, load_digits
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import f1_score
 
@@ -96,3 +96,16 @@ def test_later_rounds_unlearn_errors_that_depend_on_the_input():
         for found in (first, refine(first, scores, data, 0))
     )
     assert after < 0.8 * before
+
+
+def test_a_small_table_with_40_percent_wrong_labels_is_not_memorised():
+    x, true = load_breast_cancer(return_X_y=True)
+    x = ((x - x.mean(axis=0)) / x.std(axis=0)).astype(np.float32)
+    accuracies = []
+    for seed in range(3):
+        rows = np.random.default_rng(seed).permutation(len(x))
+        y = true[rows[:400]] ^ (np.arange(400) < 160)
+        accuracies.append(
+            np.mean(fit(x[rows[:400]], y, "table")[1](x[rows[400:]]) == true[rows[400:]])
+        )
+    assert np.median(accuracies) > 0.8

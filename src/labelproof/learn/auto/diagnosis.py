@@ -19,6 +19,7 @@ MOST_CLASSES_TO_BOOST = 10
 # Screening again pays once this share of the labels has been corrected.
 ROUNDS, NOISY = 2, 0.15
 PILOT_ROWS = 4000
+FAINT = 0.05  # If the screens explain less of the labels' entropy, a label is nearly all chance.
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,8 +95,12 @@ def diagnose(scores: Mapping[str, np.ndarray], y: np.ndarray, verified: np.ndarr
     unjudged = unjudged_classes(posterior, y)
 
     counts = np.bincount(y)
-    skill = model.log_likelihood(members, y) - xlogy(counts, counts / len(y)).sum()
-    if skill < len(members) + 3:  # about what the blend's free weights gain on random labels
+    entropy = -xlogy(counts, counts / len(y)).sum()
+    skill = model.log_likelihood(members, y) + entropy
+    if skill < len(members) + 1.5:  # about what the blend's free weights gain on random labels
+        if len(members) > 1 and "linear" in scores:
+            # A faint signal may still show in the steadiest screen, which has one weight to fit.
+            return diagnose({"linear": scores["linear"]}, y, verified)
         warn(
             "No model could predict the labels from the inputs better than guessing, so wrong "
             "labels cannot be told from right ones. All are used as given. Check the label "
@@ -108,6 +113,8 @@ def diagnose(scores: Mapping[str, np.ndarray], y: np.ndarray, verified: np.ndarr
     # Going part of the way to the prediction keeps a net from fitting that.
     probs = model.class_probs(members)
     overlap = min(0.5, 2 * (1 - probs.max(axis=1).mean()))
+    if overlap == 0.5 and skill < FAINT * entropy:
+        overlap = 1.0
     targets = keep_labels((1 - overlap) * posterior + overlap * probs, y, kept)
     pulls = model.weights * [one.std(axis=1).mean() + 1e-12 for one in members]
     shares = dict(zip(scores, (pulls / pulls.sum()).round(3).tolist(), strict=True))

@@ -104,6 +104,8 @@ def _fit_ridge(x: np.ndarray, y: np.ndarray, n_classes: int) -> _Ridge:
         error = float(np.mean((left_out - targets) ** 2))
         if best is None or error < best.error:
             coefficients = axes @ rotated
+            # Leaving a row out lowers its own class's intercept, which would drown a faint signal.
+            left_out += (targets - shares) / max(1, len(x) - 1)
             best = _Ridge(coefficients, shares - centre @ coefficients, left_out, error)
     assert best is not None
     return best
