@@ -86,7 +86,7 @@ def test_tables_give_the_mean_and_students_interval(out, results):
     ce = results.query("data == 'train' and learner == 'ce'")
     host, helped = ce[ce.vmr == 0], ce[ce.vmr > 0]
     assert table_row(out, "synthetic-far-auroc", "ce + VMR") == [interval_text(helped.far_auroc)]
-    assert table_row(out, "taxonomy-train-sym-0-4", "ce")[6:8] == [
+    assert table_row(out, "taxonomy-train-sym-0-4", "ce")[7:9] == [
         interval_text(host.wrong_low_mass),
         interval_text(host.wrong_low_auroc),
     ]

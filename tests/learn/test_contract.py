@@ -63,13 +63,13 @@ def check(learned, data):
 
 
 def test_learns_through_noise_and_finds_it(learner):
-    data, truth = blobs((50, 50, 50), wrong=0.2, verified=[0, 1])
+    data, truth = blobs((50, 50, 50), wrong=0.2, verified=[0])
     learned = learner.fit(data, replace(SHORT, epochs=10))
     assert (check(learned, data).argmax(1) == truth).mean() > 0.9
     suspect, wrong = learned.posterior[np.arange(150), data.y] < 0.5, data.y != truth
     assert 2 * (suspect & wrong).sum() / (suspect.sum() + wrong.sum()) > 0.8
-    assert (learned.posterior[[0, 1], data.y[:2]] == 1).all()
-    assert learned.trusted is None or learned.trusted[:2].all()
+    assert learned.posterior[0, data.y[0]] == 1
+    assert learned.trusted is None or learned.trusted[0]
 
 
 def test_images_with_vmr_and_a_net_that_can_be_stored(method):
@@ -98,11 +98,12 @@ def test_awkward_sizes(method, sizes):
     check(method.fit(data, replace(SHORT, vmr=0.1)), data)
 
 
-def test_random_labels_on_identical_rows(method):
-    data = training_set(
-        np.zeros((24, 3), np.float32), np.random.default_rng(0).integers(3, size=24)
-    )
-    check(method.fit(data, SHORT), data)
+def test_random_labels_on_identical_rows_of_which_the_verified_ones_stand(method):
+    y = np.random.default_rng(0).integers(3, size=24)
+    data = training_set(np.zeros((24, 3), np.float32), y, verified=range(4))
+    check(learned := method.fit(data, SHORT), data)
+    assert (learned.posterior[range(4), y[:4]] == 1).all()
+    assert learned.trusted[:4].all()
 
 
 @pytest.mark.parametrize("spared", [0, 1], ids=["no row", "no row but one class's"])

@@ -99,6 +99,13 @@ def test_a_checkpoint_that_does_not_fit_is_not_used(cause, tmp_path, monkeypatch
         assert same_weights(CE.fit(DATA, schedule).net, CE.fit(DATA, SHORT).net)
 
 
+def test_rrl_cleans_wide_vectors_before_it_memorises_them():
+    data, truth = blobs((150,) * 4, wrong=0.55, width=128, kind="embeddings")
+    data.x[:, :32] += 1.5 * np.eye(4, dtype=np.float32)[truth].repeat(8, axis=1)
+    learned = learners["rrl"](judges_labels=False).fit(data, Schedule(epochs=6))
+    assert (run_net(learned.net, data.x)[0].argmax(1) == truth).mean() > 0.9
+
+
 def test_judging_the_labels_does_not_change_the_net():
     data, _ = blobs(wrong=0.2)
     judged, plain = CE.fit(data, SHORT), replace(CE, judges_labels=False).fit(data, SHORT)

@@ -40,4 +40,4 @@ def test_the_guide_s_learner_trains_from_the_command_line(cli, tmp_path, monkeyp
 
     assert finished.status == 0, finished.err
     labels = pd.read_csv(tmp_path / "run/labels.csv").sort_values("row")
-    assert (labels["suggested"] == truth).mean() > 0.95
+    assert (labels["suggested"] != truth).sum() < (data.y != truth).sum() / 2

@@ -184,7 +184,7 @@ def _collapse(scope: str, hosts: pd.DataFrame, clean: pd.DataFrame) -> Finding:
         return Finding("collapse", scope, doubt=lack)
     name = "Change in mistakes-against-OOD AUROC"
     checks = [Check(name, _mean(cells, "change"), True, "below", -LEAST_COLLAPSE)]
-    if len(published := cells[cells.learner == "dividemix"]):
+    if len(published := cells[(cells.learner == "dividemix") & cells.change.notna()]):
         checks.append(Check("The same, for dividemix alone", _mean(published, "change"), True))
     return Finding("collapse", scope, checks)
 
@@ -229,4 +229,5 @@ def _agreement(first: pd.DataFrame, second: pd.DataFrame) -> Estimate:
 
 
 def _too_few_learners(claim: str, scope: str) -> Finding:
-    return Finding(claim, scope, doubt=f"It needs at least {FEWEST_LEARNERS} learners without VMR.")
+    lack = f"It needs at least {FEWEST_LEARNERS} learners without VMR, each run with every seed."
+    return Finding(claim, scope, doubt=lack)

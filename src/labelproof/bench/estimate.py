@@ -22,9 +22,9 @@ from labelproof.learn.contract import Schedule, TrainingSet, learners
 from labelproof.learn.learners.ce import CrossEntropy
 from labelproof.nets.device import pick_device
 
-# An epoch's time as a multiple of plain cross-entropy's, from benchmarks/bench_costs.py.
-_COSTS = {"ce": 1.0, "gce": 1.0, "mixup": 1.2, "auto": 1.5}
-_OTHER_COST, _VMR_COST = 6.0, 1.15
+# A cell's time as a rough multiple of plain cross-entropy's, from the grids in benchmarks/.
+_COSTS = {"ce": 1.0, "gce": 1.0, "gce+cl": 1.0, "mixup": 1.2, "auto": 2.0, "l2b": 2.0, "rrl": 3.0}
+_OTHER_COST, _VMR_COST = 4.5, 1.15
 _SECONDS_AROUND_TRAINING = 0.5
 _EMBEDDING_WIDTH = 384
 # So that a dry run downloads nothing: the rows and the side of each named training set.
@@ -111,7 +111,7 @@ def _row_seconds(size: _Size, net: str | None, device: str) -> float:
     try:
         for epochs in (1, 1, 3):  # The first only warms up.
             started = time.perf_counter()
-            CrossEntropy().run(data, Schedule(net, epochs, device=device))
+            CrossEntropy(judges_labels=False).run(data, Schedule(net, epochs, device=device))
             times.append(time.perf_counter() - started)
     finally:
         torch.set_num_threads(threads)

@@ -57,7 +57,10 @@ class Benchmark:
 def by_setting(cells: pd.DataFrame) -> Iterator[tuple[str, pd.DataFrame]]:
     """Each data set and noise, in the grid's order, under its title."""
     for (data, noise), rows in cells.groupby(SETTING, sort=False):
-        yield str(data) if noise == "none" else f"{data} {noise}", rows
+        if noise != "none":
+            yield f"{data} {noise}", rows
+        else:
+            yield f"{data} clean" if rows.noise_kind.iloc[0] == CLEAN else str(data), rows
 
 
 def gather(trials: Sequence[Trial], outcomes: Sequence[Outcome], shelf: Shelf) -> Benchmark:

@@ -32,7 +32,7 @@ _GROUPS = ["Right, high", "Right, low", "Wrong, high", "Wrong, low"]
 _RANKED = "Best in bold, runner-up underlined."
 _PAIRED = (
     "Points of change from the same learner without VMR, on the same labels and seed. "
-    "Bold where the interval leaves out zero."
+    "Bold where a change shows and its interval leaves out zero."
 )
 
 
@@ -108,8 +108,8 @@ def _noise_title(setting: pd.DataFrame) -> str:
 
 
 def _taxonomy(benchmark: Benchmark) -> Iterator[Table]:
-    heads = [(group, figure) for group in _GROUPS for figure in ("mass", "AUROC")]
-    heads.append(("All wrong", "AUROC"))
+    heads = [("All wrong", "AUROC")]
+    heads += [(group, figure) for group in _GROUPS for figure in ("mass", "AUROC")]
     for setting, cells in by_setting(benchmark.finished):
         sets = benchmark.sets[cells.data.iloc[0]]
         far = sum(rows for role, rows in sets.items() if role.startswith("far:"))
@@ -118,7 +118,7 @@ def _taxonomy(benchmark: Benchmark) -> Iterator[Table]:
             f"The fifth group is the {far:,} pooled far-OOD rows, against which each AUROC is "
             "taken, with Energy."
         )
-        rows = _rows(cells, [_column(cells, figure) for figure in [*TAXONOMY, MISTAKES]])
+        rows = _rows(cells, [_column(cells, figure) for figure in [MISTAKES, *TAXONOMY]])
         title = f"The five groups (%) on {setting}"
         yield Table("taxonomy", f"taxonomy {setting}", title, note, heads, rows)
 
@@ -184,6 +184,7 @@ def _ranked(column: Mapping[str, Entry], lower_is_better: bool = False) -> dict[
 def _clear_of_zero(column: Mapping[str, Entry]) -> dict[str, Entry]:
     def marked(entry: Entry) -> Entry:
         low, high = entry.estimate.interval or (0, 0)
-        return entry if low <= 0 <= high else replace(entry, mark="bold")
+        prints_as_zero = round(100 * (entry.estimate.value or 0), 1) == 0
+        return entry if low <= 0 <= high or prints_as_zero else replace(entry, mark="bold")
 
     return {name: marked(entry) for name, entry in column.items()}

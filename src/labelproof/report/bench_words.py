@@ -24,7 +24,8 @@ def check_text(check: Check) -> str:
     if interval is not None:
         low, high = interval if check.points else (max(interval[0], -1), min(interval[1], 1))
         text += f" ({shown(low)} to {shown(high)})"
-    return f"{text}; claimed {check.side} {shown(check.limit)}." if check.side else f"{text}."
+    limit = f". To hold, it must be {check.side} {shown(check.limit)}" if check.side else ""
+    return f"{text}{limit}."
 
 
 def leaders(benchmark: Benchmark) -> list[dict[str, str]]:

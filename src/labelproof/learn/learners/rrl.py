@@ -14,7 +14,7 @@ from labelproof.learn.method import Method, Presets
 from labelproof.learn.optimise import cosine
 from labelproof.learn.parts import Mix, fill_from, ramp
 from labelproof.learn.run import Run
-from labelproof.learn.selectors import neighbours, settle
+from labelproof.learn.selectors import lowest_by_class, neighbours, settle
 
 WIDTH, TEMPERATURE = 50, 0.3
 
@@ -31,23 +31,28 @@ def prototype_loss(v: Tensor, prototypes: Tensor, targets: Tensor, mask: Tensor)
 @learners.register("rrl")
 @dataclass(frozen=True, kw_only=True)
 class Rrl(Method):
-    """A given label stands while its soft label exceeds `keep_above`: η, or about 1 / K."""
+    """A given label stands while its soft label exceeds `keep_above`: η, or about 1 / K.
+
+    Labels are cleaned from epoch `clean_from`: 5, or at once on wide vectors.
+    """
 
     paper_epochs: int = 200
-    clean_from: int = 5
+    clean_from: int | None = None
     keep_above: float | None = None
     prototype_ramp: int = 0
 
     selects: ClassVar[bool] = True
     presets: ClassVar[Presets] = {
-        "cifar10": {"keep_above": 0.1},
-        "cifar10-asym": {"keep_above": 0.4, "prototype_ramp": 40},
+        "cifar10": {"keep_above": 0.1, "clean_from": 5},
+        "cifar10-asym": {"keep_above": 0.4, "prototype_ramp": 40, "clean_from": 5},
         "cifar100": {"keep_above": 0.02, "prototype_ramp": 40, "clean_from": 15},
     }
 
     def train(self, run: Run) -> None:
         (net,) = run.new_members(1, autoencoder)
-        start = run.warm_up(self.clean_from, run.budget)
+        # Wide vectors are memorised by the third pass, and no neighbour can undo that.
+        at_once = run.wide and self.clean_from is None
+        start = 0 if at_once else run.warm_up(self.clean_from or 5, run.budget)
         soft = run.keep("soft", torch.zeros_like(run.given))
         prototypes = run.keep("prototypes", soft.new_zeros(run.k, WIDTH))
         for epoch in run.epochs(run.budget, cosine(floor=0.01), warm_up=start):
@@ -66,9 +71,9 @@ class Rrl(Method):
                 run.step(self.loss(run, net, rows, prototypes, mixed), net)
 
     def warm_up(self, run: Run, net: Member) -> None:
-        """100 steps, but no more than two passes over a small set."""
+        """100 steps, but no more than two passes over a small set, or one over wide vectors."""
         batches = run.stream(torch.arange(run.n, device=run.device), run.batch)
-        for _ in range(min(100, 2 * run.steps_per_pass())):
+        for _ in range(min(100, (1 if run.wide else 2) * run.steps_per_pass())):
             rows = next(batches)
             h, z = net(run.view(rows))
             rebuilt = net.heads["decode"](net.heads["encode"](h))
@@ -79,6 +84,10 @@ class Rrl(Method):
         usual = (5 * run.prior).clamp(0.02, 0.5) if run.wide else run.prior.clamp_min(0.02)
         floor = usual if self.keep_above is None else self.keep_above
         likely = ((soft > floor) * run.given).any(1) | run.verified
+        if run.wide:
+            # A class can miss so high a floor, and one with no trusted row never comes back.
+            doubt = -(soft * run.given).sum(1)
+            likely |= lowest_by_class(doubt, run.y, (run.class_sizes // 10).clamp_min(1))
         return torch.where(likely[:, None], run.given, soft)
 
     def clean(self, run: Run, soft: Tensor, p: Tensor, u: Tensor) -> None:
