@@ -42,7 +42,7 @@ def profile(cells: pd.DataFrame, path: Path) -> str:
     learners, weights = list(cells.learner.unique()), sorted(cells.vmr.unique())
     height = 0.9 + 0.3 * len(learners)
     with new_figure(_WIDTH, height) as figure:
-        panels = _panels(figure, 1, len(figures), left=1.0, top=0.55, bottom=0.3, wspace=0.14)[0]
+        panels = _panels(figure, 1, len(figures), left=1.0, top=0.55, bottom=0.3, wspace=0.28)[0]
         for axes, name in zip(panels, figures, strict=True):
             for place, weight in enumerate(weights):
                 shift = 0.6 * ((place + 0.5) / len(weights) - 0.5)
