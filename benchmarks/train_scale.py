@@ -30,7 +30,8 @@ def timed(*args):
     _, status, usage = os.wait4(process.pid, 0)
     if status:
         raise SystemExit(f"{args[0]} failed")
-    return f"{args[0]} {time.perf_counter() - started:.0f} s, {usage.ru_maxrss / 1e6:.2f} GB"
+    seconds, cpu = time.perf_counter() - started, usage.ru_utime + usage.ru_stime
+    return f"{args[0]} {seconds:.0f} s ({cpu:.0f} s of CPU), {usage.ru_maxrss / 1e6:.2f} GB"
 
 
 if __name__ == "__main__":

@@ -27,7 +27,7 @@ from labelproof.model.settings import Settings
 
 TABLE_NOISE = ["none", "sym-exclusive:0.2", "sym-exclusive:0.4", "asym:0.3"]
 TEXT_NOISE = ["sym-exclusive:0.2"]
-# Defaults were chosen on the first half, with other seeds and splits. The second is untouched.
+# Defaults were chosen on the first half, with other seeds and splits. See docs/results/training.md.
 HALVES = {
     "development": dict.fromkeys(["banknote", "magic", "letter"], TABLE_NOISE)
     | {"cifar10n-aggregate": ["none"], "cifar10n-worst": ["none"], "reuters": TEXT_NOISE},
