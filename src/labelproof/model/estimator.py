@@ -16,7 +16,7 @@ from labelproof.data.read import read_dataset
 from labelproof.data.schema import Schema
 from labelproof.encoders.fit import fit_encoder
 from labelproof.learn.auto.boosting import assign_folds
-from labelproof.learn.auto.diagnosis import diagnose, refine, screen
+from labelproof.learn.auto.diagnosis import diagnose_in_rounds, screen
 from labelproof.learn.contract import TrainingSet
 from labelproof.model.findings import LabelFindings
 from labelproof.model.predictor import Predictor
@@ -94,7 +94,7 @@ class RobustClassifier(ClassifierMixin, BaseEstimator):
             posterior = learned.posterior
         else:
             scores = screen(rows.x, rows, seed) | {"estimator": self._held_out(X, numbers, seed)}
-            posterior = refine(diagnose(scores, numbers, nobody), scores, rows, seed).posterior
+            posterior = diagnose_in_rounds(scores, rows, seed).posterior
             self.estimator_ = clone(self.estimator).fit(X, self.classes_[posterior.argmax(axis=1)])
         findings = LabelFindings(data, posterior, nobody)
         self.p_wrong_, self.suspect_ = findings.p_wrong, findings.suspect

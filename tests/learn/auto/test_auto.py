@@ -6,7 +6,7 @@ from sklearn.metrics import f1_score
 
 from labelproof import InputWarning
 from labelproof.data.layout import Layout
-from labelproof.learn.auto.diagnosis import diagnose, refine, screen
+from labelproof.learn.auto.diagnosis import diagnose, diagnose_in_rounds, screen
 from labelproof.learn.contract import Schedule, TrainingSet, learners
 from labelproof.model.predictor import Predictor
 
@@ -93,7 +93,7 @@ def test_later_rounds_unlearn_errors_that_depend_on_the_input():
     first = diagnose(scores, y, data.verified)
     before, after = (
         np.mean(found.posterior.argmax(axis=1) != true)
-        for found in (first, refine(first, scores, data, 0))
+        for found in (first, diagnose_in_rounds(scores, data, 0))
     )
     assert after < 0.8 * before
 

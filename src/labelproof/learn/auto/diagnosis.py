@@ -65,14 +65,13 @@ def boost_if_suited(
     return boost(data.x, data.y, data.n_classes, seed)
 
 
-def refine(
-    found: Diagnosis, scores: Mapping[str, np.ndarray], data: TrainingSet, seed: int
-) -> Diagnosis:
-    """Screen embeddings again, under the corrected labels.
+def diagnose_in_rounds(scores: Mapping[str, np.ndarray], data: TrainingSet, seed: int) -> Diagnosis:
+    """Diagnose, and then screen embeddings again under the corrected labels.
 
     People's errors depend on the input, so the first screens have learned some of them. The
     neighbours' votes stay as they were, which keeps the rounds from drifting.
     """
+    found = diagnose(scores, data.y, data.verified)
     if data.layout.kind != "embeddings":
         return found
     again = {"linear": screens.linear_scores}

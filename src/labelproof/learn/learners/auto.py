@@ -12,7 +12,7 @@ import torch
 
 from labelproof.core.errors import InputError
 from labelproof.learn.auto.boosting import Boosted
-from labelproof.learn.auto.diagnosis import Diagnosis, boost_if_suited, diagnose, refine, screen
+from labelproof.learn.auto.diagnosis import Diagnosis, boost_if_suited, diagnose_in_rounds, screen
 from labelproof.learn.auto.pictures import coarse_pixels, held_out_net_scores
 from labelproof.learn.auto.recipe import default_epochs, fit_net, needs_conv_net
 from labelproof.learn.contract import Learned, Schedule, TrainingSet, learners
@@ -41,7 +41,7 @@ class Auto:
         # A user who names a net gets that net, though the trees still help to judge the labels.
         if boosted := boost_if_suited(data, scores, schedule.seed):
             scores["boosting"] = boosted.scores
-        found = refine(diagnose(scores, data.y, data.verified), scores, data, schedule.seed)
+        found = diagnose_in_rounds(scores, data, schedule.seed)
 
         learned = None
         if boosted and schedule.net is None:
