@@ -117,9 +117,9 @@ def test_psscl_s_warm_up_loss_is_bounded():
 
 def test_psscl_s_presets_warm_up_on_gce_alone():
     z, y = torch.tensor([[9.0, -9.0]]), torch.tensor([1])
-    assert psscl.Psscl().warm_up_loss(z, y, done=0.4) == cross_entropy(z, y)
+    assert psscl.Psscl().warm_up_loss_at(0.4)(z, y) == cross_entropy(z, y)
     for settings in psscl.Psscl.presets.values():
-        assert psscl.Psscl(**settings).warm_up_loss(z, y, done=0) <= 1 / 0.7
+        assert psscl.Psscl(**settings).warm_up_loss_at(0)(z, y) <= 1 / 0.7
 
 
 def test_psscl_learns_many_classes_in_a_short_run():

@@ -3,6 +3,7 @@
 Despite the name, no contrastive term reads a label.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import ClassVar
 
@@ -35,7 +36,10 @@ class Psscl(LongReMix):
         name: {**settings, "gce_from": 0.0} for name, settings in PUBLISHED.items()
     }
 
-    def warm_up_loss(self, z: Tensor, y: Tensor, done: float = 1.0) -> Tensor:
+    def warm_up_loss(self, z: Tensor, y: Tensor) -> Tensor:
+        return generalised_cross_entropy(z, y)
+
+    def warm_up_loss_at(self, done: float) -> Callable[[Tensor, Tensor], Tensor]:
         # GCE weighs a row by p^0.7, so a new net learns K^0.7 times slower, and a class that
         # falls behind is never learned. The paper's thousands of steps hide that.
-        return (cross_entropy if done < self.gce_from else generalised_cross_entropy)(z, y)
+        return cross_entropy if done < self.gce_from else self.warm_up_loss

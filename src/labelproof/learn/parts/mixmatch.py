@@ -1,7 +1,7 @@
 """What DivideMix, LongReMix, UNICON and PSSCL share: two nets, a warm-up, then MixMatch."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import ClassVar
 
@@ -52,9 +52,12 @@ class MixMatchMethod(Method):
 
     selects: ClassVar[bool] = True
 
-    def warm_up_loss(self, z: Tensor, y: Tensor, done: float = 1.0) -> Tensor:
-        """`done` is the share of the warm-up that has passed."""
+    def warm_up_loss(self, z: Tensor, y: Tensor) -> Tensor:
         return cross_entropy(z, y) + (negative_entropy(z) if self.penalise_confidence else 0)
+
+    def warm_up_loss_at(self, done: float) -> Callable[[Tensor, Tensor], Tensor]:
+        """`done` is the share of the warm-up that has passed."""
+        return self.warm_up_loss
 
     def stage(
         self, run: Trainer, epochs: int, rate: Rate, divider: Divider, last: bool = True
@@ -70,7 +73,7 @@ class MixMatchMethod(Method):
                 for net in nets:
                     for rows in run.batches():
                         z = net(run.view(rows))[1]
-                        run.step(self.warm_up_loss(z, run.y[rows], run.time / warm_up), net)
+                        run.step(self.warm_up_loss_at(run.time / warm_up)(z, run.y[rows]), net)
                 continue
             if epoch == warm_up:
                 revise_prior(run, nets)
