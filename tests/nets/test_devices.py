@@ -8,11 +8,12 @@ import pytest
 import torch
 from stand_in_device import DeviceFault, stand_in
 from torch import nn
-from training import blobs, pictures, same_weights
+from training import blobs, new_run, pictures, same_weights
 
 import labelproof
 from labelproof.learn.contract import Schedule, learners
 from labelproof.learn.loop.method import Method
+from labelproof.learn.parts.selectors import neighbours
 from labelproof.nets.device import exact_convolutions
 
 pytestmark = pytest.mark.filterwarnings("ignore::labelproof.InputWarning")
@@ -76,6 +77,18 @@ def test_every_learner_trains_on_images_on_mps(quick_learner):
         learned = quick_learner.fit(pictures(12), replace(SHORT, net=small_net()))
     assert {"conv2d", "batch_norm", "backward"} <= device.calls
     assert np.isfinite(learned.posterior).all()
+
+
+def test_a_gpu_finds_the_neighbours_that_the_cpu_does(monkeypatch):
+    monkeypatch.setattr("labelproof.learn.parts.selectors.ROWS_AT_ONCE", 20)
+    data, _ = blobs()
+    u = nn.functional.normalize(torch.tensor(data.x))
+    here = neighbours(new_run(learners["rrl"](), data), u, 5)
+    with stand_in("cuda") as device:
+        run = new_run(learners["rrl"](), data, device="cuda")
+        there = [one.cpu() for one in neighbours(run, u.to("cuda"), 5)]
+    assert "topk" in device.calls
+    torch.testing.assert_close(there, list(here))
 
 
 @pytest.mark.parametrize("kind", ["cuda", "mps"])

@@ -11,6 +11,7 @@ from labelproof.learn.loop.trainer import Trainer
 from labelproof.neighbors.search import nearest_others
 
 SMALL_CLASS, HANDFUL = 50, 5
+ROWS_AT_ONCE = 2048
 
 
 def few_columns(run: Trainer) -> bool:
@@ -110,8 +111,20 @@ def settle(run: Trainer, trusted: Tensor, losses: Tensor) -> Tensor:
 def neighbours(run: Trainer, u: Tensor, paper_count: int) -> tuple[Tensor, Tensor]:
     """The similarities and row numbers of each unit vector's nearest others."""
     count = min(paper_count, max(5, run.n // (4 * run.k)), run.n - 1)
+    if run.device.type == "cuda" and run.n > ROWS_AT_ONCE:
+        # On a core, the search would take many times as long as the GPU's epoch.
+        return _neighbours_on_device(u.detach().float(), count)
     found = nearest_others(u.detach().float().cpu().numpy(), count)
     return run.dice.send(1 - found.squared_distances / 2), run.dice.send(found.positions)
+
+
+def _neighbours_on_device(u: Tensor, count: int) -> tuple[Tensor, Tensor]:
+    found = []
+    for start in range(0, len(u), ROWS_AT_ONCE):
+        similarities = u[start : start + ROWS_AT_ONCE] @ u.T
+        similarities.diagonal(start).fill_(-torch.inf)
+        found.append(similarities.topk(count))
+    return torch.cat([one.values for one in found]), torch.cat([one.indices for one in found])
 
 
 def clean_rows(run: Trainer, losses: Tensor) -> Tensor:

@@ -1,6 +1,7 @@
 """Operations that move pixels, each image by its own amount."""
 
 import numpy as np
+import torch
 from torch import Tensor
 from torch.nn.functional import affine_grid, grid_sample, pad
 
@@ -15,10 +16,13 @@ def crop_and_flip(images: Tensor, dice: RandomSource) -> Tensor:
     n, height, width, channels = images.shape
     margin = max(1, min(height, width) // 8)
     padded = pad(images, (0, 0, margin, margin, margin, margin))
-    top, left = dice.host.integers(2 * margin + 1, size=(2, n, 1))
-    across = np.where(dice.host.random((n, 1)) < 0.5, np.arange(width)[::-1], np.arange(width))
-    lines = (np.arange(n)[:, None] * padded.shape[1] + top + np.arange(height)) * padded.shape[2]
-    pixels = dice.send(lines)[:, :, None] + dice.send(left + across)[:, None, :]
+    top, left = dice.host.integers(2 * margin + 1, size=(2, n))
+    flipped = dice.host.random(n) < 0.5
+    # Two numbers for each image, since a large copy to a GPU holds up its queue of work.
+    starts = (np.arange(n) * padded.shape[1] + top) * padded.shape[2] + left + flipped * (width - 1)
+    start, step = dice.send(np.stack([starts, 1 - 2 * flipped]))[..., None, None]
+    down, across = (torch.arange(side, device=dice.device) for side in (height, width))
+    pixels = start.add(down[:, None], alpha=padded.shape[2]).addcmul(step, across)
     return padded.reshape(-1, channels).index_select(0, pixels.flatten()).view(images.shape)
 
 
