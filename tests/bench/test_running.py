@@ -11,12 +11,14 @@ import pandas as pd
 import pytest
 from cell_work import wait_for
 from PIL import Image
+from training import pictures
 
 from labelproof import InputError
 from labelproof.api.bench import bench, dry_run
 from labelproof.bench.cell import trusted_rows
 from labelproof.bench.provenance import code_of, watching_for_bfloat16
 from labelproof.encoders.vision import ImageModel
+from labelproof.learn.loop.trainer import Trainer
 
 pytestmark = [
     pytest.mark.usefixtures("no_figures"),
@@ -158,6 +160,19 @@ def test_a_pair_shares_its_first_epochs_and_that_changes_no_figure(grid, tmp_pat
     assert host == alone.results.shared_epochs[0] == 0 < taken < 8
     assert both.results.nll[0] != both.results.nll[1] == alone.results.nll[0]
     assert not (tmp_path / "pair" / ".labelproof.checkpoints").exists()
+
+
+def test_a_grid_s_batch_is_every_learner_s_and_a_cpu_compiles_nothing(grid, tmp_path, monkeypatch):
+    sizes, batches = [], Trainer.batches
+    monkeypatch.setattr(Trainer, "batches", lambda run: sizes.append(run.batch) or batches(run))
+    monkeypatch.setattr("torch.compile", None)
+    rows = pictures(40, (20, 20, 3))
+    np.savez(tmp_path / "images.npz", x=rows.x, y=rows.y)
+    keys = {"data": "images.npz", "test": "images.npz", "near": None, "far": None, "epochs": 1}
+    path = grid(learners=["ce", "auto"], batch=7, compile=True, **keys)
+    done, _ = bench(path, out=tmp_path / "out", workers=0, device="cpu")
+    assert done.failed.empty and set(sizes) == {7}
+    assert not dry_run(grid(**keys), out=tmp_path / "out", device="cpu").finished.any()
 
 
 def test_cells_are_small_and_go_on_with_the_data_in_another_folder(grid, tmp_path, monkeypatch):

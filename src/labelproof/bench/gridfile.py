@@ -52,6 +52,8 @@ KEYS = {
     "vmr": _Key((int, float), "[0, 0.1]"),
     "seeds": _Key((int,), "[0, 1, 2]"),
     "epochs": _Key((int,), "20", least=1),
+    "batch": _Key((int,), "512", least=4),
+    "compile": _Key((bool,), "true"),
     "net": _Key((str,), '"mlp"'),
     "encoder": _Key((str,), '"dinov2-small"'),
     "preset": _Key((str,), '["cifar10-asym", "cifar10"]'),
@@ -110,6 +112,8 @@ class Block:
     epochs: int | Mapping[str, int] | None
     presets: tuple[str, ...]
     scores: tuple[str, ...]
+    batch: int | None
+    compiled: bool
 
 
 def find_grid(grid: PathLike) -> Path:
@@ -213,6 +217,8 @@ def _block(place: str, values: Mapping[str, Any], folder: Path) -> Block:
         values.get("epochs"),
         values.get("preset", ()),
         tuple(scores),
+        values.get("batch"),
+        values.get("compile", False),
     )
 
 

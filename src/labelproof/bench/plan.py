@@ -54,6 +54,8 @@ def _cell(trial: Trial, cache: DataCache, device: str, checkpoints: Path | None)
         "encoder": trial.task.encoder if data[INPUTS].value.kind == "table" else None,
         "device": device,
     }
+    # Only where they are set, so that cells from before these keys keep their names.
+    training |= {name: on for name in ("batch", "compiled") if (on := getattr(trial.recipe, name))}
     cell = Cell(train_and_audit, {"training": training, "scores": trial.recipe.scores}, data)
     # As data, so that the folder's place is no part of the key.
     folder = Shared(f"checkpoints of {cell.key}", checkpoints and checkpoints / cell.key)

@@ -176,7 +176,7 @@ def _families(trials: Sequence[Trial], cache: DataCache) -> list[str]:
         shared, recipe = cache.shared(trial.task), trial.recipe
         roles = [INPUTS, TEST, *sorted(role for role in shared if role.startswith("far:"))]
         digests = tuple(shared[role].digest for role in roles)
-        kind = digests, trial.task.encoder, recipe.net, bool(trial.block.presets)
+        kind = digests, trial.task.encoder, recipe.net, recipe.batch, bool(trial.block.presets)
         places.append((kind, trial.task.name, trial.noise))
         settings.setdefault(places[-1], {})[trial.learner] = recipe.epochs
     families: dict[str, tuple[object, dict[str, int | None]]] = {}

@@ -20,6 +20,8 @@ class Recipe:
     epochs: int | None
     preset: str | None
     scores: tuple[str, ...]
+    batch: int | None
+    compiled: bool
 
 
 @dataclass(frozen=True, eq=False)
@@ -105,7 +107,7 @@ def _recipe(block: Block, learner: str, epochs: int | None) -> Recipe:
             f"{learner} has none of the presets {quoted(block.presets)}. "
             f"Add one of {quoted(own, len(own))} to the list."
         )
-    return Recipe(block.net, epochs, preset, block.scores)
+    return Recipe(block.net, epochs, preset, block.scores, block.batch, block.compiled)
 
 
 def _presets_of(learner: str) -> list[str]:

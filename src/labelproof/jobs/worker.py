@@ -26,7 +26,8 @@ class Worker:
 
     def __init__(self, threads: int, gpu: str | None = None) -> None:
         self._environment = {f"{pool}_NUM_THREADS": str(threads) for pool in _THREAD_POOLS}
-        self._environment["VECLIB_MAXIMUM_THREADS"] = str(threads)
+        for name in "VECLIB_MAXIMUM_THREADS", "TORCHINDUCTOR_COMPILE_THREADS":
+            self._environment[name] = str(threads)
         if gpu is not None:
             self._environment["CUDA_VISIBLE_DEVICES"] = gpu
         self._process: subprocess.Popen[bytes] | None = None

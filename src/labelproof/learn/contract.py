@@ -71,6 +71,9 @@ class Schedule:
     data and these settings alone, a killed run continues from its last epoch. Runs that differ
     only in VMR's weight may be given one `shared` folder: the first leaves there its state from
     before VMR starts, and the others go on from that.
+
+    `batch` takes the place of the learner's own size. `compiled` fuses an image net's kernels
+    on an NVIDIA GPU, which repays its cost only in long work.
     """
 
     net: str | nn.Module | None = None
@@ -81,6 +84,8 @@ class Schedule:
     device: str = "auto"
     checkpoints: Path | None = None
     shared: Path | None = field(default=None, repr=False)
+    batch: int | None = None
+    compiled: bool = field(default=False, repr=False)
 
     def of_part(self, name: str) -> "Schedule":
         """For one of several nets that a learner trains, each with folders of its own."""

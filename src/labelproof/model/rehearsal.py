@@ -66,7 +66,7 @@ def _hold_out_classes(
 
     epochs = min(default_epochs(stand_in) // 2, settings.epochs or 100)
     schedule = replace(settings.schedule(), epochs=max(1, epochs), preset=None)
-    predictor = Predictor(fit_net(stand_in, np.eye(len(shown))[y], y >= 0, schedule))
+    predictor = Predictor(fit_net(stand_in, np.eye(len(shown))[y], y >= 0, schedule).net)
     novelty = Novelty.fit(stand_in.x, replace(predictor(stand_in.x, settings.device), y=y))
 
     def score(x: np.ndarray) -> Outputs:

@@ -16,7 +16,8 @@ AUTO_VMR = 0.1
 
 @dataclass(frozen=True)
 class Settings:
-    """Checked on creation, before any long work. `labelproof.train` describes each field."""
+    """Checked on creation, before any long work. `labelproof.train` describes each field,
+    but for the last two, which only a grid sets."""
 
     learner: str | Learner = "auto"
     net: str | nn.Module | None = None
@@ -30,6 +31,8 @@ class Settings:
     max_error: float = 0.05
     certify: bool = False
     balance: bool = False
+    batch: int | None = None
+    compiled: bool = False
 
     def __post_init__(self) -> None:
         self.new_learner()
@@ -64,11 +67,14 @@ class Settings:
             device=self.device,
             checkpoints=checkpoints,
             shared=shared,
+            batch=self.batch,
+            compiled=self.compiled,
         )
 
     def record(self) -> dict[str, object]:
         """As JSON values. An object is recorded by its class's name."""
         plain = {name: _json_value(value) for name, value in vars(self).items()}
+        del plain["batch"], plain["compiled"]
         return plain | {"vmr": self.vmr_weight}
 
 

@@ -41,8 +41,9 @@ def build_net(blueprint: Blueprint, seed: int = 0, module: nn.Module | None = No
 
 def fit_to_images(net: Classifier, images: np.ndarray) -> None:
     """Set the layers that come from the training images' statistics, and not from gradients."""
-    if isinstance(net.scale, ChannelScale):
-        net.scale.fit(images)
+    if not isinstance(net.scale, ChannelScale):  # a net for vectors, or the user's own
+        return
+    net.scale.fit(images)
     for layer in net.body.modules():
         if isinstance(layer, Whitening):
             layer.fit(net.scale(even_sample(images, 2**19)))

@@ -142,7 +142,7 @@ def test_the_user_s_own_module(outputs):
 def test_fixed_targets_are_learned_in_place_of_the_labels(optimiser):
     targets = 0.7 * np.eye(3)[(TRUTH + 1) % 3] + 0.1
     options = {"optimiser": optimiser, "lr": 0.03, "width": 32, "depth": 1}
-    net = fit_to_targets(DATA, targets, TRUTH >= 0, Schedule(epochs=30, vmr=0.01), **options)
+    net = fit_to_targets(DATA, targets, TRUTH >= 0, Schedule(epochs=30, vmr=0.01), **options).net
     logits, features = run_net(net, DATA.x)
     assert features.shape == (48, 32)
     assert np.abs(torch.tensor(logits).softmax(1).numpy() - targets).mean() < 0.07
@@ -152,5 +152,5 @@ def test_fixed_targets_on_images_that_must_not_be_flipped():
     data = pictures(40, (2, 2, 1))
     data.x[:] = 255 * np.eye(2, dtype=np.uint8)[data.y][:, None, :, None]
     schedule = Schedule(net="mlp", epochs=10)
-    net = fit_to_targets(data, np.eye(2)[data.y], data.y >= 0, schedule, augment=False)
+    net = fit_to_targets(data, np.eye(2)[data.y], data.y >= 0, schedule, augment=False).net
     assert torch.tensor(run_net(net, data.x)[0]).softmax(1)[np.arange(40), data.y].min() > 0.9

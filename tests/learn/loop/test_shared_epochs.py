@@ -21,6 +21,15 @@ def test_the_second_of_a_pair_goes_on_from_the_first_as_if_alone(name, first, se
     assert same_weights(after.net, alone.net) and not same_weights(after.net, other.net)
 
 
+def test_auto_records_its_shared_epochs_and_whether_vmr_acted(tmp_path):
+    auto, schedule = learners["auto"](), Schedule(net="mlp", epochs=12, shared=tmp_path)
+    auto.fit(DATA, schedule)
+    details = auto.fit(DATA, replace(schedule, vmr=0.5)).details
+    assert details["shared_epochs"] == 3 and details["vmr"] == 0.5
+    few, _ = blobs((5, 5))
+    assert auto.fit(few, Schedule(net="mlp", epochs=1, vmr=0.5)).details["vmr"] == 0
+
+
 def test_epochs_of_another_seed_are_not_taken(tmp_path):
     learner, schedule = learners["ce"](judges_labels=False), Schedule(epochs=6, shared=tmp_path)
     learner.fit(DATA, schedule)

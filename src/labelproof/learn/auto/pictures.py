@@ -27,6 +27,6 @@ def held_out_net_scores(case: Case, schedule: Schedule) -> dict[str, np.ndarray]
         # VMR has no part in these nets, so all of their training can be shared.
         part = schedule.of_part(f"half{fold}")
         plain = replace(part, vmr=0.0, checkpoints=part.shared or part.checkpoints, shared=None)
-        net = fit_net(half, np.eye(case.n_classes)[y], y >= 0, plain)
+        net = fit_net(half, np.eye(case.n_classes)[y], y >= 0, plain).net
         scores[folds == fold] = run_net(net, case.x[folds == fold], schedule.device)[0]
     return {"net": scores}

@@ -6,9 +6,10 @@ from dataclasses import replace
 import numpy as np
 
 from labelproof.learn.contract import Schedule, TrainingSet
-from labelproof.learn.loop.fixed_targets import fit_to_targets
+from labelproof.learn.loop.fixed_targets import Trained, fit_to_targets
 from labelproof.nets.bodies.fast import FAST_NET
-from labelproof.nets.classifier import Classifier
+
+SURE = 0.5  # VMR trusts a row whose posterior gives one class this much
 
 # Cropping or flipping so small an image changes its class, and a conv net has nothing to pool.
 MOST_TINY_PIXELS = 16 * 16
@@ -38,7 +39,7 @@ def trial_epochs(data: TrainingSet) -> list[int]:
 
 def fit_net(
     data: TrainingSet, targets: np.ndarray, trusted: np.ndarray, schedule: Schedule
-) -> Classifier:
+) -> Trained:
     pictures = needs_conv_net(data.x)
     schedule = replace(
         schedule,

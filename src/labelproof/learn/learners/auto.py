@@ -19,13 +19,14 @@ from labelproof.labels.posterior import keep_labels
 from labelproof.labels.scorers.folds import Lesson
 from labelproof.labels.scorers.trees import Boosted, boost
 from labelproof.learn.auto.pictures import held_out_net_scores
-from labelproof.learn.auto.recipe import default_epochs, fit_net, trial_epochs
+from labelproof.learn.auto.recipe import SURE, default_epochs, fit_net, needs_conv_net, trial_epochs
+from labelproof.learn.auto.revising import fit_revising
 from labelproof.learn.contract import Judged, Learned, Schedule, TrainingSet, learners
 from labelproof.learn.loop.method import check_request
+from labelproof.nets.bodies.fast import FAST_NET
 from labelproof.nets.infer import run_net
 from labelproof.nets.trees import Trees
 
-SURE = 0.5  # VMR trusts a row whose posterior gives one class this much
 FAINT = 0.05  # If inputs explain less of the labels' entropy, a label is nearly all chance.
 MOST_VALIDATION_ROWS = 4000
 LEAST_TREE_SHARE, AMPLE_TREE_SHARE = 0.1, 0.4
@@ -51,19 +52,20 @@ class Auto:
                 boosted = boost(lesson, data.weights)
             learned = _net_with_trees(data, found, targets, boosted, schedule)
         if learned is None:
-            net = fit_net(data, targets, found.posterior.max(axis=1) > SURE, schedule)
-            learned = Learned(net, found.posterior, {"tree_share": 0.0})
+            if needs_conv_net(data.x) and schedule.net in (None, FAST_NET):
+                net, details = fit_revising(data, found, schedule)
+            else:
+                net, details = fit_net(data, targets, found.posterior.max(axis=1) > SURE, schedule)
+            learned = Learned(net, found.posterior, details | {"tree_share": 0.0})
         trusted = found.posterior.argmax(axis=1) == data.y
-        details = {
+        about = {
             "epochs": schedule.epochs or default_epochs(data),
             "net": learned.net.blueprint and learned.net.blueprint.name,
             "unjudged_classes": found.judgement.unlearnt.tolist(),
             "screens": found.judgement.shares(),
             "trusted_share": float(trusted.mean()),
         }
-        if schedule.vmr:
-            details["vmr"] = schedule.vmr
-        return replace(learned, details=details | learned.details, trusted=trusted)
+        return replace(learned, details=about | learned.details, trusted=trusted)
 
 
 def _judged(data: TrainingSet, schedule: Schedule) -> Judged:
@@ -116,7 +118,7 @@ def _net_with_trees(
 
     for epochs in [schedule.epochs] if schedule.epochs else trial_epochs(data):
         trial = replace(schedule.of_part(f"blend{epochs}"), epochs=epochs)
-        net = fit_net(data, targets, sure, trial)
+        net, details = fit_net(data, targets, sure, trial)
         rivals = [run_net(net, data.x[held], schedule.device)[0], boosted.scores[held]]
         alone, blend = (fit_blend(rivals[:count], said, weights) for count in (1, 2))
         gain = blend.log_likelihood(rivals, said) - alone.log_likelihood(rivals[:1], said)
@@ -130,6 +132,5 @@ def _net_with_trees(
         net.head.bias.mul_(of_net).add_(torch.tensor(blend.bias, dtype=torch.float32))
     members = [Trees.from_lightgbm(one.dump_model(), data.n_classes) for one in boosted.members]
     trees = Trees.weighted_sum(members, of_trees / len(members))
-    return Learned(
-        net, found.posterior, {"tree_share": round(share, 3), "epochs": epochs}, trees=trees
-    )
+    details |= {"tree_share": round(share, 3), "epochs": epochs}
+    return Learned(net, found.posterior, details, trees=trees)

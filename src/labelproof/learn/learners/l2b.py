@@ -63,6 +63,7 @@ class L2B(Method):
     warm_up: int = 10
 
     selects: ClassVar[bool] = True
+    compiles: ClassVar[bool] = False  # A compiled net has no second derivative.
     presets: ClassVar[Presets] = {
         "cifar10": {},
         "cifar100": {"batch": 256, "descent": Descent(lr=0.15, clip=0.8)},

@@ -117,6 +117,13 @@ class Loop:
         self._loss += loss.detach()
         self.tally.steps += 1
 
+    def vmr_details(self) -> dict[str, float]:
+        """For the run's record: the weight that acted, and the epochs taken from another run."""
+        details = {"shared_epochs": self.tally.shared} if self.tally.shared else {}
+        if not self.schedule.vmr:
+            return {**details}
+        return {"vmr": self.schedule.vmr if self.tally.vmr_acted else 0.0, **details}
+
     def _attempts(self, epoch: int, before: dict[str, Tensor]) -> Iterator[int]:
         """Yield the epoch, and again at a lower learning rate while it ends in NaN or infinity."""
         steps = self.tally.steps
@@ -167,8 +174,10 @@ class Loop:
         tally, tensors = self._saved
         self.tally.epochs += 1
         if self.tally.epochs == tally["epochs"]:
-            # A run without VMR leaves none of VMR's state, which is still as it began.
-            restore(self._tensors(), dict(self._tensors()) | tensors)
+            if tally.get("shared") == tally["epochs"]:
+                # A run without VMR leaves none of VMR's state, which is still as it began.
+                tensors = dict(self._tensors()) | tensors
+            restore(self._tensors(), tensors)
             self._saved = None
             self.tally = replace(Tally(**tally), notes=self.tally.notes)
             for message in tally["notes"]:

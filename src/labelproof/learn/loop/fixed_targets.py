@@ -1,7 +1,7 @@
 """The one loop on targets that are already known."""
 
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 import torch
@@ -15,6 +15,11 @@ from labelproof.learn.loop.trainer import Trainer
 from labelproof.learn.vmr import VmrOptions
 from labelproof.nets.augment.vectors import Jitter
 from labelproof.nets.classifier import Classifier
+
+
+class Trained(NamedTuple):
+    net: Classifier
+    details: dict[str, float]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -63,7 +68,7 @@ def fit_to_targets(
     vmr_start: float = 0.4,
     vmr_tail_share: float = 0.5,
     vmr_refresh: int = 100,
-) -> Classifier:
+) -> Trained:
     """Train on `targets` (n, K) by cross-entropy, with VMR on the `trusted` (n,) rows.
 
     A row counts in proportion to the sum of its target. `noise` and `dropout` act on vectors,
@@ -81,4 +86,5 @@ def fit_to_targets(
         mlp={"width": width, "depth": depth},
         vmr=VmrOptions(vmr_start, vmr_tail_share, vmr_refresh, most_rows=64),
     )
-    return frozen(method.run(data, schedule))
+    run = method.run(data, schedule)
+    return Trained(frozen(run), run.vmr_details())

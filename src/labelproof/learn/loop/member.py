@@ -1,7 +1,6 @@
 """One net while it trains."""
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import torch
@@ -10,8 +9,7 @@ from torch import Tensor, nn
 from labelproof.learn.loop.optimise import Descent, Optimiser
 from labelproof.learn.vmr import Vmr
 from labelproof.nets.classifier import Classifier
-
-Body = Callable[[Tensor], Tensor]
+from labelproof.nets.passes import Body, compiled_features, training_features
 
 
 @dataclass(frozen=True)
@@ -36,7 +34,7 @@ class Member(nn.Module):
     ) -> None:
         super().__init__()
         self.net, self.heads, self.vmr, self.half_precision = net, heads, vmr, half
-        self.watched = self.has_offered = False
+        self.watched = self.has_offered = self.compiled = False
         self._offered: tuple[Tensor, Tensor, Tensor] | None = None
 
     def descend(self, descent: Descent) -> None:
@@ -45,11 +43,9 @@ class Member(nn.Module):
 
     def features(self, x: Tensor, body: Body | None = None) -> Tensor:
         """Features from the net's body, or from a stand-in for it. They are always float32."""
-        body, x = self.net.body if body is None else body, self.net.prepared(x)
-        if not self.half_precision:
-            return body(x)
-        with torch.autocast(x.device.type, torch.bfloat16):
-            return body(x).float()
+        if self.compiled and body is None:
+            return compiled_features(self.net, x, self.half_precision)
+        return training_features(self.net, x, self.half_precision, body)
 
     def forward(
         self, x: Tensor, unmixed: Unmixed | None = None, body: Body | None = None
@@ -58,6 +54,9 @@ class Member(nn.Module):
         if unmixed is None or self.vmr is None or not self.watched:
             h = self.features(x, body)
             return h, self.net.head(h)
+        if unmixed.h is not None and x.ndim == 4 and not self.vmr.options.extra_images:
+            self.trust(unmixed.h, unmixed.y, unmixed.mask)
+            return self(x, None, body)
         riders = len(unmixed.x)
         if x.ndim == 4:
             riders = min(riders, max(4, math.ceil(self.vmr.options.extra_images * len(x))))

@@ -15,7 +15,7 @@ from labelproof.core.progress import progress
 from labelproof.learn.contract import Learned, Schedule, TrainingSet
 from labelproof.learn.loop.checkpoint import Checkpoint, Checkpoints
 from labelproof.learn.loop.optimise import Descent, one_cycle
-from labelproof.learn.loop.settings import MethodSettings
+from labelproof.learn.loop.settings import VMR_OPTIONS, MethodSettings
 from labelproof.learn.loop.trainer import Trainer
 from labelproof.learn.vmr import READY, VmrOptions
 from labelproof.nets.bodies.fast import FAST_NET
@@ -25,7 +25,9 @@ from labelproof.nets.ensemble import join
 
 Presets = Mapping[str, Mapping[str, Any]]
 
-TABLE_LR, FAST_LR = 0.1, 0.2
+TABLE_LR = 0.1
+FAST_LR, FAST_BATCH = 0.2, 128
+FAST_VMR = VmrOptions(start=0.7)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -60,17 +62,13 @@ class Method(MethodSettings, ABC):
             "device": str(run.device),
             "trusted_share": float(trusted.mean()),
         }
-        if schedule.vmr:
-            details["vmr"] = schedule.vmr if run.tally.vmr_acted else 0.0
-            if not run.tally.vmr_acted:
-                warn(
-                    "VMR never acted, so this model is its host's. It needs an epoch after the "
-                    f"warm-up in the last phase, and {READY} trusted rows in each of two classes."
-                )
-        if run.tally.shared:
-            details["shared_epochs"] = run.tally.shared
+        if schedule.vmr and not run.tally.vmr_acted:
+            warn(
+                "VMR never acted, so this model is its host's. It needs an epoch after the "
+                f"warm-up in the last phase, and {READY} trusted rows in each of two classes."
+            )
         posterior = run.evidence.posterior() if self.judges_labels else np.eye(run.k)[data.y]
-        return Learned(frozen(run), posterior, details | run.details, trusted)
+        return Learned(frozen(run), posterior, details | run.vmr_details() | run.details, trusted)
 
     def run(self, data: TrainingSet, schedule: Schedule) -> Trainer:
         """Check the request, and train."""
@@ -79,6 +77,8 @@ class Method(MethodSettings, ABC):
         if schedule.preset is not None:
             method = self._with_preset(schedule.preset)
             schedule = replace(schedule, epochs=schedule.epochs or method.paper_epochs)
+        elif self.vmr is VMR_OPTIONS and self.net_for(data, schedule) == FAST_NET:
+            method = replace(self, vmr=FAST_VMR)
         if schedule.epochs is not None and schedule.epochs < self.phases:
             raise InputError(
                 f"This learner has {self.phases} phases, so {schedule.epochs} epochs are too few. "
@@ -101,7 +101,7 @@ class Method(MethodSettings, ABC):
         if run.schedule.preset is not None or self.descent is not type(self).descent:
             return self.descent
         if run.net_name == FAST_NET and self.descent.kind == "sgd":
-            return replace(self.descent, lr=FAST_LR)
+            return replace(self.descent, lr=FAST_LR * math.sqrt(max(1, run.batch / FAST_BATCH)))
         if run.images or run.wide:
             return self.descent
         return replace(self.descent, lr=max(self.descent.lr, TABLE_LR))

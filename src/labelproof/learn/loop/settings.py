@@ -12,7 +12,7 @@ from labelproof.nets.augment.vectors import Jitter
 from labelproof.nets.bodies.fast import FAST_NET
 from labelproof.nets.classifier import OWN
 
-DESCENT = Descent()
+DESCENT, VMR_OPTIONS = Descent(), VmrOptions()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,12 +28,13 @@ class MethodSettings:
     batch: int = 128
     balanced: bool | None = None
     descent: Descent = DESCENT
-    vmr: VmrOptions = field(default_factory=VmrOptions)
+    vmr: VmrOptions = field(default_factory=lambda: VMR_OPTIONS)
     jitter: Jitter = field(default_factory=Jitter)
     mlp: Mapping[str, int] = field(default_factory=dict)
     judges_labels: bool = True
 
     phases: ClassVar[int] = 1
+    compiles: ClassVar[bool] = True
 
     def net_for(self, data: TrainingSet, schedule: Schedule) -> str:
         if schedule.net is not None:

@@ -21,7 +21,7 @@ from labelproof.nets.augment.vectors import VectorViews
 from labelproof.nets.bodies.fast import FAST_NET
 from labelproof.nets.bodies.neck import LabelNeck
 from labelproof.nets.build import build_net, fit_to_images
-from labelproof.nets.classifier import OWN, Blueprint
+from labelproof.nets.classifier import Blueprint
 from labelproof.nets.device import has_bfloat16, moved
 from labelproof.nets.infer import rows_per_pass
 from labelproof.nets.inputs import as_tensor
@@ -53,7 +53,7 @@ class Trainer(Loop):
         self.net_name = method.net_for(data, schedule)
         self.images = data.layout.kind == "images"
         self.wide = not self.images and data.x.shape[1] >= 128
-        self.batch = method.batch_for(self.n)
+        self.batch = min(schedule.batch, self.n) if schedule.batch else method.batch_for(self.n)
         self.descent = method.descent
         self.budget = schedule.epochs or method.default_epochs(data)
         self.x = as_tensor(data.x, self.device)
@@ -180,8 +180,7 @@ class Trainer(Loop):
         dice = RandomSource(self.device, self.schedule.seed, NETS, self._nets_made)
         self._nets_made += 1
         net = build_net(blueprint, dice.seed(), self._module)
-        if self.images and self.net_name != OWN:
-            fit_to_images(net, self.data.x)
+        fit_to_images(net, self.data.x)
         width = net.head.in_features
         encoded = net.body.from_features.in_features if isinstance(net.body, LabelNeck) else width
         with borrowed_global_state(dice.seed()):
@@ -189,7 +188,10 @@ class Trainer(Loop):
             vmr = Vmr(self._vmr_options, self.n, self.k, width) if self.schedule.vmr else None
         # In smaller products, converting to bfloat16 costs more than it saves.
         heavy = self.images or (self.wide and self.batch >= 128)
-        return moved(Member(net, extra, vmr, heavy and has_bfloat16(self.device)), self.device)
+        member = Member(net, extra, vmr, heavy and has_bfloat16(self.device))
+        if self.schedule.compiled and self.method.compiles and self.images:
+            member.compiled = self.device.type == "cuda"
+        return moved(member, self.device)
 
     def _epoch_context(self) -> AbstractContextManager[None]:
         """Someone else's net may hold layers, such as dropout, that use the global generator."""

@@ -6,10 +6,11 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, nn
 
-from labelproof.learn.loop.member import Body, Member
+from labelproof.learn.loop.member import Member
 from labelproof.learn.loop.optimise import Descent, cosine
 from labelproof.learn.loop.trainer import Trainer
 from labelproof.learn.parts.losses import simclr
+from labelproof.nets.passes import Body
 from labelproof.nets.randomness import RandomSource
 
 EMBEDDING = 128

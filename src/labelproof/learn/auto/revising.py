@@ -1,0 +1,65 @@
+"""Training on raw images, where the net soon knows more than the judge that started it.
+
+The judge's nets saw half of the rows each, under their wrong labels. So each row's target stays
+"prediction times the label's likelihood", but the prediction becomes the net's own.
+"""
+
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.functional import cross_entropy, normalize
+
+from labelproof.labels.posterior import keep_labels
+from labelproof.learn.auto.recipe import SURE, default_epochs
+from labelproof.learn.contract import Judged, Schedule, TrainingSet
+from labelproof.learn.loop.fixed_targets import Trained
+from labelproof.learn.loop.method import Method, frozen
+from labelproof.learn.loop.trainer import Trainer
+
+PATIENCE = 0.25  # the share of the run in which the judge's predictions stand
+MEMORY = 0.7  # how much of a row's prediction each later pass keeps
+FAINTEST = 1e-8
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Revising(Method):
+    probs: np.ndarray = field(repr=False)
+    likelihoods: np.ndarray = field(repr=False)
+    judges_labels: bool = False
+
+    def train(self, run: Trainer) -> None:
+        likelihoods = run.dice.send(self.likelihoods)
+        probs = run.keep("probs", run.dice.send(self.probs).clone())
+        weights = run.dice.send(np.ones(run.n) if run.data.weights is None else run.data.weights)
+        shares = normalize(probs * likelihoods, p=1).mean(0)
+        scales = run.keep("scales", torch.ones_like(shares))
+        (net,) = run.new_members()
+        for epoch in run.epochs(run.budget):
+            hold_shares(scales, probs * likelihoods, shares)
+            for rows in run.batches():
+                h, z = net(run.view(rows))
+                if epoch >= PATIENCE * run.budget:
+                    latest = z.detach().softmax(1).clamp_min(FAINTEST)
+                    probs[rows] = torch.lerp(latest, probs[rows], MEMORY)
+                targets = normalize(probs[rows] * likelihoods[rows] * scales, p=1)
+                confidence, labels = targets.max(1)
+                net.trust(h, labels, confidence > SURE)
+                run.step(cross_entropy(z, targets * weights[rows, None]), net)
+
+
+def hold_shares(scales: Tensor, joint: Tensor, shares: Tensor) -> None:
+    """Move `scales` (K,) until the posteriors add up to `shares`, so that no class withers."""
+    for _ in range(5):
+        scales *= (shares + FAINTEST) / (normalize(joint * scales, p=1).mean(0) + FAINTEST)
+
+
+def fit_revising(data: TrainingSet, found: Judged, schedule: Schedule) -> Trained:
+    probs = found.probs.clip(FAINTEST)
+    said = found.posterior / probs  # what the label, votes or answer add
+    kept = data.verified | np.isin(data.y, found.judgement.unlearnt)
+    likelihoods = keep_labels(said / said.max(axis=1, keepdims=True), data.y, kept)
+    schedule = replace(schedule, epochs=schedule.epochs or default_epochs(data))
+    run = _Revising(probs=probs, likelihoods=likelihoods).run(data, schedule)
+    return Trained(frozen(run), run.vmr_details())
