@@ -206,6 +206,18 @@ def test_bfloat16_is_recorded_only_where_a_layer_used_it(monkeypatch):
     assert not torch.nn.modules.module._global_forward_hooks
 
 
+def test_watching_for_bfloat16_leaves_a_compiled_net_in_one_piece(monkeypatch):
+    import torch
+
+    monkeypatch.setattr("labelproof.bench.provenance.has_bfloat16", lambda _: True)
+    net = torch.nn.Sequential(torch.nn.Linear(2, 2), torch.nn.Linear(2, 2))
+    whole = torch.compile(lambda x: net(x), backend="eager", fullgraph=True)
+    for _ in range(2):
+        with watching_for_bfloat16(None, compiled=True) as seen, torch.autocast("cpu"):
+            assert whole(torch.ones(1, 2)).dtype == torch.bfloat16
+        assert seen
+
+
 def test_an_unfinished_grid_is_reported_with_what_it_lacks(grid, watched, cli, tmp_path):
     out = tmp_path / "out"
     with pytest.raises(InputError, match="no finished cell"):

@@ -52,6 +52,7 @@ def train_and_audit(
         # Only scores that are fitted to the training rows need their labels corrected.
         settings = replace(settings, learner=replace(learner, judges_labels=False))
     code, device = code_of(str(training["learner"])), pick_device(settings.device)
+    compiled = settings.compiled and device.type == "cuda" and inputs.kind == "images"
     # Under the code's name, so that no cell is the work of two versions.
     own, shared = (folder and folder / code for folder in (checkpoints, scratch))
     # The grid shows the progress, not each cell. And no cell accepts or rejects an input.
@@ -59,7 +60,7 @@ def train_and_audit(
         warnings.filterwarnings("ignore", ".*(max_error|reject_rate)=")
         # One of these names a path, and the other advises against what the grid asked for.
         warnings.filterwarnings("ignore", "The checkpoint |.*learnt from scratch")
-        with watching_for_bfloat16(device) as halved:
+        with watching_for_bfloat16(device, compiled) as halved:
             labelled = replace(inputs, name="the training set", y=labels)
             fitted = fit_model(labelled, settings, checkpoints=own, shared=shared)
         tested = _outputs(fitted.model, test, scores)
