@@ -171,7 +171,8 @@ def test_a_grid_s_batch_is_every_learner_s_and_a_cpu_compiles_nothing(grid, tmp_
     keys = {"data": "images.npz", "test": "images.npz", "near": None, "far": None, "epochs": 1}
     path = grid(learners=["ce", "auto"], batch=7, compile=True, **keys)
     done, _ = bench(path, out=tmp_path / "out", workers=0, device="cpu")
-    assert done.failed.empty and set(sizes) == {7}
+    assert done.failed.empty and set(sizes) == set(done.results.batch) == {7}
+    assert "1, in batches of 7" in (tmp_path / "out/report.html").read_text(encoding="utf-8")
     assert not dry_run(grid(**keys), out=tmp_path / "out", device="cpu").finished.any()
 
 

@@ -92,9 +92,10 @@ def gather(trials: Sequence[Trial], outcomes: Sequence[Outcome], cache: DataCach
             rows[-1] |= _provenance(trial, outcome)
             rows[-1] |= _trust(outcome.result, labelling_of(trial, cache))
             scores += [identity | row for row in _score_rows(outcome.result["audit"])]
-    results = pd.DataFrame(rows, columns=[*IDENTITY, *_FIGURES, *_DESCRIPTION, *_PROVENANCE])
+    columns = [*IDENTITY, *_FIGURES, *_DESCRIPTION, *_PROVENANCE, "batch"]
+    results = pd.DataFrame(rows, columns=columns)
     kinds = dict.fromkeys([*_FIGURES, "cpu_seconds"], "float")
-    kinds |= dict.fromkeys(["epochs", "shared_epochs"], "Int64")
+    kinds |= dict.fromkeys(["epochs", "shared_epochs", "batch"], "Int64")
     kinds |= dict.fromkeys(["bfloat16", "stale"], "boolean")
     tasks = {trial.task.name: trial.task for trial in trials}
     return Benchmark(
@@ -121,6 +122,7 @@ def _description(trial: Trial, outcome: Outcome, cache: DataCache) -> dict[str, 
         "net": learned.get("net", trial.recipe.net),
         "epochs": learned.get("epochs", trial.recipe.epochs),
         "preset": trial.recipe.preset,
+        "batch": trial.recipe.batch,
         "error": outcome.error,
         "features": FROZEN if cache.is_embedded(trial.task) else LEARNED,
     }

@@ -69,6 +69,7 @@ def _settings(benchmark: Benchmark) -> Iterator[dict[str, Any]]:
             "sets": benchmark.sets[first.data],
             "nets": ", ".join(cells.net.dropna().unique()),
             "epochs": " to ".join(dict.fromkeys(map(str, epochs[:1] + epochs[-1:]))),
+            "batch": cells.batch.max() if cells.batch.notna().any() else None,
             "seeds": cells.seed.nunique(),
         }
 
