@@ -42,10 +42,24 @@ def test_a_preset_is_the_paper_s_schedule_and_epochs_scale_it():
     full = new_run(learners["psscl"](), cifar, epochs=600, preset="cifar10")
     assert (full.batch, full.paper_steps_per_step, full.net_name) == (128, 1, "preact-resnet18")
     assert (full.split(1, 1), full.warm_up(10, 300), full.scaled(16)) == ([300, 300], 10, 16)
-    short = new_run(learners["psscl"](), cifar, epochs=60)
+    short = new_run(learners["psscl"](), cifar, epochs=60, net="convnet")
     assert (short.paper_steps_per_step, short.warm_up(10, 30), short.scaled(150)) == (10, 2, 15)
     tiny = replace(CE, paper_epochs=3).fit(DATA, Schedule(preset="cifar10"))
     assert (tiny.details["epochs"], tiny.details["preset"]) == (3, "cifar10")
+
+
+@pytest.mark.parametrize(
+    ("schedule", "lengths"),
+    [
+        ({}, (10, 6, 1, 16)),
+        ({"net": "convnet"}, (2, 2, 1, 2)),
+        ({"net": "fastnet", "preset": "cifar10"}, (2, 2, 1, 2)),
+    ],
+)
+def test_only_the_fast_net_without_a_preset_keeps_the_paper_s_warm_up_and_ramps(schedule, lengths):
+    cifar = training_set(np.zeros((50_000, 1, 1, 3), np.uint8), np.arange(50_000) % 10)
+    run = new_run(learners["dividemix"](), cifar, epochs=30, **schedule)
+    assert (*(run.warm_up(10, stage) for stage in (30, 12, 1)), run.ramp_length(16)) == lengths
 
 
 def test_a_net_that_memorises_still_finds_the_flipped_labels():

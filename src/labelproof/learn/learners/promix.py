@@ -143,7 +143,7 @@ class ProMix(Method):
         fmix = Mix.draw(run.dice, mixed, alpha=1, mostly_own=False)
         patched = torch.where(run.augment.region(fmix.own, run.dice), x, x[fmix.partner])
         h = torch.cat([h, net.features(torch.cat([mix(x), patched]))])
-        gamma = ramp(int(run.time), run.scaled(50))
+        gamma = ramp(int(run.time), run.ramp_length(50))
         each = chosen.trusted / chosen.trusted.sum().clamp_min(1)
         blends = torch.cat([mix(targets[picks]), fmix(targets[picks])]) * chosen.trusted.any()
         targets = targets * each[:, None]
@@ -163,4 +163,4 @@ class ProMix(Method):
             cross_entropy_where(logits + chosen.bias[1], targets, ~chosen.trusted)
             for logits in net.heads["auxiliary"](h).chunk(2)
         )
-        return 0.1 * epoch / run.scaled(100) * (weak + ramp(epoch, run.scaled(50)) * strong)
+        return 0.1 * epoch / run.scaled(100) * (weak + ramp(epoch, run.ramp_length(50)) * strong)

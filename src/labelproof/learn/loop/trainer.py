@@ -51,6 +51,8 @@ class Trainer(Loop):
         self.method, self.data = method, data
         self.n, self.k = len(data.y), data.n_classes
         self.net_name = method.net_for(data, schedule)
+        # The fast net underfits in its few epochs, so what holds a net back comes later or milder.
+        self.lenient = self.net_name == FAST_NET and schedule.preset is None
         self.images = data.layout.kind == "images"
         self.wide = not self.images and data.x.shape[1] >= 128
         self.batch = min(schedule.batch, self.n) if schedule.batch else method.batch_for(self.n)
@@ -100,16 +102,22 @@ class Trainer(Loop):
         """A length from the paper's schedule, shrunk or stretched to this run's budget."""
         return max(1, round(epochs * self.budget / self.method.paper_epochs))
 
+    def ramp_length(self, epochs: int) -> int:
+        """The same for the rise of a regulariser's weight, which a lenient run does not hurry."""
+        return max(self.scaled(epochs), epochs if self.lenient else 1)
+
     def warm_up(self, epochs: float, stage: int) -> int:
         """The same for a warm-up: at least 2 epochs and 200 steps, at most 30% of its stage.
 
         An MLP soon memorises, so the steps count for at most 3 epochs, or 2 on wide vectors.
+        A lenient run gets the paper's length, up to half of its stage.
         """
         passes = math.ceil(200 / self.steps_per_pass())
         if not self.images:
             passes = min(passes, 2 if self.wide else 3)
         enough = max(self.scaled(epochs), 2, passes)
-        return max(1, min(enough, int(0.3 * stage)))
+        unhurried = min(int(epochs), stage // 2) if self.lenient else 1
+        return max(1, unhurried, min(enough, int(0.3 * stage)))
 
     def steps_per_pass(self, rows: int | None = None, size: int | None = None) -> int:
         """Batches in one pass. They are of even size, so batch norm never meets a lone row."""

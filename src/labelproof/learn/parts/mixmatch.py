@@ -42,11 +42,15 @@ class Divider(ABC):
 
 @dataclass(frozen=True, kw_only=True)
 class MixMatchMethod(Method):
-    """`unsupervised` is λ_u. None means 2.5 K, or 0 if the first selection trusts 75% of rows."""
+    """`unsupervised` is λ_u. None means 2.5 K, or 0 if the first selection trusts 75% of rows.
+
+    `mixup` is α. None means 4, or in a lenient run 0.5, which DivideMix has for its shorter runs.
+    """
 
     warm_up: int = 10
     penalise_confidence: bool = False
     unsupervised: float | None = None
+    mixup: float | None = None
     training_view: str = "weak"
     contrastive: float = 0.0
 
@@ -85,7 +89,7 @@ class MixMatchMethod(Method):
                 net.train()
                 peer.eval()
                 for x, u in self._batches(run, split):
-                    ramped = full_weight * ramp(run.time - warm_up, run.scaled(16))
+                    ramped = full_weight * ramp(run.time - warm_up, run.ramp_length(16))
                     run.step(self.loss(run, net, peer, x, u, split.weights[x], ramped), net)
         run.details["unsupervised_weight"] = float(weight)
 
@@ -108,7 +112,7 @@ class MixMatchMethod(Method):
         weak = run.view(rows)
         targets, features = guess_targets(net, peer, weak, run.given[x], w)
         inputs = weak if self.training_view == "weak" else run.view(rows, self.training_view)
-        mix = Mix.draw(run.dice, len(rows), alpha=4)
+        mix = Mix.draw(run.dice, len(rows), alpha=self.mixup or (0.5 if run.lenient else 4))
         targets = mix(targets)
         contrast = bool(self.contrastive and len(u))
         batch = torch.cat([mix(inputs), inputs[cut:]]) if contrast else mix(inputs)
