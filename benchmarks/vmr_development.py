@@ -20,6 +20,12 @@ from labelproof.learn.vmr import VmrOptions
 from labelproof.nets.infer import run_net
 
 ROWS, FAMILIAR, NEAR = 12_000, 3000, 1500
+VARIANTS = {
+    "host": {},
+    "VOS": {"faded": False},
+    "faded": {"faded": True},
+    "head": {"faded": True, "extra_images": 0},
+}
 
 
 def training_set(arrays, labels):
@@ -50,15 +56,16 @@ def main():
     parser.add_argument("--epochs", type=int, default=12)
     parser.add_argument("--start", type=float, default=0.7)
     parser.add_argument("--weight", type=float, default=0.1)
+    parser.add_argument("--variants", nargs="+", choices=VARIANTS, default=list(VARIANTS)[:3])
     args = parser.parse_args()
     arrays = dict(np.load(args.data / "arrays/cifar10n_worst.npz"))
     data, truth = training_set(arrays, args.labels), arrays["y_true"][-FAMILIAR:]
     far = {path.stem: np.load(path)["x"] for path in sorted(args.ood.glob("*.npz"))}
     near = cifar100_training_images(args.data)
-    variants = {"host": (0.0, None), "VOS": (args.weight, False), "faded": (args.weight, True)}
     with tempfile.TemporaryDirectory() as shared:
-        for name, (weight, faded) in variants.items():
-            options = VmrOptions(start=args.start, faded=faded)
+        for name in args.variants:
+            weight = 0.0 if name == "host" else args.weight
+            options = VmrOptions(start=args.start, **VARIANTS[name])
             learner = learners[args.learner](judges_labels=False, vmr=options)
             net = learner.fit(
                 data, Schedule(epochs=args.epochs, vmr=weight, shared=Path(shared))
