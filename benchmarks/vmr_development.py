@@ -4,13 +4,16 @@ python benchmarks/development_ood.py OOD
 python benchmarks/vmr_development.py DATA OOD --learner ce --labels worst
 
 The first 12,000 of CIFAR-10's training images train, and the last 3,000 are the familiar inputs.
+With --fashion, Fashion-MNIST's training images take their place, and the OOD sets are made grey.
 """
 
 import argparse
+import gzip
 import tempfile
 from pathlib import Path
 
 import numpy as np
+from development_ood import FASHION
 from scipy.special import logsumexp
 from sklearn.metrics import roc_auc_score
 
@@ -19,7 +22,7 @@ from labelproof.learn.contract import Schedule, TrainingSet, learners
 from labelproof.learn.vmr import VmrOptions
 from labelproof.nets.infer import run_net
 
-ROWS, FAMILIAR, NEAR = 12_000, 3000, 1500
+FAMILIAR, NEAR = 3000, 1500
 VARIANTS = {
     "host": {},
     "VOS": {"faded": False},
@@ -28,18 +31,30 @@ VARIANTS = {
 }
 
 
-def training_set(arrays, labels):
-    y = arrays["y" if labels == "worst" else "y_true"][:ROWS].astype(np.int64)
+def training_set(arrays, labels, rows):
+    y = arrays["y" if labels == "worst" else "y_true"][:rows].astype(np.int64)
     if labels == "sym:0.5":
         random = np.random.default_rng(0)
-        drawn = random.random(ROWS) < 0.5
+        drawn = random.random(rows) < 0.5
         y[drawn] = random.integers(10, size=drawn.sum())
-    return TrainingSet(arrays["x"][:ROWS], y, 10, Layout("images"), y < 0)
+    return TrainingSet(arrays["x"][:rows], y, 10, Layout("images"), y < 0)
 
 
 def cifar100_training_images(data):
     rows = np.fromfile(data / "cifar-100-binary/train.bin", np.uint8).reshape(-1, 3074)
     return rows[:NEAR, 2:].reshape(-1, 3, 32, 32).transpose(0, 2, 3, 1)
+
+
+def fashion_training_images():
+    def read(name, header):
+        raw = gzip.decompress(FASHION.with_name(f"train-{name}-ubyte.gz").read_bytes())
+        return np.frombuffer(raw, np.uint8, offset=header).copy()
+
+    return {"x": read("images-idx3", 16).reshape(-1, 28, 28, 1), "y_true": read("labels-idx1", 8)}
+
+
+def like_fashion(images):
+    return images[:, 2:30, 2:30].mean(axis=3, keepdims=True).astype(np.uint8)
 
 
 def auroc(net, familiar, unfamiliar):
@@ -53,15 +68,22 @@ def main():
     parser.add_argument("ood", type=Path)
     parser.add_argument("--learner", default="ce")
     parser.add_argument("--labels", choices=["clean", "sym:0.5", "worst"], default="worst")
+    parser.add_argument("--fashion", action="store_true")
+    parser.add_argument("--rows", type=int, default=12_000)
     parser.add_argument("--epochs", type=int, default=12)
     parser.add_argument("--start", type=float, default=0.7)
     parser.add_argument("--weight", type=float, default=0.1)
     parser.add_argument("--variants", nargs="+", choices=VARIANTS, default=list(VARIANTS)[:3])
     args = parser.parse_args()
     arrays = dict(np.load(args.data / "arrays/cifar10n_worst.npz"))
-    data, truth = training_set(arrays, args.labels), arrays["y_true"][-FAMILIAR:]
     far = {path.stem: np.load(path)["x"] for path in sorted(args.ood.glob("*.npz"))}
     near = cifar100_training_images(args.data)
+    if args.fashion:
+        if args.labels == "worst":
+            parser.error("Fashion-MNIST has no human noise. Give --labels sym:0.5.")
+        arrays, near = fashion_training_images(), like_fashion(near)
+        far = {name: like_fashion(x) for name, x in far.items() if name != "clothes"}
+    data, truth = training_set(arrays, args.labels, args.rows), arrays["y_true"][-FAMILIAR:]
     with tempfile.TemporaryDirectory() as shared:
         for name in args.variants:
             weight = 0.0 if name == "host" else args.weight
