@@ -15,29 +15,35 @@ from labelproof.nets.device import has_bfloat16
 
 _ROOT = Path(__file__).parents[1]
 _TRAINING = "labels", "learn", "nets"
+_LEARNERS, _AUTO = _ROOT / "learn/learners", _ROOT / "learn/auto"
 
 
 @cache
 def code_of(learner: str) -> str:
-    """A hash of the source that trains this learner. Another learner's file does not count."""
+    """A hash of the source that trains this learner. Another learner's files do not count."""
     maker = learners.find(learner)
     sha = hashlib.sha256(_common_code())
     for part in getattr(maker, "__mro__", [maker]):
         if getattr(part, "__module__", "") not in ("abc", "builtins", "typing"):
             with suppress(OSError, TypeError):  # It has no source, as in a notebook.
-                sha.update(_source(Path(inspect.getfile(part))))
+                sha.update(_own_code(Path(inspect.getfile(part))))
     return sha.hexdigest()[:12]
 
 
 @cache
 def _common_code() -> bytes:
     paths = [path for package in _TRAINING for path in (_ROOT / package).rglob("*.py")]
-    common = sorted((path for path in paths if path.parent.name != "learners"), key=Path.as_posix)
-    return hashlib.sha256(b"".join(map(_source, common))).digest()
+    common = [path for path in paths if path.parent not in (_LEARNERS, _AUTO)]
+    return hashlib.sha256(_source(common)).digest()
 
 
-def _source(path: Path) -> bytes:
-    return path.read_bytes().replace(b"\r\n", b"\n")
+def _own_code(path: Path) -> bytes:
+    return _source([path, *_AUTO.glob("*.py")] if path == _LEARNERS / "auto.py" else [path])
+
+
+def _source(paths: list[Path]) -> bytes:
+    ordered = sorted(paths, key=Path.as_posix)
+    return b"".join(path.read_bytes() for path in ordered).replace(b"\r\n", b"\n")
 
 
 @contextmanager
