@@ -173,3 +173,35 @@ def test_a_run_in_which_vmr_never_acted_says_so():
     with pytest.warns(InputWarning, match="VMR never acted"):
         assert host.fit(blobs((4, 4))[0], Schedule(epochs=2, vmr=0.1)).details["vmr"] == 0
     assert host.fit(blobs((40, 40))[0], Schedule(epochs=8, vmr=0.1)).details["vmr"] == 0.1
+
+
+@pytest.mark.parametrize(
+    "name, asked, net, start, extra_images",
+    [
+        ("dividemix", {}, None, 0.7, 0),
+        ("unicon", {}, None, 0.7, 0),
+        ("mixup", {}, None, 0.7, 0.03),
+        ("dividemix", {}, "convnet", 0.4, 0.03),
+        ("dividemix", {"vmr": VmrOptions()}, None, 0.4, 0.03),
+    ],
+)
+def test_the_fast_net_has_its_own_options_unless_the_user_gives_some(
+    name, asked, net, start, extra_images
+):
+    run = learners[name](**asked).run(pictures(), Schedule(epochs=2, net=net, vmr=0.1))
+    options = run.members[0].vmr.options
+    assert (options.start, options.extra_images) == (start, extra_images)
+
+
+def test_with_no_extra_images_vmr_trains_the_last_layer_alone():
+    run = new_run(learners["dividemix"](vmr=VmrOptions(extra_images=0)), pictures(), vmr=0.1)
+    (net,) = run.new_members()
+    net.watched, x = True, run.view(torch.arange(18))
+    net.vmr.begin_epoch(run.dice)
+    for _ in range(4):
+        net(x, Unmixed(x, run.y, h=net.features(x).detach()))
+        net.vmr_term(0)
+    net(x, Unmixed(x, run.y, h=net.features(x).detach()))
+    net.vmr_term(0.1).backward()
+    reached = {name for name, weight in net.net.named_parameters() if weight.grad is not None}
+    assert reached == {"head.weight", "head.bias"}

@@ -8,10 +8,12 @@ import torch
 from scipy.spatial.distance import jensenshannon
 from torch import nn
 from torch.nn.functional import cross_entropy, normalize
-from training import blobs, new_run
+from training import blobs, new_run, pictures
 
+from labelproof.core.errors import InputError
 from labelproof.learn.contract import Schedule
 from labelproof.learn.learners import dividemix, l2b, longremix, promix, psscl, rrl, unicon
+from labelproof.learn.parts.common import Mix
 from labelproof.learn.parts.mixmatch import guess_targets
 from labelproof.nets.infer import run_net
 
@@ -223,3 +225,32 @@ def test_promix_s_untrusted_rows_teach_only_the_auxiliary_head():
         assert not net.net.head.weight.grad.any()
         assert net.heads["auxiliary"].weight.grad.any()
     assert torch.equal(priors[:, 0], run.prior.repeat(2, 1))
+
+
+@pytest.mark.parametrize(
+    "asked, schedule, alpha",
+    [
+        (None, {}, 0.5),
+        (None, {"net": "convnet"}, 4),
+        (None, {"net": "fastnet", "preset": "cifar10"}, 4),
+        (2, {}, 2),
+    ],
+)
+def test_mixmatch_mixes_mildly_only_on_the_fast_net_s_own_schedule(
+    asked, schedule, alpha, monkeypatch
+):
+    drawn, draw = set(), Mix.draw
+
+    def watched(dice, rows, alpha):
+        drawn.add(alpha)
+        return draw(dice, rows, alpha)
+
+    monkeypatch.setattr(Mix, "draw", watched)
+    dividemix.DivideMix(mixup=asked).run(pictures(), Schedule(epochs=2, **schedule))
+    assert drawn == {alpha}
+
+
+@pytest.mark.parametrize("alpha", [0, -1, float("nan")])
+def test_a_mixup_that_no_beta_distribution_has_is_refused(alpha):
+    with pytest.raises(InputError, match="above 0"):
+        dividemix.DivideMix(mixup=alpha)

@@ -18,7 +18,6 @@ from labelproof.learn.loop.optimise import Descent, one_cycle
 from labelproof.learn.loop.settings import VMR_OPTIONS, MethodSettings
 from labelproof.learn.loop.trainer import Trainer
 from labelproof.learn.vmr import READY, VmrOptions
-from labelproof.nets.bodies.fast import FAST_NET
 from labelproof.nets.classifier import Classifier
 from labelproof.nets.device import exact_convolutions
 from labelproof.nets.ensemble import join
@@ -27,7 +26,6 @@ Presets = Mapping[str, Mapping[str, Any]]
 
 TABLE_LR = 0.1
 FAST_LR, FAST_BATCH = 0.2, 128
-FAST_VMR = VmrOptions(start=0.7)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,6 +37,7 @@ class Method(MethodSettings, ABC):
 
     presets: ClassVar[Presets] = {"cifar10": {}, "cifar100": {}}
     selects: ClassVar[bool] = False
+    lenient_vmr: ClassVar[VmrOptions] = VmrOptions(start=0.7)
 
     @abstractmethod
     def train(self, run: Trainer) -> None:
@@ -77,8 +76,8 @@ class Method(MethodSettings, ABC):
         if schedule.preset is not None:
             method = self._with_preset(schedule.preset)
             schedule = replace(schedule, epochs=schedule.epochs or method.paper_epochs)
-        elif self.vmr is VMR_OPTIONS and self.net_for(data, schedule) == FAST_NET:
-            method = replace(self, vmr=FAST_VMR)
+        elif self.vmr is VMR_OPTIONS and self.is_lenient(data, schedule):
+            method = replace(self, vmr=self.lenient_vmr)
         if schedule.epochs is not None and schedule.epochs < self.phases:
             raise InputError(
                 f"This learner has {self.phases} phases, so {schedule.epochs} epochs are too few. "
@@ -86,7 +85,7 @@ class Method(MethodSettings, ABC):
             )
         run = Trainer(method, data, schedule, method._checkpoints(data, schedule))
         run.descent = method.descent_for(run)
-        if run.net_name == FAST_NET and run.descent is not method.descent:
+        if run.lenient and run.descent is not method.descent:
             run.every_rate = one_cycle
         with (
             torch.enable_grad(),
@@ -100,7 +99,7 @@ class Method(MethodSettings, ABC):
         """The papers' learning rates underfit a few columns, and the fast net's short runs."""
         if run.schedule.preset is not None or self.descent is not type(self).descent:
             return self.descent
-        if run.net_name == FAST_NET and self.descent.kind == "sgd":
+        if run.lenient and self.descent.kind == "sgd":
             return replace(self.descent, lr=FAST_LR * math.sqrt(max(1, run.batch / FAST_BATCH)))
         if run.images or run.wide:
             return self.descent

@@ -43,6 +43,10 @@ class MethodSettings:
             return "mlp"
         return FAST_NET if schedule.preset is None else self.paper_net
 
+    def is_lenient(self, data: TrainingSet, schedule: Schedule) -> bool:
+        """The fast net underfits in its few epochs, so what holds it back comes later or milder."""
+        return schedule.preset is None and self.net_for(data, schedule) == FAST_NET
+
     def batch_for(self, rows: int) -> int:
         return min(self.batch, max(16, rows // 16))
 

@@ -51,8 +51,7 @@ class Trainer(Loop):
         self.method, self.data = method, data
         self.n, self.k = len(data.y), data.n_classes
         self.net_name = method.net_for(data, schedule)
-        # The fast net underfits in its few epochs, so what holds a net back comes later or milder.
-        self.lenient = self.net_name == FAST_NET and schedule.preset is None
+        self.lenient = method.is_lenient(data, schedule)
         self.images = data.layout.kind == "images"
         self.wide = not self.images and data.x.shape[1] >= 128
         self.batch = min(schedule.batch, self.n) if schedule.batch else method.batch_for(self.n)

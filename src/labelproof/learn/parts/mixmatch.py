@@ -2,13 +2,14 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import ClassVar
 
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
+from labelproof.core.errors import InputError
 from labelproof.learn.loop.member import Member, Unmixed
 from labelproof.learn.loop.method import Method
 from labelproof.learn.loop.optimise import Rate
@@ -16,6 +17,7 @@ from labelproof.learn.loop.trainer import Trainer
 from labelproof.learn.parts.common import EMBEDDING, Mix, ramp
 from labelproof.learn.parts.losses import balance, negative_entropy, sharpen, simclr
 from labelproof.learn.parts.selectors import revise_prior
+from labelproof.learn.vmr import VmrOptions
 
 
 @dataclass(frozen=True)
@@ -55,6 +57,11 @@ class MixMatchMethod(Method):
     contrastive: float = 0.0
 
     selects: ClassVar[bool] = True
+    lenient_vmr: ClassVar[VmrOptions] = replace(Method.lenient_vmr, extra_images=0)
+
+    def __post_init__(self) -> None:
+        if self.mixup is not None and not self.mixup > 0:
+            raise InputError(f"`mixup` is {self.mixup}. Give a number above 0, such as 4.")
 
     def warm_up_loss(self, z: Tensor, y: Tensor) -> Tensor:
         return cross_entropy(z, y) + (negative_entropy(z) if self.penalise_confidence else 0)
