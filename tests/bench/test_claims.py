@@ -128,6 +128,18 @@ def test_a_collapse_of_ce_alone_is_not_the_papers():
     assert finding.checks[-1].estimate.value == pytest.approx(-0.3, abs=0.01)
 
 
+def test_ce_does_not_stand_in_for_learners_that_have_no_clean_cell():
+    whole = made()
+    cells = whole.results.replace({"learner": {"a": "ce"}})
+    partial, alone = (
+        by_claim(replace(whole, results=cells.query(kept)))["collapse"]
+        for kept in ("learner == 'ce' or noise != 'none'", "learner == 'ce'")
+    )
+    assert (partial.verdict, alone.verdict) == (UNTESTED, "held")
+    assert "Only ce" in partial.reason
+    assert partial.checks[0].name.endswith(", for ce")
+
+
 def test_a_seed_that_is_under_way_waits_and_takes_no_cell_from_the_others():
     benchmark = made()
     cells = benchmark.results

@@ -157,6 +157,8 @@ def _collapse(scope: str, hosts: pd.DataFrame, clean: pd.DataFrame) -> Finding:
     plain, published = (cells[cells.learner == name] for name in ("ce", "dividemix"))
     judged = cells if len(plain) == len(cells) else cells.drop(plain.index)
     name = "Change in mistakes-against-OOD AUROC"
+    if some_lack_clean := cells.learner.nunique() < hosts.learner.nunique():
+        name += f", for {', '.join(judged.learner.unique())}"
     checks = [Check(name, _mean(judged, "change"), "change", "below", -LEAST_COLLAPSE)]
     if len(published):
         change, level = _mean(published, "change"), _mean(published, "clean")
@@ -164,6 +166,8 @@ def _collapse(scope: str, hosts: pd.DataFrame, clean: pd.DataFrame) -> Finding:
         checks.append(Check("Its AUROC on clean labels", level, "level", published="71"))
     if 0 < len(plain) < len(cells):
         checks.append(Check("The change for ce alone", _mean(plain, "change"), "change"))
+    if some_lack_clean and len(plain) == len(cells):
+        return Finding(COLLAPSE, scope, checks, "Only ce has run on clean labels too.")
     light = f"It needs a setting with at least {LEAST_WRONG_SHARE:.0%} of its labels wrong."
     too_light = (judged.wrong_share < LEAST_WRONG_SHARE).all()
     return Finding(COLLAPSE, scope, checks, light if too_light else None)
