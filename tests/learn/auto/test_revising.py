@@ -27,7 +27,9 @@ def last_targets(data, found, monkeypatch):
     monkeypatch.setattr(revising, "cross_entropy", lambda z, t: seen.append(t) or loss(z, t))
     monkeypatch.setattr("labelproof.learn.loop.trainer.Trainer.batches", in_order)
     revising.fit_revising(data, found, SCHEDULE)
-    return torch.cat(seen[-4:]).numpy()
+    weak, strong = torch.cat([step.view(2, 16, 2) for step in seen[-4:]], dim=1)
+    assert torch.equal(weak, strong)
+    return weak.numpy()
 
 
 def in_order(run):
@@ -45,6 +47,25 @@ def test_checked_labels_and_unjudged_classes_stand_and_weights_count(monkeypatch
     kept = data.verified | (data.y == 1)
     np.testing.assert_allclose(targets.sum(axis=1), data.weights, rtol=1e-5)
     assert not targets[kept, 1 - data.y[kept]].any() and targets[~kept].all()
+
+
+def test_a_checked_label_counts_in_full_where_the_judge_ruled_it_out(monkeypatch):
+    monkeypatch.setattr(revising, "MEMORY", 1.0)
+    monkeypatch.setattr(revising, "FAINTEST", 1e-10)
+    data = replace(DATA, verified=np.arange(64) < 8)
+    targets = last_targets(data, replace(judged(data), probs=np.eye(2)[CLEAN.y]), monkeypatch)
+    np.testing.assert_allclose(targets[:8], np.eye(2)[data.y[:8]], atol=1e-6)
+
+
+def test_once_revising_starts_a_prediction_outweighs_a_label_of_equal_odds(monkeypatch):
+    monkeypatch.setattr(revising, "MEMORY", 1.0)
+    found = replace(judged(DATA), probs=np.where(np.eye(2)[CLEAN.y], 0.75, 0.25))
+    joint = found.probs * judged(DATA).posterior
+    found = replace(found, posterior=joint / joint.sum(axis=1, keepdims=True))
+    on_truth = last_targets(DATA, found, monkeypatch)[np.arange(64), CLEAN.y]
+    odds = 3**revising.EMPHASIS * np.where(WRONG, 1 / 3, 3)
+    np.testing.assert_allclose(on_truth, odds / (1 + odds), rtol=1e-4)
+    assert on_truth[WRONG].min() > 0.6
 
 
 def test_shares_are_held_and_an_absent_class_stays_absent():

@@ -20,6 +20,9 @@ from labelproof.learn.loop.trainer import Trainer
 
 PATIENCE = 0.25  # the share of the run in which the judge's predictions stand
 MEMORY = 0.7  # how much of a row's prediction each later pass keeps
+# A net that trains on soft targets is unsure, and leans to the label that it has seen. At face
+# value its prediction would lose to too many wrong labels, so it counts to this power.
+EMPHASIS = 1.5
 FAINTEST = 1e-8
 
 
@@ -33,26 +36,34 @@ class _Revising(Method):
         likelihoods = run.dice.send(self.likelihoods)
         probs = run.keep("probs", run.dice.send(self.probs).clone())
         weights = run.dice.send(np.ones(run.n) if run.data.weights is None else run.data.weights)
-        shares = normalize(probs * likelihoods, p=1).mean(0)
+        shares = posterior(probs * likelihoods).mean(0)
         scales = run.keep("scales", torch.ones_like(shares))
         (net,) = run.new_members()
         for epoch in run.epochs(run.budget):
-            hold_shares(scales, probs * likelihoods, shares)
+            revising = epoch >= PATIENCE * run.budget
+            power = EMPHASIS if revising else 1.0
+            hold_shares(scales, probs**power * likelihoods, shares)
             for rows in run.batches():
-                h, z = net(run.view(rows))
-                if epoch >= PATIENCE * run.budget:
-                    latest = z.detach().softmax(1).clamp_min(FAINTEST)
+                n = len(rows)
+                h, z = net(torch.cat([run.view(rows), run.view(rows, "randaugment")]))
+                if revising:  # from the weak view alone, since the strong one may hide the class
+                    latest = z[:n].detach().softmax(1).clamp_min(FAINTEST)
                     probs[rows] = torch.lerp(latest, probs[rows], MEMORY)
-                targets = normalize(probs[rows] * likelihoods[rows] * scales, p=1)
+                targets = posterior(probs[rows] ** power * likelihoods[rows] * scales)
                 confidence, labels = targets.max(1)
-                net.trust(h, labels, confidence > SURE)
-                run.step(cross_entropy(z, targets * weights[rows, None]), net)
+                net.trust(h[:n], labels, confidence > SURE)
+                run.step(cross_entropy(z, (targets * weights[rows, None]).repeat(2, 1)), net)
+
+
+def posterior(joint: Tensor) -> Tensor:
+    """Rows that add up to 1, even where the net all but rules out a checked label."""
+    return normalize(joint, p=1, eps=torch.finfo(joint.dtype).tiny)
 
 
 def hold_shares(scales: Tensor, joint: Tensor, shares: Tensor) -> None:
     """Move `scales` (K,) until the posteriors add up to `shares`, so that no class withers."""
     for _ in range(5):
-        scales *= (shares + FAINTEST) / (normalize(joint * scales, p=1).mean(0) + FAINTEST)
+        scales *= (shares + FAINTEST) / (posterior(joint * scales).mean(0) + FAINTEST)
 
 
 def fit_revising(data: TrainingSet, found: Judged, schedule: Schedule) -> Trained:
