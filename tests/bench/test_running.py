@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 import sys
+from contextlib import nullcontext
 
 import numpy as np
 import pandas as pd
@@ -250,6 +251,26 @@ def test_a_cell_from_other_code_is_kept_and_marked_until_it_is_redone(
     redone, _ = bench(path, out=out, workers=0, redo_stale=True)
     assert [outcome.reused for outcome in redone.outcomes.values()] == [False, True]
     assert not redone.results.stale.any()
+
+
+def test_a_pair_split_between_two_precisions_is_named_until_it_is_redone(
+    grid, tmp_path, monkeypatch
+):
+    out = tmp_path / "out"
+    with monkeypatch.context() as other_machine:
+        other_machine.setattr(
+            "labelproof.bench.cell.watching_for_bfloat16", lambda *_: nullcontext([True])
+        )
+        bench(grid({"vmr": [0, 0.1]}, {"seeds": [1]}), out=out, workers=0)
+    path = grid(vmr=[0, 0.1], seeds=[0, 1, 2])
+    with pytest.warns(match=r"two runs: 'train, noise sym:0.4, ce, VMR 0.1, seed 1'\. "):
+        bench(path, out=out, workers=0)
+    assert "another precision" in (out / "report.html").read_text(encoding="utf-8")
+
+    redone, _ = bench(path, out=out, workers=0, redo_stale=True)
+    again = {identity[3:] for identity, one in redone.outcomes.items() if not one.reused}
+    assert again == {(0, 1), (0.1, 1)}, "whole pairs stay, in either precision"
+    assert "another precision" not in (out / "report.html").read_text(encoding="utf-8")
 
 
 def test_learners_with_their_own_epochs_are_one_family(grid, tmp_path):

@@ -14,11 +14,11 @@ from labelproof.bench.claims import judge_claims
 from labelproof.bench.estimate import forecast, names_public_sets
 from labelproof.bench.gridfile import find_grid, read_grid
 from labelproof.bench.materials import DataCache
-from labelproof.bench.plan import check_data, make_cells, run_seed_by_seed
+from labelproof.bench.plan import check_data, make_cells, run_seed_by_seed, split_pairs
 from labelproof.bench.results import NOT_RUN, Benchmark, gather
-from labelproof.bench.trials import IDENTITY, Trial, list_trials
+from labelproof.bench.trials import IDENTITY, Trial, cell_name, list_trials
 from labelproof.bench.verdicts import Finding
-from labelproof.core.errors import InputError, warn
+from labelproof.core.errors import InputError, quoted, warn
 from labelproof.core.files import PathLike, read_json, write_json
 from labelproof.core.options import option
 from labelproof.data.tables.csv import write_csv
@@ -73,6 +73,7 @@ def bench(
                 outcomes = run_seed_by_seed(runner, trials, cells, redo_stale)
         benchmark = gather(trials, outcomes, cache)
         _note_stale(benchmark)
+        _note_split_pairs(trials, outcomes)
         findings = judge_claims(benchmark)
         _write(benchmark, findings, job.notes, staging, path.stem, all_figures)
         _write_manifest(staging, trials, [cell.key for cell in cells], cache)
@@ -120,6 +121,15 @@ def _note_stale(benchmark: Benchmark) -> None:
             f"{len(stale):,} of {len(cells):,} finished cells ({learners}) were trained by other "
             "code than is installed now, which may give other figures. "
             f"results.csv marks them as stale, and {option('redo_stale')} trains them again."
+        )
+
+
+def _note_split_pairs(trials: Sequence[Trial], outcomes: Sequence[Outcome]) -> None:
+    if names := [cell_name(*trial.identity) for _, trial in split_pairs(trials, outcomes)]:
+        warn(
+            "Some VMR cells ran in another precision or on another kind of device than their "
+            f"hosts, so their changes also hold the chance between two runs: {quoted(names, 3)}. "
+            f"{option('redo_stale')} trains such pairs again."
         )
 
 

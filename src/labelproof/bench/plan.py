@@ -69,6 +69,23 @@ def is_stale(trial: Trial, outcome: Outcome | None) -> bool:
     return outcome.result.get("code") != code_of(trial.learner)
 
 
+def split_pairs(
+    trials: Sequence[Trial], outcomes: Sequence[Outcome | None]
+) -> list[tuple[Trial, Trial]]:
+    """Each host and VMR cell that differ in device or precision, and so in more than VMR."""
+    ran = {
+        trial.identity: (trial, (outcome.result["device"], outcome.result["bfloat16"]))
+        for trial, outcome in zip(trials, outcomes, strict=True)
+        if outcome is not None and "device" in outcome.result
+    }
+    pairs = []
+    for trial, arithmetic in ran.values():
+        host, of_host = ran.get(replace(trial, vmr=0.0).identity, (trial, arithmetic))
+        if of_host != arithmetic:
+            pairs.append((host, trial))
+    return pairs
+
+
 def run_seed_by_seed(
     grid: Grid, trials: Sequence[Trial], cells: Sequence[Cell], redo_stale: bool
 ) -> list[Outcome]:
@@ -79,11 +96,17 @@ def run_seed_by_seed(
         for at, (trial, cell) in enumerate(zip(trials, cells, strict=True))
     ]
     order = sorted(range(len(trials)), key=places.__getitem__)
-    again = {
-        cell.key
-        for trial, cell in zip(trials, cells, strict=True)
-        if redo_stale and is_stale(trial, grid.finished(cell))
-    }
+    again = _to_redo(grid, trials, cells) if redo_stale else set()
     finished = grid.run([cells[at] for at in order], "Cells", again)
     outcomes = dict(zip(order, finished, strict=True))
     return [outcomes[at] for at in range(len(trials))]
+
+
+def _to_redo(grid: Grid, trials: Sequence[Trial], cells: Sequence[Cell]) -> set[str]:
+    stored = [grid.finished(cell) for cell in cells]
+    split = {trial for pair in split_pairs(trials, stored) for trial in pair}
+    return {
+        cell.key
+        for trial, cell, outcome in zip(trials, cells, stored, strict=True)
+        if trial in split or is_stale(trial, outcome)
+    }

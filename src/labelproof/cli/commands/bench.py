@@ -35,7 +35,12 @@ def command(
         bool, Option("--report-only", help="Report on the finished cells. Run none.")
     ] = False,
     redo_stale: Annotated[
-        bool, Option("--redo-stale", help="Train again the cells whose code has changed since.")
+        bool,
+        Option(
+            "--redo-stale",
+            help="Train again the cells whose code has changed since, and VMR pairs whose cells "
+            "differ in precision or device.",
+        ),
     ] = False,
     workers: options.Workers = None,
     scheduler: options.Scheduler = None,
