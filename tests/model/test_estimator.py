@@ -106,3 +106,12 @@ def test_rows_of_no_weight_teach_nothing():
     lying = np.arange(400) < 280
     model = RobustClassifier(epochs=10).fit(x, y ^ lying, sample_weight=~lying)
     assert model.score(x, y) > 0.95
+
+
+def test_a_rows_probabilities_do_not_depend_on_its_place_in_the_batch():
+    rng = np.random.default_rng(0)
+    x = 3 * rng.uniform(size=(37, 10))
+    model = RobustClassifier(epochs=2).fit(x, x[:, 0].astype(int))
+    whole = model.predict_proba(x)
+    for rows in (rng.permutation(37)[:size] for size in (1, 2, 13, 20, 37, 37, 37)):
+        np.testing.assert_allclose(model.predict_proba(x[rows]), whole[rows], rtol=1e-12)

@@ -127,7 +127,7 @@ class RobustClassifier(ClassifierMixin, BaseEstimator):
                 balance=self.balance,
             )
             result = learn(case, layout, rows, settings, weights=weights)
-            self._predictor, self.estimator_ = result.predictor, None
+            self._predictor, self.estimator_ = result.predictor.in_float64(), None
             judgement, found = result.judgement, result.diagnosis
         else:
             judgement = judge(case, {"estimator": self._held_out(X, case)})

@@ -3,7 +3,7 @@
 PyTorch is imported only for a net that `FrozenMlp` cannot run, and for gradients.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -71,6 +71,17 @@ class Predictor:
         from labelproof.nets.store import frozen_mlp
 
         return frozen_mlp(self.net)
+
+    def in_float64(self) -> "Predictor":
+        """A float32 product rounds a row by its place in the batch, which scikit-learn forbids."""
+        if (net := self._frozen) is None:
+            return self
+        members = [
+            [layer._replace(weight=layer.weight.astype(np.float64)) for layer in layers]
+            for layers in net.members
+        ]
+        wide = replace(net, members=members, weight=net.weight.astype(np.float64))
+        return replace(self, net=wide)
 
     def state(self) -> State:
         trees = self.trees and self.trees.state()
