@@ -24,7 +24,8 @@ _WIDEST_UNSCALED = 4  # columns of figures that fit a page
 
 def points(value: float, signed: bool = False) -> str:
     """A fraction as a percentage without its sign of per cent. Never minus zero."""
-    return f"{round(100 * value, 1) + 0.0:{'+' if signed else ''}.1f}"
+    # NumPy's floats round a near tie another way than Python's.
+    return f"{round(100 * float(value), 1) + 0.0:{'+' if signed else ''}.1f}"
 
 
 def entry_parts(entry: Entry, table: Table) -> tuple[str, str, str]:
