@@ -273,6 +273,25 @@ def test_a_pair_split_between_two_precisions_is_named_until_it_is_redone(
     assert "another precision" not in (out / "report.html").read_text(encoding="utf-8")
 
 
+@pytest.mark.parametrize("earlier", [[0], [0.1], [0.1, 0.2]])
+def test_redoing_leaves_no_pair_split_by_its_own_training(grid, tmp_path, monkeypatch, earlier):
+    out = tmp_path / "out"
+    with monkeypatch.context() as other_machine:
+        other_machine.setattr(
+            "labelproof.bench.cell.watching_for_bfloat16", lambda *_: nullcontext([True])
+        )
+        bench(grid({"vmr": earlier}, {"seeds": [1]}), out=out, workers=0)
+    path = grid({"vmr": [0, 0.1, 0.2]}, {"seeds": [1]})
+    results = bench(path, out=out, workers=0, redo_stale=True)[0].results
+    assert results.groupby("seed").bfloat16.agg(list).to_dict() == {0: [False] * 3, 1: [True]}
+
+
+def test_redoing_keeps_a_host_that_its_new_vmr_cell_matches(grid, tmp_path):
+    bench(grid(), out=tmp_path / "out", workers=0)
+    wider, _ = bench(grid(vmr=[0, 0.1]), out=tmp_path / "out", workers=0, redo_stale=True)
+    assert [outcome.reused for outcome in wider.outcomes.values()] == [True, False]
+
+
 def test_learners_with_their_own_epochs_are_one_family(grid, tmp_path):
     longer = {"data": "longer=train.npz", "epochs": 3}
     path = grid({}, longer, learners=["ce", "gce"], epochs={"ce": 1, "GCE": 2})

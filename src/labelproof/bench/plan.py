@@ -96,17 +96,27 @@ def run_seed_by_seed(
         for at, (trial, cell) in enumerate(zip(trials, cells, strict=True))
     ]
     order = sorted(range(len(trials)), key=places.__getitem__)
-    again = _to_redo(grid, trials, cells) if redo_stale else set()
-    finished = grid.run([cells[at] for at in order], "Cells", again)
-    outcomes = dict(zip(order, finished, strict=True))
-    return [outcomes[at] for at in range(len(trials))]
+    again: set[str] = set()
+    if redo_stale:
+        again = _to_redo(trials, cells, [grid.finished(cell) for cell in cells])
+    outcomes: dict[int, Outcome] = {}
+    while True:
+        finished = grid.run([cells[at] for at in order], "Cells", again)
+        outcomes.update(zip(order, finished, strict=True))
+        so_far = [outcomes[at] for at in range(len(trials))]
+        # Only now is it known whether a new cell's precision is that of its stored partner.
+        again = _to_redo(trials, cells, so_far) if redo_stale else set()
+        order = [at for at in outcomes if cells[at].key in again and outcomes[at].reused]
+        if not order:
+            return so_far
 
 
-def _to_redo(grid: Grid, trials: Sequence[Trial], cells: Sequence[Cell]) -> set[str]:
-    stored = [grid.finished(cell) for cell in cells]
-    split = {trial for pair in split_pairs(trials, stored) for trial in pair}
+def _to_redo(
+    trials: Sequence[Trial], cells: Sequence[Cell], outcomes: Sequence[Outcome | None]
+) -> set[str]:
+    split = {trial for pair in split_pairs(trials, outcomes) for trial in pair}
     return {
         cell.key
-        for trial, cell, outcome in zip(trials, cells, stored, strict=True)
+        for trial, cell, outcome in zip(trials, cells, outcomes, strict=True)
         if trial in split or is_stale(trial, outcome)
     }
