@@ -52,7 +52,8 @@ COLLAPSE = Claim(
     "DivideMix's mistakes-against-OOD AUROC falls from 71 on clean labels to 50.",
     "The AUROC of mistakes against far OOD is lower with noisy labels than with clean ones by "
     f"more than {100 * LEAST_COLLAPSE:g} points, on average over learners. The claim is about "
-    "learners that resist noise, so ce is left out unless it is alone.",
+    "learners that resist noise, so ce is left out unless it is alone. So is a learner whose far "
+    f"AUROC on clean labels is {100 * LEAST_CLEAN_AUROC:g} or less, which has little to lose.",
 )
 VMR = Claim(
     "vmr",
@@ -155,11 +156,17 @@ def _collapse(scope: str, hosts: pd.DataFrame, clean: pd.DataFrame) -> Finding:
         lack = "It needs the same learners without VMR on clean labels and on noisy ones."
         return Finding(COLLAPSE, scope, lack=lack)
     plain, published = (cells[cells.learner == name] for name in ("ce", "dividemix"))
-    judged = cells if len(plain) == len(cells) else cells.drop(plain.index)
+    robust = cells if len(plain) == len(cells) else cells.drop(plain.index)
+    weak = robust.learner.map(clean.groupby("learner").far_auroc.mean()) <= LEAST_CLEAN_AUROC
+    judged = robust if weak.all() else robust[~weak]
     name = "Change in mistakes-against-OOD AUROC"
-    if some_lack_clean := cells.learner.nunique() < hosts.learner.nunique():
-        name += f", for {', '.join(judged.learner.unique())}"
+    some_lack_clean = cells.learner.nunique() < hosts.learner.nunique()
+    if some_lack_clean or len(judged) < len(robust):
+        name += f", for {_learners(judged)}"
     checks = [Check(name, _mean(judged, "change"), "change", "below", -LEAST_COLLAPSE)]
+    if len(judged) < len(robust):
+        name = f"The same, with those too weak on clean labels ({_learners(robust[weak])})"
+        checks.append(Check(name, _mean(robust, "change"), "change"))
     if len(published):
         change, level = _mean(published, "change"), _mean(published, "clean")
         checks.append(Check("The same, for dividemix alone", change, "change", published="−21"))
@@ -168,6 +175,11 @@ def _collapse(scope: str, hosts: pd.DataFrame, clean: pd.DataFrame) -> Finding:
         checks.append(Check("The change for ce alone", _mean(plain, "change"), "change"))
     if some_lack_clean and len(plain) == len(cells):
         return Finding(COLLAPSE, scope, checks, "Only ce has run on clean labels too.")
+    if weak.all():
+        bar = f"a far AUROC of over {100 * LEAST_CLEAN_AUROC:g} on clean labels"
+        return Finding(
+            COLLAPSE, scope, checks, f"It needs a learner that resists noise, with {bar}."
+        )
     light = f"It needs a setting with at least {LEAST_WRONG_SHARE:.0%} of its labels wrong."
     too_light = (judged.wrong_share < LEAST_WRONG_SHARE).all()
     return Finding(COLLAPSE, scope, checks, light if too_light else None)
@@ -208,6 +220,10 @@ def _parts_of_vmr(cells: pd.DataFrame) -> Iterator[Check]:
 
 def _mean(cells: pd.DataFrame, figure: str) -> Estimate:
     return over_seeds(by_seed(cells, figure).mean())
+
+
+def _learners(cells: pd.DataFrame) -> str:
+    return ", ".join(cells.learner.unique())
 
 
 def _too_few_learners(claim: Claim, scope: str) -> Finding:
