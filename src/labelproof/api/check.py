@@ -16,7 +16,7 @@ from labelproof.api.intake import (
     write_findings,
 )
 from labelproof.api.job import RUN, checked_seed, folder_job
-from labelproof.checks.merged import note_merged_classes
+from labelproof.checks.merged import ADVICE, merged_classes
 from labelproof.checks.rows import RowChecks, has_inputs
 from labelproof.core.errors import warn
 from labelproof.core.files import PathLike
@@ -124,7 +124,11 @@ def check(
         scores = None if given is None else as_scores(given, len(rows.classes))
         judged = judge(case, scores, own_scorers=given is None)
         findings = Findings.of(rows, case, judged, diagnose(judged.posterior, said), checks)
-        note_merged_classes(rows.classes, said.given, said.open, judged.posterior, judged.unlearnt)
+        lost = merged_classes(
+            rows.classes, said.given, said.open, judged.posterior, judged.unlearnt
+        )
+        if lost:
+            warn(f"{lost} {ADVICE}")
 
         result = Check(findings.summary() | {"notes": job.notes}, findings)
         if job.out is not None and job.staging is not None:

@@ -4,27 +4,32 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from labelproof.core.errors import quoted, warn
+from labelproof.core.errors import quoted
+
+ADVICE = (
+    "If these are one class, give them one name. If not, they are mixed up too often for the "
+    "labels to tell them apart: do not trust p_wrong or a model on them, and check the rows of "
+    "both."
+)
 
 
-def note_merged_classes(
+def merged_classes(
     classes: Sequence[object],
     given: np.ndarray,
     unchecked: np.ndarray,
     posterior: np.ndarray,
     unjudged: np.ndarray,
-) -> None:
-    """Two classes that get the same mix of labels fit as well as one, and one may get all the rows.
+) -> str | None:
+    """A sentence on the classes that keep no row, as two with the same mix of labels may.
 
-    `posterior` rests on no answer: a few answers do not part the classes again, so the note stays
-    while a class has `unchecked` rows. The `unjudged` classes have a note of their own.
+    `posterior` rests on no answer: a few answers do not part the classes again, so a class is named
+    while it has `unchecked` rows. The `unjudged` classes have a note of their own.
     """
     suggested = posterior.argmax(axis=1)
-    if len(lost := np.setdiff1d(given[unchecked], np.r_[given[given == suggested], unjudged])):
-        takers = dict.fromkeys(np.bincount(suggested[given == k]).argmax() for k in lost)
-        warn(
-            f"All rows labelled {quoted(classes[k] for k in lost)} look wrong, and most look like "
-            f"{quoted(classes[k] for k in takers)}. If these are one class, give them one name. "
-            "If not, they are mixed up too often for the labels to tell them apart: do not trust "
-            "p_wrong or a model on them, and check the rows of both."
-        )
+    if not len(lost := np.setdiff1d(given[unchecked], np.r_[given[given == suggested], unjudged])):
+        return None
+    takers = dict.fromkeys(np.bincount(suggested[given == k]).argmax() for k in lost)
+    return (
+        f"All rows labelled {quoted(classes[k] for k in lost)} look wrong, and most look like "
+        f"{quoted(classes[k] for k in takers)}."
+    )

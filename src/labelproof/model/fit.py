@@ -17,7 +17,7 @@ from labelproof.auditing.decisions.thresholds import (
 )
 from labelproof.auditing.outputs import Outputs
 from labelproof.auditing.scores.softmax import log_odds_against
-from labelproof.checks.merged import note_merged_classes
+from labelproof.checks.merged import ADVICE, merged_classes
 from labelproof.checks.rows import RowChecks
 from labelproof.core.errors import quoted, warn
 from labelproof.core.options import option
@@ -129,7 +129,9 @@ def fit_model(
     )
     judged = result.judgement
     findings = Findings.of(data, case, judged, result.diagnosis, checks)
-    note_merged_classes(data.classes, said.given, said.open, judged.posterior, judged.unlearnt)
+    lost = merged_classes(data.classes, said.given, said.open, judged.posterior, judged.unlearnt)
+    if lost:
+        warn(f"{lost} {ADVICE}")
     accepted = checked & (thresholds.decide(held.novelty, held.doubt) == "accept")
     errors = held.disagrees[accepted]
     return Fitted(model, findings, split, reference, outputs, learned.trusted, errors)

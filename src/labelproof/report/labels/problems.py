@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from labelproof.checks.merged import ADVICE, merged_classes
 from labelproof.core.errors import quoted
 from labelproof.core.options import option
 from labelproof.labels.findings import Findings
@@ -62,6 +63,9 @@ def label_problems(findings: Findings, summary: Summary) -> Iterator[Problem]:
             "Check the label column and the order of the rows. More rows, or better features, "
             "help.",
         )
+    said, judged, classes = findings.diagnosis.said, findings.judgement, findings.data.classes
+    if lost := merged_classes(classes, said.given, said.open, judged.posterior, judged.unlearnt):
+        yield Problem(Harm.MISLEADS, "A class keeps none of its rows", lost, ADVICE)
     labels = summary["labels"]
     if findings.from_pixels and labels["weak_scores"] and not labels["spot_checks"]:
         yield Problem(
