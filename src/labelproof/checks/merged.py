@@ -28,7 +28,7 @@ def merged_classes(
     suggested = posterior.argmax(axis=1)
     if not len(lost := np.setdiff1d(given[unchecked], np.r_[given[given == suggested], unjudged])):
         return None
-    takers = dict.fromkeys(np.bincount(suggested[given == k]).argmax() for k in lost)
+    takers = dict.fromkeys(int(np.bincount(suggested[given == k]).argmax()) for k in lost)
     return (
         f"All rows labelled {quoted(classes[k] for k in lost)} look wrong, and most look like "
         f"{quoted(classes[k] for k in takers)}."
