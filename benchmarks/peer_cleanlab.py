@@ -1,8 +1,7 @@
 """cleanlab on a task, with the same encoded features as labelproof has."""
 
-import time
-
 import numpy as np
+import pandas as pd
 from cleanlab.classification import CleanLearning
 from cleanlab.filter import find_label_issues
 from cleanlab.rank import get_label_quality_scores
@@ -11,14 +10,11 @@ from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
 from sklearn.model_selection import KFold
-from tasks import TABLES, load_task
 
 from labelproof.data.dataset import Columns
 from labelproof.data.read import read_dataset
 from labelproof.data.schema import Schema
 from labelproof.encoders.fit import fit_encoder
-
-PILOT_ROWS = 2000
 
 
 def encoded(task):
@@ -59,38 +55,35 @@ def held_out_probs(model, x, y, seed):
     return probs
 
 
-def cleanlab_run(folder, name, noise, seed, base):
-    """Its flags, its doubt in each label, and the accuracy of `CleanLearning`."""
-    task = load_task(folder, name, noise, seed)
-    started = time.process_time()
+def _cross_validated(task, base, seed):
     (x, x_test), (present, y) = encoded(task), np.unique(task.y, return_inverse=True)
     model = tuned_logistic(x, y) if base == "logistic" else boosting(y, seed)
-    probs = held_out_probs(model, x, y, seed)
-    flagged = find_label_issues(y, probs, n_jobs=1)
-    doubt = -get_label_quality_scores(y, probs)
-    checked = time.process_time()
-    model = model if base == "logistic" else boosting(y[~flagged], seed)
+    return model, x, y, held_out_probs(model, x, y, seed), x_test, present
+
+
+def cleanlab_check(task, base, seed):
+    """Its doubt in each label, and its flags."""
+    _, _, y, probs, _, _ = _cross_validated(task, base, seed)
+    return -get_label_quality_scores(y, probs), find_label_issues(y, probs, n_jobs=1)
+
+
+def clean_learning(task, base, seed):
+    """The test accuracy of `CleanLearning`."""
+    model, x, y, probs, x_test, present = _cross_validated(task, base, seed)
+    if base == "boosting":
+        model = boosting(y[~find_label_issues(y, probs, n_jobs=1)], seed)
     peer = CleanLearning(model, seed=seed, find_label_issues_kwargs={"n_jobs": 1})
-    predicted = present[peer.fit(x, y, pred_probs=probs).predict(x_test)]
-    return {
-        "suspect": flagged,
-        "doubt": doubt,
-        "accuracy": np.mean(predicted == task.y_test),
-        "check_seconds": checked - started,
-        "train_seconds": time.process_time() - started,
-    }
+    return np.mean(present[peer.fit(x, y, pred_probs=probs).predict(x_test)] == task.y_test)
 
 
-def bases(folder, name):
-    """Boosting on dense vectors takes hours in full, so it must first win on a sample."""
-    if name in [*TABLES, "labelme"]:
-        return ["logistic", "boosting"]
-    task = load_task(folder, name)
+def checked_rows_alone(task, checked):
+    """The test accuracy of logistic regression on the checked rows, at its best penalty there."""
     x, x_test = encoded(task)
-    rows = np.random.default_rng(0).permutation(len(x))[:PILOT_ROWS]
-    trees = HistGradientBoostingClassifier(max_iter=30, max_bins=32, random_state=0)
-    linear, boosted = (
-        model.fit(x[rows], task.y[rows]).score(x_test, task.y_test)
-        for model in (LogisticRegression(C=0.01, max_iter=1000), trees)
-    )
-    return ["logistic", "boosting"][: 1 + (boosted > linear)]
+    models = (LogisticRegression(C=c, max_iter=1000) for c in (0.01, 0.1, 1))
+    return max(m.fit(x[checked], task.true[checked]).score(x_test, task.y_test) for m in models)
+
+
+def bases(task):
+    """Boosting is for tables. On dense vectors it takes hours, and loses to a linear model."""
+    is_table = isinstance(task.x, pd.DataFrame) and not task.options
+    return ["logistic", "boosting"][: 1 + is_table]

@@ -24,7 +24,7 @@ from labelproof.checks.rows import RowChecks
 from labelproof.data.dataset import Columns, Dataset
 from labelproof.encoders.fit import fit_encoder
 from labelproof.labels.annotations import Annotations
-from labelproof.labels.case import Case
+from labelproof.labels.inputs import Inputs
 
 MOST_ROWS, MOST_TO_EMBED = 8_000, 3_000
 COPIED, STRANGE = 0.05, 0.01
@@ -87,7 +87,7 @@ def _with_rows(data: Dataset, x: np.ndarray | pd.DataFrame) -> Dataset:
 def features(data: Dataset, encoder: str | None) -> np.ndarray:
     """The vectors that `check` reads."""
     x = fit_encoder(data, encoder)(data)
-    return Case(Annotations.of(data), len(data.classes), x).vectors
+    return Inputs(Annotations.of(data), len(data.classes), x).vectors
 
 
 def ours(data: Dataset, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

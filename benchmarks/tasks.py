@@ -30,9 +30,21 @@ PEOPLE = {
     "agnews_med": ("label", "agnews_test"),
     "hausa": ("label", "hausa_test"),
 }
-REAL = [*PEOPLE, "cifar10n_aggregate", "cifar10n_worst"]
+EARLIER = [*PEOPLE, "cifar10n_aggregate", "cifar10n_worst"]
+# Labels by rules and LLMs: the file, the column of noisy labels, and the texts.
+MACHINES = {
+    "youtube_rules": ("rules_youtube.csv", "label", ["text"]),
+    "semeval_llm": ("llm_semeval_relations.csv", "label", ["span"]),
+    "semeval_llm_sentences": ("llm_semeval_relations.csv", "label", ["text", "entity1", "entity2"]),
+    "semeval_rules": ("llm_semeval_relations.csv", "label_rules", ["span"]),
+    "cebab_llm": ("llm_cebab_aspects.csv", "label", ["text", "aspect"]),
+    "llmbar_llm": ("pairs_llmbar.jsonl", "label", ["prompt", "response_1", "response_2"]),
+}
+REAL = [*EARLIER, *MACHINES]
+CIFAR_ROWS, CIFAR_TEST_ROWS = 10_000, 2_000
 # These took no part in the design of the judge.
 UNSEEN = {"car", "churn", "krkopt", "wine_quality_white", "banknote"}
+UNSEEN |= {"cifar10n_aggregate", "semeval_rules", "cebab_llm", "llmbar_llm"}
 
 
 @dataclass(frozen=True)
@@ -56,7 +68,12 @@ def load_task(folder, name, noise="own", seed=0):
     folder = Path(folder)
     if name.startswith("cifar"):
         train, test = (np.load(folder / f"emb/{one}.npz") for one in (name, "cifar10_test"))
-        return Task(train["x"], train["y"], train["y_true"], test["x"], test["y"])
+        return Task(
+            *(train[key][:CIFAR_ROWS] for key in ("x", "y", "y_true")),
+            *(test[key][:CIFAR_TEST_ROWS] for key in ("x", "y")),
+        )
+    if name in MACHINES:
+        return _machine_labelled(folder, *MACHINES[name], seed)
     if name in PEOPLE:
         train, test = (read_set(folder, one) for one in (name, PEOPLE[name][1]))
         numbers = pd.Index(np.unique(train["gold"])).get_indexer
@@ -69,6 +86,33 @@ def load_task(folder, name, noise="own", seed=0):
     test, train = np.split(random.permutation(len(true)), [int(0.3 * len(true))])
     x, x_test = (table.take(rows).reset_index(drop=True) for rows in (train, test))
     return Task(x, _noisy(true[train], noise, random), true[train], x_test, true[test])
+
+
+def _machine_labelled(folder, file, label, texts, seed):
+    """The inputs are joined as one text. A set with no training split tests on 30% of its rows."""
+    path = folder / f"tasks/{file}.gz"
+    if "jsonl" in file:
+        table = pd.read_json(path, lines=True, dtype=False)
+    else:
+        table = pd.read_csv(path, keep_default_na=False)
+    if "span" in texts:
+        table["span"] = list(map(_span, table["text"], table["entity1"], table["entity2"]))
+    train, test = table["split"] == "train", table["split"] == "test"
+    if not train.any():  # CEBaB's edits of one review stay on one side
+        groups = pd.factorize(table["id"].astype(str).str.replace(r"\d{3}__.*", "", regex=True))[0]
+        test = (np.random.default_rng([seed, 7]).random(groups.max() + 1) < 0.3)[groups]
+        train = ~test
+    numbers = pd.Index(np.unique(table["truth"])).get_indexer
+    y, true = numbers(table[label]), numbers(table["truth"])
+    x, train = table[texts].agg(" ".join, axis=1).to_frame("text"), train & (y >= 0)
+    x_train, x_test = (x[rows].reset_index(drop=True) for rows in (train, test))
+    return Task(x_train, y[train], true[train], x_test, true[test], {"text": "text"})
+
+
+def _span(text, *entities):
+    """The words from one entity to the other, which a bag of words cannot find by itself."""
+    starts = [max(0, text.find(one)) for one in entities]
+    return text[min(starts) : max(at + len(one) for at, one in zip(starts, entities, strict=True))]
 
 
 def read_set(folder, name):

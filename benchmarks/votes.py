@@ -49,8 +49,8 @@ def ours(x, options, true, votes):
     result = labelproof.check(
         x, votes=votes, **({"id": "n"} if "n" in getattr(x, "columns", ()) else options)
     )
-    found = result.findings.diagnosis
-    return found.suggested, result.annotators.set_index("annotator"), found.said.given
+    found = result.findings.issues
+    return found.suggested, result.annotators.set_index("annotator"), found.annotations.given
 
 
 def dawid_skene(votes):

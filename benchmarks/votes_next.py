@@ -56,7 +56,7 @@ def replay(x, true, votes, seed):
             order = random.permutation(len(true)) if at_random else pick(x, true, cast(asked), seed)
             asked[order[(asked < supply)[order]][:step]] += 1
         rows, named = _rows(x, true)
-        found = labelproof.check(rows, votes=cast(asked), seed=seed, **named).findings.diagnosis
+        found = labelproof.check(rows, votes=cast(asked), seed=seed, **named).findings.issues
         return np.mean(found.suggested == true)
 
     return {

@@ -90,8 +90,8 @@ def test_a_file_with_the_answers_in_it_gives_the_same_findings():
     table, true = pets()
     top = check_pets().labels.head(30)
     first = check_pets(corrections=top.assign(corrected=true[top["row"]]))
-    mended = table.assign(species=in_order(first)["given"])
-    pd.testing.assert_frame_equal(check_pets(mended, corrections=first.labels).labels, first.labels)
+    corrected = table.assign(species=in_order(first)["given"])
+    pd.testing.assert_frame_equal(check_pets(corrected, corrections=first.labels).labels, first.labels)
 
 
 def test_answers_reach_next():

@@ -11,7 +11,7 @@ from scipy.stats import binomtest
 from sklearn.metrics import roc_auc_score
 
 from labelproof.labels.annotations import Annotations, spot_order
-from labelproof.labels.diagnosis import diagnose
+from labelproof.labels.issues import find_issues
 from labelproof.labels.spot_checks import measured_rate
 
 
@@ -25,10 +25,10 @@ def misjudged(n=3000, shift=0.0, seed=0):
     return posterior, replace(Annotations.unchecked(y), spot_order=order), true
 
 
-def answered(said, true, rows):
-    answers = said.answers.copy()
+def answered(annotations, true, rows):
+    answers = annotations.answers.copy()
     answers[rows] = true[rows]
-    return replace(said, answers=answers)
+    return replace(annotations, answers=answers)
 
 
 def test_scores_that_say_nothing_give_clopper_and_pearsons_interval():
@@ -39,8 +39,8 @@ def test_scores_that_say_nothing_give_clopper_and_pearsons_interval():
 
 @pytest.mark.parametrize("shift", [0, 3])
 def test_the_interval_covers_the_truth_and_good_scores_narrow_it(shift):
-    posterior, said, true = misjudged(shift=shift)
-    wrong, p_wrong = said.given != true, posterior[np.arange(3000), 1 - said.given].astype(float)
+    posterior, annotations, true = misjudged(shift=shift)
+    wrong, p_wrong = annotations.given != true, posterior[np.arange(3000), 1 - annotations.given].astype(float)
     samples = [np.random.default_rng(seed).choice(3000, 100, replace=False) for seed in range(300)]
     _, low, high = np.transpose([measured_rate(p_wrong, one, wrong[one]) for one in samples])
     assert np.mean((low <= wrong.mean()) & (wrong.mean() <= high)) >= 0.93
@@ -49,9 +49,9 @@ def test_the_interval_covers_the_truth_and_good_scores_narrow_it(shift):
 
 
 def test_spot_checks_mend_a_rate_that_reads_far_too_low():
-    posterior, said, true = misjudged(shift=3)
-    checked = answered(said, true, said.spot_order <= 200)
-    before, after = diagnose(posterior, said), diagnose(posterior, checked)
+    posterior, annotations, true = misjudged(shift=3)
+    checked = answered(annotations, true, annotations.spot_order <= 200)
+    before, after = find_issues(posterior, annotations), find_issues(posterior, checked)
     truth = np.mean(checked.labels != true)
     assert before.noise_interval is None and before.noise_rate < truth / 3
     assert after.noise_interval[0] < truth < after.noise_interval[1]
@@ -60,28 +60,28 @@ def test_spot_checks_mend_a_rate_that_reads_far_too_low():
 
 
 def test_suspects_are_never_taken_for_a_sample():
-    posterior, said, true = misjudged()
-    before = diagnose(posterior, said)
-    checked = answered(said, true, before.order[:200])
-    after = diagnose(posterior, checked)
+    posterior, annotations, true = misjudged()
+    before = find_issues(posterior, annotations)
+    checked = answered(annotations, true, before.order[:200])
+    after = find_issues(posterior, checked)
     assert len(checked.spot_checks) == 0 and after.noise_interval is None
-    assert before.errors_left - after.errors_left == pytest.approx(checked.mended.sum(), rel=0.2)
-    wrong, rest = said.given != true, checked.open
+    assert before.errors_left - after.errors_left == pytest.approx(checked.corrected.sum(), rel=0.2)
+    wrong, rest = annotations.given != true, checked.open
     first, then = (roc_auc_score(wrong[rest], one.p_wrong[rest]) for one in (before, after))
     assert then > first - 0.005
 
 
 def test_a_list_of_known_errors_does_not_make_every_label_look_wrong():
-    posterior, said, true = misjudged()
-    checked = answered(said, true, np.flatnonzero(said.given != true)[:60])
+    posterior, annotations, true = misjudged()
+    checked = answered(annotations, true, np.flatnonzero(annotations.given != true)[:60])
     left = np.sum(checked.labels != true)
-    assert diagnose(posterior, checked).errors_left == pytest.approx(left, rel=0.15)
+    assert find_issues(posterior, checked).errors_left == pytest.approx(left, rel=0.15)
 
 
 def test_the_sample_ends_at_the_first_row_that_is_not_checked():
-    _, said, true = misjudged()
-    places = said.spot_order
-    checked = answered(said, true, (places <= 80) & (places != 51))
+    _, annotations, true = misjudged()
+    places = annotations.spot_order
+    checked = answered(annotations, true, (places <= 80) & (places != 51))
     assert places[checked.spot_checks].tolist() == list(range(1, 51))
     assert len(replace(checked, dropped=places == 51).spot_checks) == 79
 
@@ -95,8 +95,8 @@ def test_the_order_outlasts_sorting_and_new_rows():
 
 
 def test_the_cut_is_where_the_expected_f1_peaks():
-    posterior, said, _ = misjudged(300, shift=1)
-    found = diagnose(posterior, said)
+    posterior, annotations, _ = misjudged(300, shift=1)
+    found = find_issues(posterior, annotations)
     p = np.sort(found.p_wrong)[::-1]
     best = max(range(1, 301), key=lambda k: 2 * p[:k].sum() / (k + p.sum()))
     assert found.suspect.sum() == best and p[best - 1] < 0.5
@@ -106,14 +106,14 @@ def test_the_cut_is_where_the_expected_f1_peaks():
 def test_any_answers_leave_distributions_that_keep_them(n, classes, seed):
     random = np.random.default_rng(seed)
     y, true = random.integers(-1, classes, n), random.integers(classes, size=n)
-    said = replace(
+    annotations = replace(
         Annotations.unchecked(y),
         spot_order=spot_order(np.arange(n), y >= 0),
         dropped=random.random(n) < 0.1,
     )
-    said = answered(said, true, random.random(n) < 1.2 * random.random())
-    found = diagnose(random.dirichlet(np.full(classes, 0.3), n).astype(np.float32), said)
+    annotations = answered(annotations, true, random.random(n) < 1.2 * random.random())
+    found = find_issues(random.dirichlet(np.full(classes, 0.3), n).astype(np.float32), annotations)
     assert found.posterior.sum(axis=1) == pytest.approx(1, abs=1e-4)
-    assert (found.p_wrong[said.checked] == 0).all() and not found.suspect[~said.open].any()
+    assert (found.p_wrong[annotations.checked] == 0).all() and not found.suspect[~annotations.unreviewed].any()
     low, high = found.noise_interval or (0, 1)
     assert 0 <= low <= found.noise_rate <= high <= 1

@@ -6,13 +6,13 @@ from sklearn.metrics import f1_score
 
 from labelproof.labels import judge as judging
 from labelproof.labels.annotations import Annotations
-from labelproof.labels.case import Case
-from labelproof.labels.diagnosis import diagnose
-from labelproof.labels.judge import judge, judge_plainly
+from labelproof.labels.inputs import Inputs
+from labelproof.labels.issues import find_issues
+from labelproof.labels.judge import judge, judge_arrays
 
 
 def diagnosed(x, y, table=True):
-    return diagnose(judge_plainly(x, y, y.max() + 1, table).posterior, Annotations.unchecked(y))
+    return find_issues(judge_arrays(x, y, y.max() + 1, table).posterior, Annotations.unchecked(y))
 
 
 def test_there_is_no_cliff_at_40_percent_noise():
@@ -40,8 +40,8 @@ def test_clean_classes_that_overlap_raise_few_flags():
 def test_a_class_that_the_inputs_do_not_predict_is_named_and_keeps_its_labels():
     x, y, _ = blobs(600, classes=2, flipped=0)
     y[:15] = 2
-    found = judge_plainly(x, y, 3, table=True)
-    assert found.unlearnt.tolist() == [2]
+    found = judge_arrays(x, y, 3, table=True)
+    assert found.unpredictable.tolist() == [2]
     assert (found.posterior.argmax(axis=1)[:15] == 2).all()
 
 
@@ -60,7 +60,7 @@ def test_hidden_labels_change_nothing_for_other_rows():
     x, y, _ = blobs()
     hidden = np.arange(600) < 100
     first, second = (
-        judge(Case(Annotations.unchecked(labels), 3, x, True, hidden=hidden)).posterior
+        judge(Inputs(Annotations.unchecked(labels), 3, x, True, hidden=hidden)).posterior
         for labels in (y, np.where(hidden, 0, y))
     )
     assert np.array_equal(first[100:], second[100:])
@@ -69,8 +69,8 @@ def test_hidden_labels_change_nothing_for_other_rows():
 def test_copies_whose_labels_disagree_share_one_verdict():
     x, y, _ = blobs(400, flipped=0, gap=1.5)
     x, y = np.vstack([x, x[:10]]), np.r_[y, (y[:10] + 1) % 3]
-    said, copy_of = Annotations.unchecked(y), np.r_[np.full(400, -1), np.arange(10)]
-    found = diagnose(judge(Case(said, 3, x, True, copy_of)).posterior, said)
+    annotations, copy_of = Annotations.unchecked(y), np.r_[np.full(400, -1), np.arange(10)]
+    found = find_issues(judge(Inputs(annotations, 3, x, True, copy_of)).posterior, annotations)
     assert np.array_equal(found.posterior[:10], found.posterior[400:])
     assert (found.suspect[:10] | found.suspect[400:]).all()
 

@@ -5,9 +5,9 @@ from hypothesis import strategies as st
 from scipy.special import softmax
 from sklearn.linear_model import LogisticRegression
 
-from labelproof.labels.blend import fit_blend
+from labelproof.labels.stacking import fit_stack
 from labelproof.labels.noise_model import fit_noise_model
-from labelproof.labels.posterior import bayes, chances, joint_counts
+from labelproof.labels.posterior import bayes, likelihood, joint_counts
 
 PAIR = 0.7 * np.eye(4) + 0.3 * np.roll(np.eye(4), 1, axis=1)
 UNIFORM = 0.6 * np.eye(4) + 0.1
@@ -54,7 +54,7 @@ def test_overlap_is_not_taken_for_noise():
 def test_bayes_rule_by_hand():
     matrix, probs = np.array([[0.9, 0.1], [0.4, 0.6]]), np.array([[0.25, 0.75]] * 2)
     y = np.array([0, -1])
-    posterior = bayes(probs, chances(matrix, y))
+    posterior = bayes(probs, likelihood(matrix, y))
     assert posterior == pytest.approx(np.array([[0.225 / 0.525, 0.3 / 0.525], [0.25, 0.75]]))
     assert joint_counts(posterior, y) == pytest.approx(np.outer(posterior[0], [1, 0]))
 
@@ -64,7 +64,7 @@ def test_a_blend_of_two_classes_is_a_weighted_logistic_regression():
     x, weights = random.normal(size=(3000, 2)), random.uniform(0, 2, 3000)
     y = (x @ [1.0, 0.5] + 0.4 + random.logistic(size=3000) > 0).astype(int)
     scores = [np.column_stack([0 * column, column]) for column in x.T]
-    ours = fit_blend(scores, np.eye(2)[y], weights).probs(scores)
+    ours = fit_stack(scores, np.eye(2)[y], weights).probs(scores)
     theirs = LogisticRegression(C=1e6).fit(x, y, weights).predict_proba(x)
     assert ours == pytest.approx(theirs, abs=3e-3)
 

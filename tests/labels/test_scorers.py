@@ -5,7 +5,7 @@ from sklearn.datasets import make_classification
 from sklearn.linear_model import Ridge
 from sklearn.model_selection import PredefinedSplit, cross_val_predict
 
-from labelproof.labels.scorers.folds import Lesson, assign_folds
+from labelproof.labels.scorers.folds import TrainingSplit, assign_folds
 from labelproof.labels.scorers.neighbours import neighbour_votes
 from labelproof.labels.scorers.ridge import FOLDS, PENALTIES, kernel_ridge, linear_ridge
 from labelproof.labels.scorers.trees import boost, forest_scores
@@ -28,7 +28,7 @@ def table(n, classes=3):
 
 
 def lesson_of(x, y, classes=3, units=None):
-    return Lesson(x, y, classes, np.arange(len(y)) if units is None else units, 0)
+    return TrainingSplit(x, y, classes, np.arange(len(y)) if units is None else units, 0)
 
 
 def test_the_ridge_equals_refitting_without_each_fold():

@@ -37,9 +37,9 @@ def test_changing_given_corrects_a_row_and_ids_survive_a_reordering(trained):
     labels = trained[0].labels.copy()
     labels.loc[0, "given"] = labels["suggested"][0].upper()
     with pytest.warns(UserWarning, match="spells labels differently"):
-        fixed, said = annotated(data(pets()[0][::-1]), None, labels)
-    assert fixed.ids[said.checked].tolist() == [labels["id"][0]]
-    assert fixed.classes[said.labels[said.checked][0]] == labels["suggested"][0]
+        fixed, annotations = annotated(data(pets()[0][::-1]), None, labels)
+    assert fixed.ids[annotations.checked].tolist() == [labels["id"][0]]
+    assert fixed.classes[annotations.labels[annotations.checked][0]] == labels["suggested"][0]
 
 
 @pytest.mark.parametrize(

@@ -22,9 +22,9 @@ from labelproof.review.saved.packing import pack_probabilities, unpack_probabili
 SAID = {3: "cat", 40: "newt", 77: None}
 
 
-def answer(run, said=SAID):
+def answer(run, annotations=SAID):
     session = opened(run)
-    for row, label in said.items():
+    for row, label in annotations.items():
         say(session, row, label, "label" if label else "drop", copies=False)
     return session
 

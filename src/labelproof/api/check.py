@@ -16,7 +16,6 @@ from labelproof.api.intake import (
     write_findings,
 )
 from labelproof.api.job import RUN, checked_seed, folder_job
-from labelproof.checks.merged import ADVICE, merged_classes
 from labelproof.checks.rows import RowChecks, has_inputs
 from labelproof.core.errors import warn
 from labelproof.core.files import PathLike
@@ -26,10 +25,9 @@ from labelproof.data.read import Source
 from labelproof.data.tables.dialect import Dialect
 from labelproof.data.votes.read import VoteSources
 from labelproof.encoders.fit import fit_encoder
-from labelproof.labels.case import Case
-from labelproof.labels.diagnosis import diagnose
 from labelproof.labels.findings import Findings
-from labelproof.labels.in_sample import note_doubtful_probabilities
+from labelproof.labels.in_sample import are_usable
+from labelproof.labels.inputs import Inputs
 from labelproof.labels.judge import judge
 from labelproof.labels.scorers.given import as_scores
 from labelproof.review.reading import Reading
@@ -113,22 +111,19 @@ def check(
             data if y is None else None, rows, dialect, probs=probs, votes=votes, encoder=encoder
         )
         given = None if probs is None else read_probabilities(probs, rows)
-        rows, said = annotated(rows, cast, corrections, reading)
-        checks, x, table = RowChecks.of(rows), None, False
+        rows, annotations = annotated(rows, cast, corrections, reading)
+        checks, x, layout = RowChecks.of(rows), None, None
         if has_inputs(rows):
             fitted = fit_encoder(rows, encoder, device=device)
-            x, table = fitted(rows), fitted.layout.kind == "table"
-        case = Case(said, len(rows.classes), x, table, checks.copy_of, checks.units, seed=seed)
-        if given is not None:
-            note_doubtful_probabilities(given, case)
-        scores = None if given is None else as_scores(given, len(rows.classes))
-        judged = judge(case, scores, own_scorers=given is None)
-        findings = Findings.of(rows, case, judged, diagnose(judged.posterior, said), checks)
-        lost = merged_classes(
-            rows.classes, said.given, said.open, judged.posterior, judged.unlearnt
-        )
-        if lost:
-            warn(f"{lost} {ADVICE}")
+            x, layout = fitted(rows), fitted.layout
+        table = layout is not None and layout.kind == "table"
+        parts = x, table, checks.copy_of, checks.units
+        inputs = Inputs(annotations, len(rows.classes), *parts, seed=seed)
+        if given is not None and are_usable(given, inputs):
+            judged = judge(inputs, as_scores(given, len(rows.classes)), own_scorers=False)
+        else:
+            judged = judge(inputs := inputs.without_confounders(rows, layout))
+        findings = Findings.of(rows, inputs, judged, checks)
 
         result = Check(findings.summary() | {"notes": job.notes}, findings)
         if job.out is not None and job.staging is not None:

@@ -1,4 +1,4 @@
-"""`labelproof demo`: `train` on data that comes with scikit-learn."""
+"""`labelproof demo`: check, review and train, on data that comes with scikit-learn."""
 
 from dataclasses import replace
 
@@ -6,26 +6,37 @@ import numpy as np
 from PIL import Image
 from sklearn.datasets import load_digits, load_sample_images
 
+from labelproof.api.check import Check, check
 from labelproof.api.train import train
 from labelproof.core.files import PathLike
+from labelproof.data.labels import class_names
+from labelproof.data.noise.added import add_noise
 from labelproof.data.read import read_dataset
 from labelproof.model.run import Run
 
 KNOWN_DIGITS, TEST_ROWS, PATCHES = 8, 440, 400
+NOISE, SPOT_CHECKS = "sym-exclusive:0.3", 200
 
 
-def demo(out: PathLike) -> Run:
-    """Digits 0 to 7 with 30% wrong labels. Near: 8 and 9. Far: patches of two photographs."""
+def demo(out: PathLike) -> tuple[Check, Run]:
+    """Digits 0 to 7 with 30% wrong labels. Near: 8 and 9. Far: patches of two photographs.
+
+    The true labels play the reviewer of the spot checks.
+    """
     random = np.random.default_rng(0)
     digits = load_digits()
     images = (digits.images * 255 / 16).astype(np.uint8)[..., None]
     known = digits.target < KNOWN_DIGITS
     labelled = read_dataset((images[known], digits.target[known]), name="handwritten digits")
     test, training = np.split(random.permutation(len(labelled)), [TEST_ROWS])
-    return train(
-        replace(labelled.take(training), rows=np.arange(len(training))),
+    rows = replace(labelled.take(training), rows=np.arange(len(training)))
+    first = check(add_noise(rows, NOISE, seed=0)[0])
+    answers = first.labels[["row", "spot_check"]].sort_values("spot_check")[:SPOT_CHECKS]
+    return first, train(
+        rows,
         out=out,
-        noise="sym-exclusive:0.3",
+        noise=NOISE,
+        corrections=answers.assign(corrected=class_names(rows.classes, rows.y[answers["row"]])),
         test=labelled.take(test),
         near={"digits 8 and 9": images[~known]},
         far={"photo patches": _patches(random)},

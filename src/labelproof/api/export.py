@@ -1,5 +1,7 @@
 """`labelproof export`: the user's own file again, with the answers applied."""
 
+from dataclasses import replace
+
 from labelproof.api.job import file_job
 from labelproof.core.files import PathLike, output_file
 from labelproof.review.export import Exported, write_export
@@ -10,9 +12,10 @@ from labelproof.review.saved.snapshot import Snapshot
 def export(run: PathLike, out: PathLike, data: PathLike | None = None) -> Exported:
     """`run` is a run's folder, or a file that `next` wrote. `data` is the source, if it moved."""
     place = Place.required(run)
-    snapshot = Snapshot.read(place.snapshot, data)
+    snapshot = Snapshot.read(place.snapshot)
     origin = snapshot.origin
-    inputs = [origin.source, origin.flags, place.table, place.snapshot, place.answers]
+    inputs = [origin.source, data, origin.flags, place.table, place.snapshot, place.answers]
+    snapshot = snapshot if data is None else replace(snapshot, origin=origin.moved_to(data))
     with file_job(out, inputs, output_file) as job:
         assert job.staging is not None
         return write_export(place, snapshot, job.staging)

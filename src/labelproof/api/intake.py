@@ -96,9 +96,9 @@ def write_findings(
     reading.snapshot(
         Place.of_run(job.out),
         findings.data,
-        findings.diagnosis.said,
+        findings.issues.annotations,
         digest,
-        posterior=findings.judgement.posterior,
+        posterior=findings.judged.posterior,
         vectors=findings.vectors,
         copy_of=checks.copy_of,
         outlier=checks.outlier,

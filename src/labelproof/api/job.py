@@ -8,7 +8,7 @@ from numbers import Integral
 from pathlib import Path
 
 from labelproof.core.errors import InputError, collect_notes
-from labelproof.core.files import PathLike, output_folder
+from labelproof.core.files import PathLike, is_our_json, output_folder
 from labelproof.core.options import option
 from labelproof.data.tables.csv import csv_file
 
@@ -71,6 +71,8 @@ def folder_job(
                 f"{option('out')}."
             )
     with _job(folder, output_folder) as job:
+        if folder is not None:
+            _keep_others_files(folder, product)
         yield job
 
 
@@ -108,6 +110,19 @@ def _product_in(folder: Path) -> Product | None:
     if (folder / "model.json").exists():
         return RUN
     return next((one for one in _PRODUCTS if (folder / one.files[0]).exists()), None)
+
+
+def _keep_others_files(folder: Path, product: Product) -> None:
+    """Our JSON files start with their format. The other files are ours if they lie beside one."""
+    names = {name for one in _PRODUCTS for name in one.files if name.endswith(".json")}
+    ours = {name for name in names if is_our_json(folder / name)}
+    for name in product.files:
+        foreign = name not in ours if name in names else not ours and name != "answers.sqlite"
+        if foreign and (folder / name).exists():
+            raise InputError(
+                f"{folder / name} is not labelproof's, and would be replaced. Move it, or choose "
+                f"another {option('out')}."
+            )
 
 
 def _is_one_of(path: Path, names: Iterable[str]) -> bool:

@@ -12,7 +12,7 @@ from labelproof.acquire.round import DEFAULT_STRATEGY, strategies
 from labelproof.acquire.votes import vote_values
 from labelproof.api.intake import Corrections, annotated, read_rows
 from labelproof.api.job import file_job
-from labelproof.api.pool import as_vectors, encoded
+from labelproof.api.pool import encoded
 from labelproof.checks.rows import RowChecks, has_inputs
 from labelproof.core.errors import InputError, quoted, warn
 from labelproof.core.files import PathLike, output_file
@@ -23,9 +23,11 @@ from labelproof.data.tables.csv import write_csv
 from labelproof.data.tables.dialect import Dialect
 from labelproof.data.votes.read import VoteSources
 from labelproof.labels.annotations import Annotations
-from labelproof.labels.case import Case
-from labelproof.labels.diagnosis import diagnose
+from labelproof.labels.inputs import Inputs
+from labelproof.labels.issues import find_issues
 from labelproof.labels.judge import judge
+from labelproof.labels.posterior import bayes
+from labelproof.labels.sketch import sketch
 from labelproof.review.reading import Reading
 from labelproof.review.saved.place import Place
 from labelproof.review.saved.snapshot import sha256
@@ -81,16 +83,18 @@ def next_rows(
         pool = pool if cast else _minus_one_as_blank(pool)
         flags = {"strategy": strategy, "second_opinions": second_opinions}
         reading = Reading(data, pool, dialect, votes=votes, encoder=encoder, **flags)
-        pool, said = annotated(pool, cast, corrections, reading)
+        pool, annotations = annotated(pool, cast, corrections, reading)
         if cast is None and not second_opinions:
-            table, x = _new(pool, said, n, strategy, encoder, device, seed)
+            table, x = _new(pool, annotations, n, strategy, encoder, device, seed)
         else:
-            table, x = _judged(pool, said, n, second_opinions, encoder, device, seed)
+            table, x = _judged(pool, annotations, n, second_opinions, encoder, device, seed)
         if job.out is not None and job.staging is not None:
             write_csv(table, job.staging)
             place, picks = Place.of_picks(job.out), pd.Index(pool.rows).get_indexer(table["row"])
             digest = sha256(job.staging)
-            snapshot = reading.snapshot(place, pool, said, digest, vectors=x, picks=picks)
+            snapshot = reading.snapshot(
+                place, pool, annotations, digest, vectors=sketch(x), picks=picks
+            )
             with output_file(place.snapshot) as staging:
                 snapshot.write(staging, job.out.parent)
     return table
@@ -98,27 +102,33 @@ def next_rows(
 
 def _new(
     pool: Dataset,
-    said: Annotations,
+    annotations: Annotations,
     n: int,
     strategy: str | None,
     encoder: str | None,
     device: str,
     seed: int,
 ) -> tuple[pd.DataFrame, np.ndarray | None]:
-    pool = replace(pool, y=said.labels)
-    pool = pool.take(np.flatnonzero(~said.dropped)) if said.dropped.any() else pool
+    pool = replace(pool, y=annotations.labels)
+    kept = np.flatnonzero(~annotations.dropped)
+    pool = pool.take(kept) if annotations.dropped.any() else pool
     seen = [pool.classes[index] for index in np.unique(pool.y[pool.y != UNLABELLED])]
     _check_supply(pool, n, pool.y == UNLABELLED, "unlabelled")
-    x = as_vectors(pool, encoder, device)
-    rows, scores = new_rows(x, pool.y, _usable(strategy, pool, seen), n, seed)
-    table = pool.take(rows).row_names().assign(score=scores.astype(float))
+    (x, table), y = encoded(pool, encoder, device), pool.y
+    if annotations.corrected.any() and len(seen) > 1:  # answers may overturn other labels too
+        inputs = Inputs(annotations.take(kept), len(pool.classes), x, table, seed=seed)
+        before = judge(inputs).posterior
+        after = find_issues(before, inputs.annotations, inputs.sketch).suggested
+        y = np.where((y == UNLABELLED) | (after == before.argmax(axis=1)), y, after)
+    rows, scores = new_rows(x, y, _usable(strategy, pool, seen), n, seed)
+    picks = pool.take(rows).row_names().assign(score=scores.astype(float))
     # A dropped row has no vector of its own, and is never shown as similar to another.
-    return table, x[np.cumsum(~said.dropped) - 1] if said.dropped.any() else x
+    return picks, x[np.cumsum(~annotations.dropped) - 1] if annotations.dropped.any() else x
 
 
 def _judged(
     pool: Dataset,
-    said: Annotations,
+    annotations: Annotations,
     n: int,
     only_again: bool,
     encoder: str | None,
@@ -126,28 +136,31 @@ def _judged(
     seed: int,
 ) -> tuple[pd.DataFrame, np.ndarray | None]:
     """Single labels by how far another class leads, and votes by what one more is worth."""
-    if len(np.unique(said.labels[said.labels != UNLABELLED])) < 2:
+    if len(np.unique(annotations.labels[annotations.labels != UNLABELLED])) < 2:
         raise InputError(
             f"{pool.name} needs labels of two classes before any can be doubted. Leave out "
             f"{option('second_opinions', True)} to get new rows."
         )
-    offered = said.open if only_again else ~said.checked & ~said.dropped
+    offered = annotations.unreviewed if only_again else ~annotations.checked & ~annotations.dropped
     _check_supply(pool, n, offered, "labelled" if only_again else "unchecked")
     x, table = encoded(pool, encoder, device) if has_inputs(pool) else (None, False)
     checks = RowChecks.of(pool)
-    judged = judge(Case(said, len(pool.classes), x, table, checks.copy_of, checks.units, seed=seed))
-    found = diagnose(judged.posterior, said)
-    if said.votes is None or judged.consensus is None:
+    parts = x, table, checks.copy_of, checks.units
+    judged = judge(inputs := Inputs(annotations, len(pool.classes), *parts, seed=seed))
+    found = find_issues(judged.posterior, annotations, inputs.sketch, checks.first_copy)
+    # The answers' evidence on each class, which counts in any other view of the row too.
+    taught = (found.posterior + 1e-30) / (judged.posterior + 1e-30)
+    if annotations.votes is None or judged.consensus is None:
         rows = found.order[offered[found.order]]
-        probs, at = judged.class_probs(rows), np.arange(len(rows))
-        lead = probs[at, found.alternative[rows]] - probs[at, said.given[rows]]
+        probs, at = bayes(judged.class_probs(rows), taught[rows]), np.arange(len(rows))
+        lead = probs[at, found.alternative[rows]] - probs[at, annotations.given[rows]]
         best = np.argsort(-lead, kind="stable")[:n]
         rows = rows[best]
         return pool.take(rows).row_names().assign(score=lead[best].astype(float)), x
-    values = vote_values(judged.consensus.posterior, judged.consensus.matrix)
+    values = vote_values(bayes(judged.consensus.posterior, taught), judged.consensus.matrix)
     rows = np.random.default_rng(seed).permutation(np.flatnonzero(offered))
     rows = rows[np.argsort(-values[rows], kind="stable")[:n]]
-    cast = np.bincount(said.votes.rows, minlength=len(pool))[rows]
+    cast = np.bincount(annotations.votes.rows, minlength=len(pool))[rows]
     kind = np.where(cast > 0, "again", "new")
     return pool.take(rows).row_names().assign(score=values[rows], kind=kind, votes=cast), x
 

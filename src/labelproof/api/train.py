@@ -2,8 +2,10 @@
 
 import shutil
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
+import numpy as np
 from torch import nn
 
 from labelproof.api.intake import (
@@ -15,10 +17,10 @@ from labelproof.api.intake import (
     write_findings,
 )
 from labelproof.api.job import RUN, Job, folder_job
-from labelproof.core.errors import InputError, quoted
+from labelproof.core.errors import InputError, muted_notes, quoted, warn
 from labelproof.core.files import PathLike
 from labelproof.core.options import option
-from labelproof.data.dataset import Columns, Dataset
+from labelproof.data.dataset import UNLABELLED, Columns, Dataset
 from labelproof.data.labels import with_classes
 from labelproof.data.noise.added import add_noise, parse_noise
 from labelproof.data.read import Labels, Source, read_dataset
@@ -72,6 +74,8 @@ def train(
     header_row: int | None = None,
     sheet: str | int | None = None,
     encoding: str | None = None,
+    checked: Source | None = None,
+    trust_labels: bool = False,
 ) -> Run:
     """Train a classifier on labels that may be wrong, name the wrong ones, and audit the model.
 
@@ -83,6 +87,10 @@ def train(
         test: Rows with trustworthy labels. Without them, held-out rows stand in.
         near, far: Unfamiliar inputs to audit on: one set, a list, or a mapping from names to sets.
         corrections, votes, group: Answers, annotators' votes and groups of rows, as in `check`.
+        checked: Further rows, drawn like new inputs, whose labels are right. They teach, and they
+            set the threshold for accepting.
+        trust_labels: The given labels are right, so held-out rows set that threshold. With neither
+            of these and no spot checks, no input is accepted.
         balance: Predict as if all classes were equally common, so that rare ones are found.
         sample_weight: How much each row counts in training. A row of weight 0 is left out.
         learner, net, encoder: By name. `net` may be your own `torch.nn.Module`.
@@ -114,23 +122,30 @@ def train(
         max_error,
         certify,
         balance,
+        trust_labels,
     )
     if noise is not None:
         parse_noise(noise)
+        if trust_labels:
+            raise InputError(f"{option('noise')} makes labels wrong, so they cannot be trusted.")
         if votes is not None:
             raise InputError(f"{option('noise')} is for single labels, not {option('votes')}.")
     group_column, groups = split_group(group)
     columns = Columns.of(label, id, ignore, text, group_column)
     dialect = Dialect(separator, decimal, header_row, sheet, encoding)
-    with folder_job(out, RUN, [data, test, near, far, votes]) as job:
+    with folder_job(out, RUN, [data, test, near, far, votes, checked]) as job:
         checkpoints = job.out and job.out / CHECKPOINTS
         rows, cast = read_rows(data, y, columns, dialect, votes, groups=groups)
-        reading = Reading(data if y is None else None, rows, dialect, votes=votes, encoder=encoder)
+        flags = {"votes": votes, "encoder": encoder, "checked": checked}
+        reading = Reading(
+            data if y is None else None, rows, dialect, trust_labels=trust_labels, **flags
+        )
         weights, added = checked_weights(sample_weight, len(rows)), None
         if noise is not None:
             rows, added = add_noise(rows, noise, seed)
-        rows, said = annotated(rows, cast, corrections, reading)
+        rows, annotations = annotated(rows, cast, corrections, reading)
         # Read now, so that a bad file is refused before the long work.
+        rows, clean = (rows, None) if checked is None else _read_clean(rows, checked, dialect)
         tested = None if test is None else _read_like(rows, test, "required", dialect)
         near_sets, far_sets = _read_sets(rows, near, far, dialect)
 
@@ -138,7 +153,8 @@ def train(
             rows,
             settings,
             validate=test is None,
-            said=said,
+            annotations=annotations,
+            clean=clean,
             weights=weights,
             checkpoints=checkpoints,
         )
@@ -163,6 +179,25 @@ def _read_like(training: Dataset, source: Source, labels: Labels, dialect: Diale
             f"{option('near')}."
         )
     return data
+
+
+def _read_clean(training: Dataset, source: Source, dialect: Dialect) -> tuple[Dataset, Dataset]:
+    """The training data, with any class that only the checked rows have, and those rows."""
+    like = Schema.of(training)
+    data = read_dataset(source, training.columns, labels="required", like=like, dialect=dialect)
+    with muted_notes():
+        known = with_classes(data, training.classes).y != UNLABELLED
+    if not known.any():
+        raise InputError(
+            f"{data.name} has none of the training labels, which are {quoted(training.classes)}. "
+            "Spell its labels the same way."
+        )
+    new = [data.classes[k] for k in np.unique(data.y[~known & (data.y != UNLABELLED)])]
+    if new:
+        warn(f"Only {data.name} has {quoted(new)}. The model learns them as classes of their own.")
+    classes = (*training.classes, *new)
+    data = replace(with_classes(data, classes), y_true=None)
+    return replace(training, classes=classes), data.take(np.flatnonzero(data.y != UNLABELLED))
 
 
 def _read_sets(

@@ -22,11 +22,11 @@ def merged_classes(
 ) -> str | None:
     """A sentence on the classes that keep no row, as two with the same mix of labels may.
 
-    `posterior` rests on no answer: a few answers do not part the classes again, so a class is named
-    while it has `unchecked` rows. The `unjudged` classes have a note of their own.
+    Only `unchecked` rows count. The `unjudged` classes have a note of their own.
     """
     suggested = posterior.argmax(axis=1)
-    if not len(lost := np.setdiff1d(given[unchecked], np.r_[given[given == suggested], unjudged])):
+    kept = given[unchecked & (given == suggested)]
+    if not len(lost := np.setdiff1d(given[unchecked], np.r_[kept, unjudged])):
         return None
     takers = dict.fromkeys(int(np.bincount(suggested[given == k]).argmax()) for k in lost)
     return (

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import uuid
 from collections.abc import Iterator, Mapping
@@ -113,6 +114,14 @@ def read_json(path: Path) -> dict[str, Any]:
             "Upgrade labelproof."
         )
     return content
+
+
+def is_our_json(path: Path) -> bool:
+    """Whether it starts as `write_json` starts a file. It may be damaged further on."""
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return re.match(rb'\{\s*"format": \d+,', file.read(40)) is not None
 
 
 @contextmanager

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from labelproof.data.dataset import UNLABELLED, Dataset
+from labelproof.data.dataset import UNLABELLED, Dataset, Label
 
 COINCIDENCE = 1e-3
 
@@ -32,6 +32,11 @@ class Votes:
         majority[self.rows[order]] = self.labels[order]  # a row's last assignment stands
         return majority
 
+    def take(self, rows: np.ndarray) -> "Votes":
+        positions = pd.Index(rows).get_indexer(self.rows)
+        kept = positions >= 0
+        return Votes(positions[kept], self.annotators[kept], self.labels[kept], self.names)
+
 
 @dataclass(frozen=True, eq=False)
 class Annotations:
@@ -51,13 +56,25 @@ class Annotations:
     @classmethod
     def of(cls, data: Dataset, votes: Votes | None = None) -> "Annotations":
         """Before any check."""
-        order = spot_order(row_keys(data), data.y != UNLABELLED)
+        order = spot_order(row_keys(data), data.y, data.classes)
         return replace(cls.unchecked(data.y), spot_order=order, votes=votes)
 
     @classmethod
     def unchecked(cls, y: np.ndarray) -> "Annotations":
         """Bare labels, of which no spot check will be made."""
         return cls(y, np.full(len(y), UNLABELLED), np.zeros(len(y), bool), np.zeros(len(y), int))
+
+    def take(self, rows: np.ndarray) -> "Annotations":
+        parts = self.given, self.answers, self.dropped, self.spot_order
+        given, answers, dropped, order = (one[rows] for one in parts)
+        return Annotations(given, answers, dropped, order, self.votes and self.votes.take(rows))
+
+    def extended(self, answers: np.ndarray) -> "Annotations":
+        """With further rows, which have these answers and were given no label."""
+        more = 0, len(answers)
+        given = np.pad(self.given, more, constant_values=UNLABELLED)
+        dropped, order = np.pad(self.dropped, more), np.pad(self.spot_order, more)
+        return Annotations(given, np.r_[self.answers, answers], dropped, order, self.votes)
 
     @cached_property
     def checked(self) -> np.ndarray:
@@ -69,24 +86,29 @@ class Annotations:
         return np.where(self.answers != UNLABELLED, self.answers, self.given)
 
     @cached_property
-    def mended(self) -> np.ndarray:
+    def corrected(self) -> np.ndarray:
         return self.checked & (self.given != UNLABELLED) & (self.answers != self.given)
 
     @cached_property
-    def open(self) -> np.ndarray:
+    def unreviewed(self) -> np.ndarray:
         """The rows whose label may still be wrong."""
         return (self.given != UNLABELLED) & ~self.checked & ~self.dropped
 
     @cached_property
-    def spot_checks(self) -> np.ndarray:
-        """The checked rows at the head of the random order, in that order: a random sample."""
+    def sample(self) -> np.ndarray:
+        """The reviewed rows at the head of the random order, in that order: a random sample."""
         ordered = np.argsort(self.spot_order)[np.count_nonzero(self.spot_order == 0) :]
-        done = ~self.open[ordered]
-        if not done.all():
-            head = int(done.argmin())
-            # A few suspects that happen to head the order were not checked for being there.
-            ordered = ordered[: head * (done[head:].mean() ** head < COINCIDENCE)]
-        return ordered[self.checked[ordered]]
+        done = ~self.unreviewed[ordered]
+        if done.all():
+            return ordered
+        head = int(done.argmin())
+        # A few suspects that happen to head the order were not checked for being there.
+        return ordered[: head * (done[head:].mean() ** head < COINCIDENCE)]
+
+    @cached_property
+    def spot_checks(self) -> np.ndarray:
+        """The rows of the sample that were not dropped."""
+        return self.sample[self.checked[self.sample]]
 
 
 def row_keys(data: Dataset) -> np.ndarray:
@@ -95,10 +117,14 @@ def row_keys(data: Dataset) -> np.ndarray:
     return np.asarray(data.ids, object) if unique else data.rows
 
 
-def spot_order(keys: np.ndarray, labelled: np.ndarray) -> np.ndarray:
-    """By a hash of each key, so that no seed, label or other row moves a row past another."""
-    salted = keys + 2**40 if keys.dtype.kind in "iu" else keys  # 0 would hash to 0, and lead
-    rows = np.flatnonzero(labelled)
+def spot_order(keys: np.ndarray, y: np.ndarray, classes: tuple[Label, ...]) -> np.ndarray:
+    """By a hash of each key, salted with all the labels.
+
+    So no seed or sorting moves a row, but corrected data gets a new sample: the old one is all
+    right by then, and would hide the errors that are left.
+    """
+    rows, hashed = np.flatnonzero(y != UNLABELLED), pd.util.hash_array
+    own, labels = hashed(keys[rows]), hashed(np.array(list(map(str, classes)), object))[y[rows]]
     order = np.zeros(len(keys), np.int64)
-    order[rows[np.argsort(pd.util.hash_array(salted[rows]))]] = np.arange(1, len(rows) + 1)
+    order[rows[np.argsort(hashed(own ^ hashed(own ^ labels).sum()))]] = np.arange(1, len(rows) + 1)
     return order

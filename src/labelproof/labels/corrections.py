@@ -8,6 +8,7 @@ import pandas as pd
 
 from labelproof.core.errors import InputError, quoted
 from labelproof.data.dataset import UNLABELLED, Dataset
+from labelproof.data.fingerprints import row_fingerprints
 from labelproof.data.labels import index_labels, with_classes
 from labelproof.labels.annotations import Annotations
 
@@ -16,7 +17,7 @@ _YES, _NO = {"true", "yes", "y", "x", "1", "1.0", "drop"}, {"", "false", "no", "
 
 
 def with_corrections(
-    data: Dataset, said: Annotations, tables: Iterable[pd.DataFrame]
+    data: Dataset, annotations: Annotations, tables: Iterable[pd.DataFrame]
 ) -> tuple[Dataset, Annotations]:
     """Add the answers in tables of text. Of two tables that answer one row, the later wins.
 
@@ -24,17 +25,19 @@ def with_corrections(
     """
     tables = list(tables)
     for table in tables:
-        data, said = with_table(data, said, table, table.attrs.get("name", "The corrections"))
-    if tables and not (said.checked | said.dropped).any():
+        data, annotations = with_table(
+            data, annotations, table, table.attrs.get("name", "The corrections")
+        )
+    if tables and not (annotations.checked | annotations.dropped).any():
         raise InputError(
             f"{tables[0].attrs.get('name', 'The table')} holds no corrections. Type the right "
             "label of each row that you have checked in the column 'corrected'."
         )
-    return data, said
+    return data, annotations
 
 
 def with_table(
-    data: Dataset, said: Annotations, table: pd.DataFrame, name: str
+    data: Dataset, annotations: Annotations, table: pd.DataFrame, name: str
 ) -> tuple[Dataset, Annotations]:
     """Add the answers in one table, which may hold none."""
     may_add = table.attrs.get("new_classes", False) or not data.classes
@@ -52,53 +55,58 @@ def with_table(
     carried = (table["given"] == table["corrected"]) & has_original
     data = _with_new_classes(data, table["corrected"][carried | may_add], name)
     given, corrected = (_numbers(table[column], data, name) for column in ("given", "corrected"))
-    before = _numbers(table["original"], data, None) if has_original else said.given[rows]
-    unanswered = (corrected == UNLABELLED) & (said.given[rows] != UNLABELLED)
-    if said.votes is None and not (by_id and has_original):
+    before = _numbers(table["original"], data, None) if has_original else annotations.given[rows]
+    unanswered = (corrected == UNLABELLED) & (annotations.given[rows] != UNLABELLED)
+    if annotations.votes is None and not (by_id and has_original):
         stated = before if has_original else given
-        differs = unanswered & (stated != UNLABELLED) & (stated != said.given[rows])
+        differs = unanswered & (stated != UNLABELLED) & (stated != annotations.given[rows])
         _refuse_other_data(table, differs, data, name)
 
     changed = (corrected == UNLABELLED) & (given != before)
     _refuse_other_data(table, changed & unanswered & (given != UNLABELLED), data, name)
     labels = np.where(changed, given, corrected)
-    checked, answers = labels != UNLABELLED, said.answers.copy()
+    checked, answers = labels != UNLABELLED, annotations.answers.copy()
     answers[rows[checked]] = labels[checked]
     if (clashing := checked & (answers[rows] != labels)).any():
         row = data.rows[rows[clashing][0]]
         raise InputError(f"{name} gives row {row} two different labels. Keep one.")
 
-    first, gone = said.given.copy(), said.dropped.copy()
-    if said.votes is None:  # the data may have been exported since, with the answers in it
-        mended = checked & (before != UNLABELLED) & (first[rows] == labels)
-        first[rows[mended]] = before[mended]
+    first, gone = annotations.given.copy(), annotations.dropped.copy()
+    if annotations.votes is None:  # the data may have been exported since, with the answers in it
+        corrected = checked & (before != UNLABELLED) & (first[rows] == labels)
+        first[rows[corrected]] = before[corrected]
     gone[rows[checked]] = False
     gone[rows[dropped]] = True
-    order = _spot_order(table, rows, said)
-    said = replace(said, given=first, answers=answers, dropped=gone, spot_order=order)
-    return replace(data, y=first), said
+    order = _spot_order(table, rows, annotations)
+    annotations = replace(annotations, given=first, answers=answers, dropped=gone, spot_order=order)
+    return replace(data, y=first), annotations
 
 
 def _known_name(column: object, table: pd.DataFrame, data: Dataset) -> object:
     """Our columns in any case, and the data's own name for its ids."""
     plain = "id" if column == data.columns.id else str(column).strip().lower()
-    return plain if plain in [*_COLUMNS, "row", "id"] and plain not in table else column
+    return (
+        plain if plain in [*_COLUMNS, "row", "id", "fingerprint"] and plain not in table else column
+    )
 
 
 def _marked(column: pd.Series, name: str) -> np.ndarray:
-    words = column.str.lower()
-    if (unknown := ~words.isin(_YES | _NO)).any():
+    if (unknown := ~column.str.lower().isin(_YES | _NO)).any():
         raise InputError(
             f"{name}: column 'drop' has {quoted(column[unknown].unique(), 3)}. Type 'true' or 'x' "
             "for a row to drop, and leave the others empty."
         )
-    return words.isin(_YES).to_numpy(bool)
+    return _is_yes(column)
+
+
+def _is_yes(column: pd.Series) -> np.ndarray:
+    return column.str.lower().isin(_YES).to_numpy(bool)
 
 
 def _positions(
     table: pd.DataFrame, answered: np.ndarray, data: Dataset, name: str
 ) -> tuple[np.ndarray, bool]:
-    """By id where ids tell the rows apart, so that the data may be sorted, cut or grown."""
+    """By id or by fingerprint, so that the data may be sorted, cut or grown, and whether it was."""
     keys = {"row": pd.Index(data.rows.astype(str))}
     if data.ids is not None and (ids := pd.Index(data.ids.astype(str))).is_unique:
         keys = {"id": ids} | keys
@@ -111,9 +119,18 @@ def _positions(
         )
     named = table[key].astype(str).str.strip()
     positions = keys[key].get_indexer(named if key == "id" else named.str.removesuffix(".0"))
+    if key == "row" and "fingerprint" in table and (now := row_fingerprints(data)) is not None:
+        if (moved := _moved(table, positions, now)) is not None:
+            if (lost := answered & (moved < 0) & ~_is_yes(table["drop"])).any():
+                raise InputError(
+                    f"The rows of {data.name} have moved since {name} was written, and its row "
+                    f"{quoted(named[lost], 3)} cannot be found again. Remove those lines, or give "
+                    "the data an id column."
+                )
+            return moved, True
     missing = (positions < 0) & (answered | (named != ""))
     if key == "id" and "original" in table and (positions >= 0).mean() > 0.5:
-        missing &= answered & ~table["drop"].str.lower().isin(_YES).to_numpy(bool)
+        missing &= answered & ~_is_yes(table["drop"])
     if missing.any():
         raise InputError(
             f"{name} names the {key} {quoted(named[missing], 3)}, which {data.name} lacks. "
@@ -121,6 +138,24 @@ def _positions(
             "match by row."
         )
     return positions, key == "id"
+
+
+def _moved(table: pd.DataFrame, by_number: np.ndarray, now: np.ndarray) -> np.ndarray | None:
+    """Each line's position by its fingerprint, or None if no row has left its number.
+
+    Rows with the same inputs are paired in order, if the table has as many of them as the data.
+    """
+    then = table["fingerprint"].astype(str).str.strip().to_numpy(object)
+    stayed = (by_number >= 0) & (now[by_number] == then)
+    if (stayed | ~pd.Index(then).isin(now)).all():
+        return None
+
+    def numbered(marks: np.ndarray) -> pd.MultiIndex:
+        alike = pd.Series(marks).groupby(marks)
+        return pd.MultiIndex.from_arrays([marks, alike.cumcount(), alike.transform("size")])
+
+    order = np.argsort(pd.to_numeric(table["row"], errors="coerce").to_numpy(), kind="stable")
+    return numbered(now).get_indexer(numbered(then[order]))[np.argsort(order)]
 
 
 def _typed(column: pd.Series, name: str) -> Dataset:
@@ -161,15 +196,16 @@ def _refuse_other_data(table: pd.DataFrame, differs: np.ndarray, data: Dataset, 
         )
 
 
-def _spot_order(table: pd.DataFrame, rows: np.ndarray, said: Annotations) -> np.ndarray:
-    """The order that the person followed, if the table has all of it."""
-    if "spot_check" not in table:
-        return said.spot_order
-    places = np.full(len(said.given), np.nan)
-    places[rows] = pd.to_numeric(table["spot_check"], errors="coerce")
-    listed = np.flatnonzero(said.spot_order)
-    if np.isnan(places[listed]).any():
-        return said.spot_order
-    order = np.zeros_like(said.spot_order)
-    order[listed[np.argsort(places[listed], kind="stable")]] = np.arange(1, len(listed) + 1)
+def _spot_order(table: pd.DataFrame, rows: np.ndarray, annotations: Annotations) -> np.ndarray:
+    """The order that the person followed, if the table has most of it. New rows fall at random."""
+    places, own = np.full(len(annotations.given), np.nan), annotations.spot_order
+    if "spot_check" in table:
+        places[rows] = pd.to_numeric(table["spot_check"], errors="coerce")
+    listed = np.flatnonzero(own)
+    places, new = places[listed], np.isnan(places[listed])
+    if new.sum() >= len(listed) / 2 or np.array_equal(places[~new], own[listed][~new]):
+        return own
+    places[new] = own[listed][new] / len(listed) * places[~new].max()
+    order = np.zeros_like(own)
+    order[listed[np.argsort(places, kind="stable")]] = np.arange(1, len(listed) + 1)
     return order

@@ -11,11 +11,12 @@ from scipy import sparse
 from scipy.special import digamma
 
 from labelproof.labels.annotations import Votes
-from labelproof.labels.blend import softmax
+from labelproof.labels.stacking import softmax
 
 # The prior's weights, as counts: of errors, behind an annotator's overall skill, and of votes on
 # each class, like the crowd's and spread evenly.
 SKILL_PRIOR, CROWD_PRIOR, FLAT_PRIOR = 4.0, 2.0, 1.0
+OVERLAP_PRIOR = 20  # the repeated votes at which annotators' records count half
 MOST_STEPS, SETTLED = 50, 2e-4
 
 
@@ -64,6 +65,16 @@ class Crowd:
             if np.abs(posterior - before).sum() < SETTLED * len(posterior):
                 break
         return Consensus(posterior, softmax(logs, axis=1), matrix, self.voted)
+
+    def alone(self, consensus: Consensus) -> np.ndarray:
+        """The posterior where there are no features, and only other votes can contradict one.
+
+        A row's single vote is doubted only as far as repeated votes have shown who errs.
+        """
+        counts = (self.by_row @ self.by_label.T).toarray()
+        cast = counts.sum(axis=1, keepdims=True)
+        trust = OVERLAP_PRIOR / (OVERLAP_PRIOR + (cast - 1).clip(0).sum()) * (cast == 1)
+        return (trust * counts + (1 - trust) * consensus.posterior).astype(np.float32)
 
     def _confusions(self, posterior: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The expected log chance (pairs, K) of each pair's label under each true class."""

@@ -1,21 +1,24 @@
 """What `check` or `train` found out about the labels and the rows."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from labelproof.checks.merged import ADVICE, merged_classes
 from labelproof.checks.rows import RowChecks
 from labelproof.core.errors import quoted, warn
 from labelproof.data.dataset import UNLABELLED, Dataset
+from labelproof.data.fingerprints import row_fingerprints
 from labelproof.data.labels import class_names
 from labelproof.data.preview import preview_columns
 from labelproof.labels.annotators import annotator_table, krippendorff_alpha
-from labelproof.labels.case import Case
-from labelproof.labels.diagnosis import Diagnosis
-from labelproof.labels.judge import Judgement
+from labelproof.labels.confounders import Confounder
+from labelproof.labels.inputs import Inputs
+from labelproof.labels.issues import LabelIssues, find_issues
+from labelproof.labels.judge import LabelPosterior
 from labelproof.labels.posterior import joint_counts
 
 WEAK = 0.55  # scores that leave this share of the disagreement that chance would
@@ -23,97 +26,122 @@ WEAK = 0.55  # scores that leave this share of the disagreement that chance woul
 
 @dataclass(frozen=True, eq=False)
 class Findings:
-    """`data.y` holds the labels as first given. `vectors` (n, d) are what the judge read."""
+    """`data.y` holds the labels as first given. `vectors` (n, d) are from `sketch`."""
 
     data: Dataset
-    judgement: Judgement
-    diagnosis: Diagnosis
+    judged: LabelPosterior
+    issues: LabelIssues
     row_checks: RowChecks
     vectors: np.ndarray | None
+    confounders: tuple[Confounder, ...] = ()
     from_pixels: bool = False
 
     @classmethod
     def of(
-        cls,
-        data: Dataset,
-        case: Case,
-        judgement: Judgement,
-        diagnosis: Diagnosis,
-        checks: RowChecks,
+        cls, data: Dataset, inputs: Inputs, judged: LabelPosterior, checks: RowChecks
     ) -> "Findings":
-        """With the outliers, which wait for the encoded rows, and a note of what was not judged."""
-        checks = checks.with_outliers(case.vectors, case.seed)
-        from_pixels = case.x is not None and case.x.ndim > 2
-        findings = cls(data, judgement, diagnosis, checks, case.vectors, from_pixels)
+        """With the answers, the outliers and the notes. Rows past the data's own are left out."""
+        n, own = len(data), inputs.annotations
+        own = own if len(own.given) == n else own.take(np.arange(n))
+        judged = replace(judged, posterior=judged.posterior[:n])
+        vectors, sketch = (v if v is None else v[:n] for v in (inputs.vectors, inputs.sketch))
+        issues = find_issues(judged.posterior, own, sketch, checks.first_copy)
+        checks = checks.with_outliers(vectors, inputs.seed)
+        from_pixels = inputs.x is not None and inputs.x.ndim > 2
+        findings = cls(data, judged, issues, checks, sketch, inputs.confounders, from_pixels)
         findings._note_unjudged()
+        for confounder in inputs.confounders:
+            warn(confounder.note)
+        if findings.merged:
+            warn(f"{findings.merged} {ADVICE}")
         return findings
+
+    @cached_property
+    def merged(self) -> str | None:
+        """A sentence on the classes that keep none of their rows."""
+        own, unjudged = self.issues.annotations, self.judged.unpredictable
+        return merged_classes(
+            self.data.classes, own.given, own.unreviewed, self.issues.posterior, unjudged
+        )
 
     def table(self) -> pd.DataFrame:
         """labels.csv: most suspect first, and rows with no label last."""
-        data, found, said = self.data, self.diagnosis, self.diagnosis.said
+        data, found, annotations = self.data, self.issues, self.issues.annotations
         copy_of = self.row_checks.copy_of
         table = data.row_names().assign(
-            given=class_names(data.classes, said.labels),
+            given=class_names(data.classes, annotations.labels),
             suggested=class_names(data.classes, found.suggested),
             p_wrong=found.p_wrong,
             suspect=found.suspect,
-            corrected=class_names(data.classes, said.answers),
-            spot_check=pd.arrays.IntegerArray(said.spot_order, said.spot_order == 0),
+            corrected=class_names(data.classes, annotations.answers),
+            spot_check=pd.arrays.IntegerArray(annotations.spot_order, annotations.spot_order == 0),
             copy_of=pd.arrays.IntegerArray(data.rows[copy_of].astype(np.int64), copy_of < 0),
             outlier=self.row_checks.outlier,
-            drop=pd.arrays.BooleanArray(said.dropped, ~said.dropped),
-            original=class_names(data.classes, said.given),
+            drop=pd.arrays.BooleanArray(annotations.dropped, ~annotations.dropped),
+            original=class_names(data.classes, annotations.given),
             alternative=class_names(
-                data.classes, np.where(said.open, found.alternative, UNLABELLED)
+                data.classes, np.where(annotations.unreviewed, found.alternative, UNLABELLED)
             ),
         )
-        if said.votes is not None:
-            table["votes"] = np.bincount(said.votes.rows, minlength=len(data))
-        shown = preview_columns(data, taken=["id", *table.columns])
-        return pd.concat([table, shown], axis=1).take(found.order).reset_index(drop=True)
+        if annotations.votes is not None:
+            table["votes"] = np.bincount(annotations.votes.rows, minlength=len(data))
+        shown = preview_columns(data, taken=["id", "fingerprint", *table.columns])
+        table = pd.concat([table, shown], axis=1)
+        if (marks := row_fingerprints(data)) is not None:
+            table["fingerprint"] = marks
+        return table.take(found.order).reset_index(drop=True)
 
     @cached_property
     def annotators(self) -> pd.DataFrame | None:
-        votes = self.diagnosis.said.votes
-        return votes and annotator_table(votes, self.diagnosis.posterior, self.data.classes)
+        votes = self.issues.annotations.votes
+        return votes and annotator_table(votes, self.issues.posterior, self.data.classes)
 
     def joint_counts(self) -> np.ndarray:
         """The expected number of rows of each true class (down) with each label now (across)."""
-        said = self.diagnosis.said
-        labels = np.where(said.dropped, UNLABELLED, said.labels)
-        return joint_counts(self.diagnosis.posterior, labels)
+        annotations = self.issues.annotations
+        labels = np.where(annotations.dropped, UNLABELLED, annotations.labels)
+        return joint_counts(self.issues.posterior, labels)
 
     @cached_property
     def clashing_copies(self) -> np.ndarray:
         """The rows in sets of copies whose labels disagree, set by set."""
-        said, first = self.diagnosis.said, self.row_checks.first_copy
+        annotations, first = self.issues.annotations, self.row_checks.first_copy
         rows = np.flatnonzero(np.bincount(first)[first] > 1)
-        rows = rows[(said.labels[rows] != UNLABELLED) & ~said.dropped[rows]]
-        rows = rows[pd.Series(said.labels[rows]).groupby(first[rows]).transform("nunique") > 1]
+        rows = rows[(annotations.labels[rows] != UNLABELLED) & ~annotations.dropped[rows]]
+        rows = rows[
+            pd.Series(annotations.labels[rows]).groupby(first[rows]).transform("nunique") > 1
+        ]
         return rows[np.argsort(first[rows], kind="stable")]
 
     def summary(self) -> dict[str, Any]:
         """The fields of run.json that `check` and `train` share."""
-        found, said, votes = self.diagnosis, self.diagnosis.said, self.diagnosis.said.votes
-        checks, model = self.row_checks, self.judgement.model
-        sizes = np.bincount(said.given[said.given != UNLABELLED], minlength=1)
+        found, annotations, votes = (
+            self.issues,
+            self.issues.annotations,
+            self.issues.annotations.votes,
+        )
+        checks, agreement = self.row_checks, self.judged.agreement
+        sizes = np.bincount(annotations.given[annotations.given != UNLABELLED], minlength=1)
         chance = np.sum((sizes / max(1, sizes.sum())) ** 2)
         labels = {
             "rows": len(self.data),
-            "unlabelled": int(np.sum(said.labels == UNLABELLED)),
-            "corrected": int(said.checked.sum()),
+            "unlabelled": int(np.sum(annotations.labels == UNLABELLED)),
+            "corrected": int(annotations.checked.sum()),
             "suspects": int(found.suspect.sum()),
             "noise_rate": found.noise_rate,
             "against_true_labels": self._score(),
-            "spot_checks": len(said.spot_checks),
+            "spot_checks": len(annotations.spot_checks),
             "noise_interval": found.noise_interval and list(found.noise_interval),
-            "changed": int(np.sum(said.mended)),
-            "dropped": int(said.dropped.sum()),
+            "changed": int(np.sum(annotations.corrected)),
+            "dropped": int(annotations.dropped.sum()),
             "suspects_wrong": float(found.p_wrong[found.suspect].sum()),
-            "unjudged_classes": [self.data.classes[k] for k in self.judgement.unlearnt],
-            "scorers": self.judgement.shares(),
-            "agreement": model and model.agreement,
-            "weak_scores": bool(model and model.agreement < 1 - WEAK * (1 - chance)),
+            "unjudged_classes": [self.data.classes[k] for k in self.judged.unpredictable],
+            "scorers": self.judged.shares(),
+            "agreement": agreement,
+            "weak_scores": agreement is not None and bool(agreement < 1 - WEAK * (1 - chance)),
+            "visible_rate": found.visible_rate,
+            "by_class": self._by_class(),
+            "spot_checks_wanted": found.spot_checks_wanted,
         }
         row_checks = {
             "copies": int(np.sum(checks.copy_of >= 0)),
@@ -121,22 +149,46 @@ class Findings:
             "outliers": int(checks.outlier.sum()),
             "independent_units": int(checks.units.max()) + 1,
             "giveaway_columns": checks.giveaways,
+            "confounding_columns": {one.name: one.where for one in self.confounders},
         }
         crowd = votes and {
             "votes": len(votes.rows),
             "annotators": len(votes.names),
             "alpha": krippendorff_alpha(votes),
-            "overturned": int(np.sum(said.open & (found.suggested != said.given))),
+            "overturned": int(
+                np.sum(annotations.unreviewed & (found.suggested != annotations.given))
+            ),
         }
         return {"data": self.data.name, "labels": labels, "row_checks": row_checks, "votes": crowd}
 
+    def _by_class(self) -> dict[str, dict[str, Any]]:
+        """Each given label's rows, and the share of them that is wrong now."""
+        found, own, by_class = self.issues, self.issues.annotations, {}
+        for label, name in enumerate(self.data.classes):
+            among = own.given == label
+            rate, interval = found.measured(among, among & ~own.dropped)
+            by_class[str(name)] = {
+                "rows": int(np.sum(among & ~own.dropped)),
+                "spot_checks": int(among[own.spot_checks].sum()),
+                "suspects": int(found.suspect[among].sum()),
+                "noise_rate": rate,
+                "noise_interval": interval and list(interval),
+            }
+        return by_class
+
     def _note_unjudged(self) -> None:
-        said = self.diagnosis.said
-        present = np.unique(said.given[said.open])
-        unlearnt = np.intersect1d(self.judgement.unlearnt, present)
-        if said.votes is not None or not len(unlearnt):
+        annotations = self.issues.annotations
+        votes = annotations.votes
+        if votes is not None and self.judged.stack is None and np.bincount(votes.rows).max() == 1:
+            warn(
+                "No row has two votes, and there are no features, so no label can be judged. "
+                "Pass the data too, or have some rows labelled twice."
+            )
+        present = np.unique(annotations.given[annotations.unreviewed])
+        unpredictable = np.intersect1d(self.judged.unpredictable, present)
+        if votes is not None or not len(unpredictable):
             return
-        if len(unlearnt) == len(present):
+        if len(unpredictable) == len(present):
             warn(
                 "No model could predict the labels from the inputs clearly better than guessing, "
                 "so any suspects are only faint hints. Check the label column, and that the rows "
@@ -144,18 +196,18 @@ class Findings:
             )
         else:
             warn(
-                f"The labels of {quoted(self.data.classes[k] for k in unlearnt)} cannot be judged: "
+                f"The labels of {quoted(self.data.classes[k] for k in unpredictable)} cannot be judged: "
                 "too few rows confirm them. They are doubted only as far as all labels are."
             )
 
     def _score(self) -> dict[str, float | None] | None:
         """The one place that reads true labels."""
-        found, true = self.diagnosis, self.data.y_true
+        found, true = self.issues, self.data.y_true
         if true is None or not (known := ~np.isnan(found.p_wrong) & (true >= 0)).any():
             return None
         from sklearn.metrics import average_precision_score
 
-        wrong, flagged = (found.said.labels != true)[known], found.suspect[known]
+        wrong, flagged = (found.annotations.labels != true)[known], found.suspect[known]
         hits, errors, flags = int((wrong & flagged).sum()), int(wrong.sum()), int(flagged.sum())
         ranking = average_precision_score(wrong, found.p_wrong[known]) if errors else None
         return {

@@ -4,42 +4,45 @@ import numpy as np
 
 from labelproof.core.errors import warn
 from labelproof.data.dataset import UNLABELLED
-from labelproof.labels.case import Case
-from labelproof.labels.judge import judge_plainly
+from labelproof.labels.inputs import Inputs
+from labelproof.labels.judge import judge_arrays
 
-MOST_ROWS, PILOT_ROWS, FEWEST_ROWS = 100_000, 3000, 20
-NEARLY_ALL, CLEARLY_WRONG = 0.995, 0.1
+MOST_ROWS, PILOT_ROWS, FEWEST_ROWS = 100_000, 3000, 10
+NEARLY_ALL, CLEARLY_WRONG = 0.97, 0.2
 
-ADVICE = (
-    "A model that was trained on these rows repeats their wrong labels, so few would be found. "
-    "Give out-of-sample probabilities, as from scikit-learn's cross_val_predict."
-)
+ADVICE = "Give out-of-sample probabilities, as from scikit-learn's cross_val_predict."
 
 
-def note_doubtful_probabilities(probs: np.ndarray, case: Case) -> None:
-    labelled = np.flatnonzero(case.taught != UNLABELLED)
+def are_usable(probs: np.ndarray, inputs: Inputs) -> bool:
+    """False if they repeat labels that the features show to be wrong. Any doubt gets a note."""
+    labelled = np.flatnonzero(inputs.training_labels != UNLABELLED)
     rows = np.sort(np.random.default_rng(0).permutation(labelled)[:MOST_ROWS])
-    y, predicted = case.taught[rows], probs[rows].argmax(axis=1)
+    y, predicted = inputs.training_labels[rows], probs[rows].argmax(axis=1)
     agrees = predicted == y
-    if agrees.mean() >= NEARLY_ALL:
-        warn(
-            f"The probabilities agree with {agrees.mean():.1%} of the labels, so they look "
-            f"in-sample, unless the labels are clean and the task is easy. {ADVICE}"
-        )
-    elif _better_in_another_order(predicted, y, case.n_classes):
+    if _better_in_another_order(predicted, y, inputs.n_classes):
         warn(
             "The probabilities fit the labels far better with their columns in another order. "
             "An array's columns must follow the sorted classes. A table's may be named instead."
         )
-    elif case.vectors is not None:
+        return True
+    if inputs.vectors is not None:
         few = np.linspace(0, len(rows) - 1, min(len(rows), PILOT_ROWS)).astype(int)
-        pilot = judge_plainly(case.vectors[rows[few]], y[few], case.n_classes, case.table)
+        pilot = judge_arrays(inputs.vectors[rows[few]], y[few], inputs.n_classes, inputs.table)
         wrong = few[pilot.posterior[np.arange(len(few)), y[few]] < CLEARLY_WRONG]
         if len(wrong) >= FEWEST_ROWS and agrees[wrong].mean() > 0.5:
             warn(
                 f"The probabilities agree with {agrees[wrong].mean():.0%} of the labels that a "
-                f"held-out model finds clearly wrong, so they look in-sample. {ADVICE}"
+                "held-out model finds clearly wrong, so they look in-sample, and the labels were "
+                f"judged without them. {ADVICE}"
             )
+            return False
+    if agrees.mean() >= NEARLY_ALL:
+        warn(
+            f"The probabilities agree with {agrees.mean():.1%} of the labels, so they look "
+            "in-sample, unless the labels are clean and the task is easy. A model that was trained "
+            f"on these rows repeats their wrong labels, so few would be found. {ADVICE}"
+        )
+    return True
 
 
 def _better_in_another_order(predicted: np.ndarray, y: np.ndarray, n_classes: int) -> bool:

@@ -1,7 +1,7 @@
-"""The one judge: from inputs, votes or anyone's probabilities, to each row's posterior.
+"""Each row's posterior over its true class, from inputs, votes or anyone's probabilities.
 
 It reads the labels as they were first given, so its work stays the same from one round of checking
-to the next. `diagnose` then brings in the answers.
+to the next. `find_issues` then brings in the answers.
 """
 
 from collections.abc import Mapping
@@ -9,121 +9,142 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from labelproof.core.blocks import row_blocks
 from labelproof.data.dataset import UNLABELLED
 from labelproof.labels.annotations import Annotations
-from labelproof.labels.case import Case
 from labelproof.labels.crowd import Consensus, Crowd
-from labelproof.labels.noise_model import NoiseModel, Scores, fit_noise_model
-from labelproof.labels.posterior import bayes, chances
-from labelproof.labels.scorers.choose import HeldOut, score_rows
+from labelproof.labels.inputs import Inputs
+from labelproof.labels.posterior import bayes, likelihood
+from labelproof.labels.scorers.choose import OutOfFold, out_of_fold_scores
 from labelproof.labels.scorers.trees import Boosted
+from labelproof.labels.stacking import Scores, Stack, fit_stack, sample_rows
+from labelproof.labels.transition import estimate_transition
 
-# Scoring again pays once this share of the labels looks wrong.
-ROUNDS, NOISY = 2, 0.1
 SHOWN_ROWS = 2000
 
 
 @dataclass(frozen=True, eq=False)
-class Judgement:
-    """`posterior` (n, K) rests on the inputs and the labels or votes.
+class LabelPosterior:
+    """`posterior` (n, K) rests on the inputs and the labels or votes, and on no answer.
 
-    `matrix[t, g]` is the chance that a row of class t gets the label g. `model` reads `scores`,
-    and is None if there are only votes. `consensus` is the class that annotators tend to see.
+    `transition[t, g]` is the chance that a row of class t gets the label g. `stack` combines the
+    `scores`, and is None if there are only votes. `unpredictable` lists the classes that the inputs
+    do not predict, and `agreement` is the share of the labels that the scores repeat. `consensus`
+    is the class that annotators tend to see. `probs` stand in for the stack's, once clean rows have
+    corrected them.
     """
 
     posterior: np.ndarray
-    matrix: np.ndarray
-    model: NoiseModel | None = None
+    transition: np.ndarray
+    stack: Stack | None = None
     scores: Mapping[str, Scores] = field(default_factory=dict)
+    unpredictable: np.ndarray = field(default_factory=lambda: np.empty(0, np.int64))
+    agreement: float | None = None
     boosted: Boosted | None = None
     consensus: Consensus | None = None
+    probs: np.ndarray | None = None
 
     def class_probs(self, rows: np.ndarray | slice) -> np.ndarray:
-        """From the input alone."""
-        assert self.model is not None
-        return self.model.class_probs(list(self.scores.values()), rows)
+        """Probabilities of the true class, from the input alone."""
+        if self.probs is not None:
+            return self.probs[rows]
+        assert self.stack is not None
+        return self.stack.probs([one[rows] for one in self.scores.values()])
 
     def shares(self) -> dict[str, float]:
         """How much each scorer counted."""
-        if self.model is None:
+        if self.stack is None:
             return {}
-        shares = self.model.blend.shares([one[:SHOWN_ROWS] for one in self.scores.values()])
+        shares = self.stack.shares([one[:SHOWN_ROWS] for one in self.scores.values()])
         return dict(zip(self.scores, shares.round(3).tolist(), strict=True))
-
-    @property
-    def unlearnt(self) -> np.ndarray:
-        """The classes that the inputs do not predict."""
-        return np.flatnonzero(np.array([]) if self.model is None else self.model.learnt < 0.5)
 
 
 def judge(
-    case: Case, others: Mapping[str, Scores] | None = None, own_scorers: bool = True
-) -> Judgement:
-    """`others` are held-out scores from elsewhere, which join the judge's own or replace them."""
-    crowd, consensus, y = None, None, case.taught
-    if case.said.votes is not None:
-        crowd = Crowd(case.said.votes, y != UNLABELLED, case.n_classes)
+    inputs: Inputs, others: Mapping[str, Scores] | None = None, own_scorers: bool = True
+) -> LabelPosterior:
+    """`others` are out-of-fold scores from elsewhere, which join the judge's or replace them."""
+    crowd, consensus, y = None, None, inputs.training_labels
+    if inputs.annotations.votes is not None:
+        crowd = Crowd(inputs.annotations.votes, y != UNLABELLED, inputs.n_classes)
         consensus = crowd.consensus()
         y = np.where(consensus.voted & (y != UNLABELLED), consensus.posterior.argmax(axis=1), y)
-    held_out = HeldOut({}, {})
-    if own_scorers and case.x is not None:
-        held_out = score_rows(case.lesson(y), case.table)
-    if not (scores := {**held_out.scores, **(others or {})}):
-        assert consensus is not None
-        return Judgement(consensus.posterior, consensus.matrix, consensus=consensus)
+    own = OutOfFold({})
+    if own_scorers and inputs.x is not None:
+        own = out_of_fold_scores(inputs.split(y), inputs.table)
+    scores: dict[str, Scores] = {**own.scores, **(others or {})}
+    if not scores:
+        assert crowd is not None and consensus is not None
+        return LabelPosterior(crowd.alone(consensus), consensus.matrix, consensus=consensus)
 
-    for round_ in range(ROUNDS + 1):
-        model = fit_noise_model(list(scores.values()), y, case.distinct, case.units)
-        if crowd is None:
-            posterior = model.posterior(list(scores.values()), case.said.given)
-            found = Judgement(posterior, model.matrix, model, scores)
-        else:
-            found = _with_votes(model, scores, crowd, consensus)
-        # People's errors depend on the input, so the scorers have learnt some of them.
-        if round_ == ROUNDS or not (case.distinct and held_out.ridges):
-            break
-        corrected = np.where(y == UNLABELLED, UNLABELLED, found.posterior.argmax(axis=1))
-        if np.mean((corrected != y)[y != UNLABELLED]) < NOISY:
-            break
-        scores = scores | held_out.rescored(corrected)
-    if crowd is None:
-        _pool_copies(found, case)
-    return replace(found, boosted=held_out.boosted)
+    found = estimate_transition(scores, y, _columns(inputs), inputs.groups, inputs.constants)
+    rows = np.flatnonzero(y != UNLABELLED)
+    rows = rows[sample_rows(len(rows), inputs.n_classes)]
+
+    def stacked(*members: Scores) -> Stack:
+        labels, precision = likelihood(found.matrix, y[rows]), inputs.constants.bias_precision
+        return fit_stack([one[rows] for one in members], labels, bias_precision=precision)
+
+    if own.linear is not None and found.mixture_weight > 0.5:
+        # Errors that depend on the input have taught the ridge, so it learns again without them.
+        alone = stacked(scores["linear"])
+        scores["linear"] = own.linear.scores(
+            lambda values, labels: bayes(alone.probs([values]), likelihood(found.matrix, labels))
+        )
+    judged = LabelPosterior(
+        np.empty((len(y), inputs.n_classes), np.float32),
+        found.matrix,
+        stacked(*scores.values()),
+        scores,
+        np.flatnonzero(found.predictable < 0.5),
+        found.agreement,
+        own.boosted,
+    )
+    if crowd is not None:
+        return _with_votes(judged, crowd, consensus)
+    for block in row_blocks(judged.posterior, 1024):
+        labels = likelihood(found.matrix, inputs.annotations.given[block])
+        judged.posterior[block] = bayes(judged.class_probs(block), labels)
+    _pool_copies(judged, inputs)
+    return judged
 
 
-def judge_plainly(
+def judge_arrays(
     x: np.ndarray, y: np.ndarray, n_classes: int, table: bool = False, seed: int = 0
-) -> Judgement:
-    """For independent rows, of which nothing else is known."""
+) -> LabelPosterior:
+    """`judge` for independent rows, of which nothing else is known."""
     x = x if x.dtype == np.uint8 and x.ndim == 4 else np.asarray(x, np.float32)
-    return judge(Case(Annotations.unchecked(y), n_classes, x, table, seed=seed))
+    return judge(Inputs(Annotations.unchecked(y), n_classes, x, table, seed=seed))
 
 
-def _with_votes(
-    model: NoiseModel, scores: Mapping[str, Scores], crowd: Crowd, start: Consensus | None
-) -> Judgement:
+def _columns(inputs: Inputs) -> float:
+    """How many features take more than two values. Unknown features are taken to be many."""
+    if inputs.x is None or inputs.x.ndim > 2:
+        return np.inf
+    sample = np.sort(inputs.x[:: 1 + len(inputs.x) // 1000], axis=0)
+    return float(np.sum(np.count_nonzero(np.diff(sample, axis=0), axis=0) > 1))
+
+
+def _with_votes(judged: LabelPosterior, crowd: Crowd, start: Consensus | None) -> LabelPosterior:
     """The scores are one more voter, and the only one that does not share the crowd's mistakes.
 
-    So the votes tell what a row looks like to people, and `model` how often that is wrong.
+    So the votes tell what a row looks like to people, and the transitions how often that is wrong.
     """
-    probs = model.class_probs(list(scores.values()), slice(None))
-    shared = model.matrix.astype(np.float32)
+    probs, shared = judged.class_probs(slice(None)), judged.transition.astype(np.float32)
     consensus = crowd.consensus(probs @ shared, start)
     posterior = bayes(probs, consensus.evidence @ shared.T)
-    return Judgement(posterior, model.matrix, model, scores, consensus=consensus)
+    return replace(judged, posterior=posterior, consensus=consensus)
 
 
-def _pool_copies(found: Judgement, case: Case) -> None:
+def _pool_copies(judged: LabelPosterior, inputs: Inputs) -> None:
     """Copies have one true class. Each label among them counts once, however often it repeats."""
-    first, y = case.first_copy, case.said.given
+    first, y = inputs.first_copy, inputs.annotations.given
     copied = np.flatnonzero(np.bincount(first)[first] > 1)
-    teaching = copied[case.taught[copied] != UNLABELLED]
+    teaching = copied[inputs.training_labels[copied] != UNLABELLED]
     split = np.flatnonzero(np.bincount(first[teaching]) > 1)
     if len(split):
         teaching, rows = (one[np.isin(first[one], split)] for one in (teaching, copied))
-        logs = np.zeros((len(split), case.n_classes))
-        np.add.at(
-            logs, split.searchsorted(first[teaching]), np.log(chances(found.matrix, y[teaching]))
-        )
-        pooled = bayes(found.class_probs(split), np.exp(logs - logs.max(axis=1, keepdims=True)))
-        found.posterior[rows] = pooled[split.searchsorted(first[rows])]
+        logs = np.zeros((len(split), inputs.n_classes))
+        each = np.log(likelihood(judged.transition, y[teaching]))
+        np.add.at(logs, split.searchsorted(first[teaching]), each)
+        pooled = bayes(judged.class_probs(split), np.exp(logs - logs.max(axis=1, keepdims=True)))
+        judged.posterior[rows] = pooled[split.searchsorted(first[rows])]

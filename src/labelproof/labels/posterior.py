@@ -7,9 +7,9 @@ from labelproof.core.blocks import row_blocks
 from labelproof.data.dataset import UNLABELLED
 
 
-def chances(matrix: np.ndarray, y: np.ndarray) -> np.ndarray:
+def likelihood(transition: np.ndarray, y: np.ndarray) -> np.ndarray:
     """The chance (n, K) of each row's label under each true class. No label says nothing."""
-    return np.vstack([matrix.T, np.ones(len(matrix))], dtype=np.float32)[y]
+    return np.vstack([transition.T, np.ones(len(transition))], dtype=np.float32)[y]
 
 
 def bayes(probs: np.ndarray, evidence: np.ndarray) -> np.ndarray:

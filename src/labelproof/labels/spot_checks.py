@@ -2,32 +2,54 @@
 
 import numpy as np
 from scipy import optimize
-from scipy.special import betaincinv, expit, logit
+from scipy.special import expit, logit
 
-# A sample may hold no row on which the scores are wrong, so this many are assumed.
-UNSEEN_SURPRISES = 2.0
+ALPHA = 0.05
+PLANNED = 100  # the interval is tightest at about this many checks
+_BOLDEST, _GRID = 0.9, 1000
 
 
-def measured_rate(p_wrong: np.ndarray, sample: np.ndarray, wrong: np.ndarray) -> tuple[float, ...]:
-    """The share of all rows that are wrong, and its 95% interval, from `wrong` in the `sample`.
+def confidence_sequence(
+    p_wrong: np.ndarray, sample: np.ndarray, wrong: np.ndarray
+) -> tuple[float, float]:
+    """A 95% interval for the share of all rows that are wrong, valid whenever checking stops.
 
-    It is prediction-powered inference (Angelopoulos et al., 2023): the sample corrects the mean of
-    `p_wrong`, which need not be calibrated but must not depend on the answers. The interval is
-    Clopper and Pearson's, for the number of plain checks that would be as precise.
+    `sample` holds positions in the order in which they were drawn, and `wrong` their outcomes. It
+    is Waudby-Smith and Ramdas's (2024) betting interval without replacement. `p_wrong` is a control
+    variate, as in prediction-powered inference: it must not depend on the answers.
     """
-    m, n, share = len(sample), len(p_wrong), float(wrong.mean())
+    n, m, seen = len(p_wrong), len(sample), np.arange(len(sample))
+    guess, outcome = p_wrong[sample].astype(np.float64), wrong.astype(np.float64)
+    found = outcome.sum()
     if m == n:
-        return share, share, share
-    guess = with_mean(p_wrong, (wrong.sum() + 0.5) / (m + 1))
-    centred, outcome = guess[sample] - guess[sample].mean(), wrong - share
-    reliance = np.clip(centred @ outcome / (centred @ centred + 1e-12), 0, 1)
-    rate = float(np.clip(share + reliance * (guess.mean() - guess[sample].mean()), 0, 1))
-    residual = np.sum((outcome - reliance * centred) ** 2) + UNSEEN_SURPRISES
-    worth = m * max(1, m * rate * (1 - rate) / residual) / (1 - m / n)
-    errors, rights = rate * worth, (1 - rate) * worth
-    low = betaincinv(errors, rights + 1, 0.025) if errors else 0.0
-    high = betaincinv(errors + 1, rights, 0.975) if rights else 1.0
-    return rate, float(low), float(high)
+        return found / n, found / n
+
+    def before(values: np.ndarray) -> np.ndarray:
+        return values.cumsum() - values
+
+    # Each check's bet rests on the earlier checks alone.
+    rest = (p_wrong.sum(dtype=np.float64) - before(guess)) / (n - seen)
+    centred, rate = guess - rest, (before(outcome) + 0.5) / (seen + 1)
+    slope = (before(centred * (outcome - rate)) + 0.25) / (before(centred**2) + 0.25)
+    slope = slope.clip(0, 1)
+    draws = outcome - slope * centred
+    variance = (before((draws - rate) ** 2) + 0.25) / (seen + 1)
+    stakes = np.sqrt(2 * np.log(2 / ALPHA) / (variance * np.maximum(seen + 1, PLANNED)))
+    lowest, highest = slope * (rest - p_wrong.max()), 1 + slope * (rest - p_wrong.min())
+
+    totals = np.linspace(found, found + n - m, min(_GRID, n - m) + 1)
+    wealth = np.zeros((2, len(totals)))
+    for at in np.array_split(seen, 1 + m // _GRID):
+        means = (totals[:, None] - before(outcome)[at]) / (n - at)
+        for side, (sign, worst) in enumerate([(1, means - lowest[at]), (-1, highest[at] - means)]):
+            bets = np.minimum(stakes[at], _BOLDEST / worst.clip(1e-12))
+            wealth[side] += np.log1p(sign * bets * (draws[at] - means)).sum(axis=1)
+    too_low, too_high = wealth > np.log(2 / ALPHA)
+    # A coarse grid is rounded outward.
+    slack = int(n - m > _GRID)
+    first = min(max(0, too_low.sum() - slack), len(totals) - 1)
+    last = max(min(len(totals) - 1, len(totals) - 1 - too_high.sum() + slack), first)
+    return float(totals[first] / n), float(totals[last] / n)
 
 
 def with_mean(p: np.ndarray, mean: float) -> np.ndarray:

@@ -11,8 +11,11 @@ from torch import nn
 from labelproof.core.registry import Registry
 from labelproof.data.layout import Layout
 from labelproof.labels.annotations import Annotations
-from labelproof.labels.case import Case
-from labelproof.labels.judge import Judgement
+from labelproof.labels.clean_rows import corrected_probs, with_clean_rows
+from labelproof.labels.inputs import Inputs
+from labelproof.labels.issues import find_issues, teaching_rows
+from labelproof.labels.judge import LabelPosterior
+from labelproof.labels.scorers.folds import TrainingSplit
 from labelproof.labels.scorers.trees import Boosted
 from labelproof.nets.classifier import Classifier
 from labelproof.nets.trees import Trees
@@ -20,25 +23,39 @@ from labelproof.nets.trees import Trees
 
 @dataclass(frozen=True, eq=False)
 class Judged:
-    """What the judge made of the training rows. The arrays have shape (n, K).
+    """What the judge and the answers make of the training rows. Arrays have shape (n, K).
 
-    `posterior` rests on all that is known, and `probs` on the input alone. `balance` says that
-    each class matters as much as any other, however few its rows.
+    `posterior` rests on all that is known, and `probs` on the input alone. `split` is what trees
+    learn from: the given labels, but for those that answers have overturned. `boosted` learnt from
+    the given ones. `balance` says that each class matters as much as any other.
     """
 
     posterior: np.ndarray
     probs: np.ndarray
-    judgement: Judgement
+    labels: LabelPosterior
     boosted: Boosted | None
-    units: np.ndarray
+    split: TrainingSplit | None
     balance: bool = False
 
     @classmethod
-    def of(
-        cls, judgement: Judgement, posterior: np.ndarray, rows: np.ndarray, units: np.ndarray
-    ) -> "Judged":
-        boosted = judgement.boosted and judgement.boosted.take(rows)
-        return cls(posterior[rows], judgement.class_probs(rows), judgement, boosted, units[rows])
+    def of(cls, judged: LabelPosterior, inputs: Inputs, rows: np.ndarray) -> "Judged":
+        """Only the answers about `rows` are read."""
+        own, before = inputs.annotations.take(rows), judged.posterior[rows]
+        posterior, probs = before, judged.class_probs(rows)
+        if own.checked.any():
+            vectors = None if inputs.sketch is None else inputs.sketch[rows]
+            clean, copies = np.flatnonzero(inputs.clean[rows]), inputs.first_copy[rows]
+            prior = with_clean_rows(judged, inputs, rows[clean]).posterior[rows]
+            issues = find_issues(prior, own, vectors, copies)
+            taught, selected = teaching_rows(own, issues.judged_wrong, copies)
+            posterior = issues.posterior
+            probs = corrected_probs(probs, own.answers, vectors, np.r_[clean, taught[~selected]])
+        y = posterior.argmax(axis=1)
+        y = np.where(y == before.argmax(axis=1), own.labels, y)
+        if judged.boosted is None:
+            return cls(posterior, probs, judged, None, None)
+        split = replace(inputs.split().take(rows), y=y)
+        return cls(posterior, probs, judged, judged.boosted.take(rows), split)
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,10 +74,12 @@ class TrainingSet:
     judged: Judged | None = field(default=None, repr=False)
     weights: np.ndarray | None = None
 
-    def case(self, seed: int) -> Case:
+    def inputs(self, seed: int) -> Inputs:
         """For a learner that is run on its own, with nothing `judged`."""
-        said = replace(Annotations.unchecked(self.y), answers=np.where(self.verified, self.y, -1))
-        return Case(said, self.n_classes, self.x, self.layout.kind == "table", seed=seed)
+        annotations = replace(
+            Annotations.unchecked(self.y), answers=np.where(self.verified, self.y, -1)
+        )
+        return Inputs(annotations, self.n_classes, self.x, self.layout.kind == "table", seed=seed)
 
 
 @dataclass(frozen=True)

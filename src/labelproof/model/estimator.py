@@ -5,6 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 from scipy.special import softmax
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.utils import Tags, check_random_state, get_tags
@@ -19,9 +20,9 @@ from labelproof.data.schema import Schema
 from labelproof.data.tables.memory import from_strings
 from labelproof.encoders.fit import fit_encoder
 from labelproof.labels.annotations import Annotations
-from labelproof.labels.case import Case
-from labelproof.labels.diagnosis import diagnose
+from labelproof.labels.clean_rows import with_clean_rows
 from labelproof.labels.findings import Findings
+from labelproof.labels.inputs import Inputs
 from labelproof.labels.judge import judge
 from labelproof.model.learning import learn
 from labelproof.model.settings import Settings
@@ -92,32 +93,50 @@ class RobustClassifier(ClassifierMixin, BaseEstimator):
         self.device = device
         self.random_state = random_state
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, checked: Any = None
+    ) -> Self:
         """X is an array, a sparse matrix, a list of strings, or a DataFrame of any columns.
 
         None in `y` means unlabelled. Rows that share a value in `groups` never judge each other.
+        `checked` has the right label of each row that a person checked, and None for the others.
+        Or it is a pair (X, y) of further rows whose labels are right. Rows that were drawn at
+        random teach most.
         """
-        numbers = self._numbered(y)
-        X = self._checked(X, reset=True)
-        seed = int(check_random_state(self.random_state).randint(2**31))
-        given = np.where(numbers == UNLABELLED, np.nan, numbers)
+        further, checked = checked if _is_pair(checked) else (None, checked)
+        numbers, answers = self._numbered(y, checked)
+        X, n = self._checked(X, reset=True), len(numbers)
+        weights = checked_weights(sample_weight, n)
+        annotations = Annotations.unchecked(numbers)
+        if further is not None:
+            X, annotations = (
+                _joined(X, self._checked(further, False)),
+                annotations.extended(answers),
+            )
+            weights = None if weights is None else np.pad(weights, (0, len(answers)), "mean")
+            groups = None if groups is None else [*groups, *[None] * len(answers)]
+        elif checked is not None:
+            if len(answers) != n:
+                raise InputError(
+                    f"checked has {len(answers):,} labels, and y has {n:,}. Give one for each row, "
+                    "with None where the row was not checked."
+                )
+            annotations = replace(annotations, answers=answers)
+        seed, labels = int(check_random_state(self.random_state).randint(2**31)), annotations.labels
+        given = np.where(labels == UNLABELLED, np.nan, labels)
         data = read_dataset((_readable(X), given), Columns.of(text=self.text), name="X")
-        data = replace(data, y=numbers, classes=tuple(self.classes_.tolist()))
+        data = replace(data, y=annotations.given, classes=tuple(self.classes_.tolist()))
         data = data if groups is None else data.with_groups(groups)
-        weights = checked_weights(sample_weight, len(data))
-        hidden = (numbers == UNLABELLED) | (False if weights is None else weights == 0)
-        if len(np.unique(numbers[~hidden])) < 2:
+        unused = (labels == UNLABELLED) | (False if weights is None else weights == 0)
+        if len(np.unique(labels[~unused])) < 2:
             raise InputError("y holds only one class. A classifier needs two or more.")
 
         self._schema = Schema.of(data)
         self._encoder = fit_encoder(data, self.encoder, device=self.device)
-        said, checks, layout = (
-            Annotations.unchecked(numbers),
-            RowChecks.of(data),
-            self._encoder.layout,
-        )
-        x, table, rows = self._encoder(data), layout.kind == "table", np.flatnonzero(~hidden)
-        case = Case(said, len(data.classes), x, table, checks.copy_of, checks.units, hidden, seed)
+        checks, layout, rows = RowChecks.of(data), self._encoder.layout, np.flatnonzero(~unused)
+        x, hidden = self._encoder(data), unused | (np.arange(len(data)) >= n)
+        parts = layout.kind == "table", checks.copy_of, checks.units, hidden, seed
+        inputs = Inputs(annotations, len(data.classes), x, *parts).without_confounders(data, layout)
         if self.estimator is None:
             settings = Settings(
                 vmr=self.vmr,
@@ -126,17 +145,21 @@ class RobustClassifier(ClassifierMixin, BaseEstimator):
                 device=self.device,
                 balance=self.balance,
             )
-            result = learn(case, layout, rows, settings, weights=weights)
+            result = learn(inputs, layout, rows, settings, settings.schedule(), weights)
             self._predictor, self.estimator_ = result.predictor.in_float64(), None
-            judgement, found = result.judgement, result.diagnosis
+            judged = result.judged
         else:
-            judgement = judge(case, {"estimator": self._held_out(X, case)})
-            found = diagnose(judgement.posterior, said)
+            # The user's estimator would learn the errors from a confounder, and repeat them.
+            own = {} if inputs.confounders else {"estimator": self._held_out(X, inputs)}
+            judged = judge(inputs, own)
+        judged = with_clean_rows(judged, inputs, np.arange(n, len(data)))
+        findings = Findings.of(data, inputs, judged, checks)
+        found, checks = findings.issues, findings.row_checks
+        if self.estimator is not None:
             self.estimator_ = self._refitted(X, rows, found.suggested[rows], weights)
-        checks = Findings.of(data, case, judgement, found, checks).row_checks
-        self.p_wrong_, self.suspect_ = found.p_wrong, found.suspect
-        self.suggested_ = self.classes_[found.suggested]
-        self.copy_of_, self.outlier_ = checks.copy_of, checks.outlier
+        self.p_wrong_, self.suspect_ = found.p_wrong[:n], found.suspect[:n]
+        self.suggested_ = self.classes_[found.suggested[:n]]
+        self.copy_of_, self.outlier_ = checks.copy_of[:n], checks.outlier[:n]
         return self
 
     def predict_proba(self, X: Any) -> np.ndarray:
@@ -160,21 +183,28 @@ class RobustClassifier(ClassifierMixin, BaseEstimator):
         tags.input_tags.sparse = wrapped is None or wrapped.sparse
         return tags
 
-    def _numbered(self, y: Any) -> np.ndarray:
-        if isinstance(y, list | tuple) and pd.isna(np.array(y, object)).any():
-            y = np.array(y, object)  # or NumPy would spell a NaN among strings
+    def _numbered(self, y: Any, checked: Any) -> tuple[np.ndarray, np.ndarray]:
+        """Both as class numbers. It sets `classes_`, which has the classes of either."""
         if y is None:
             validate_data(self, y=y)  # which raises as scikit-learn words it
-        y = column_or_1d(y.to_numpy() if isinstance(y, pd.Series) else y, warn=True)
-        missing = pd.isna(y)
-        missing[~missing] = y[~missing] == "" if y.dtype.kind in "OU" else False
-        known = np.array(y[~missing].tolist()) if missing.any() else y
-        if len(y) and missing.all():
+        known, missing = _labels(y)
+        right, unchecked = _labels([] if checked is None else checked)
+        if len(missing) and missing.all():
             raise InputError("Input y contains NaN or None in every row. Label some rows.")
         check_classification_targets(validate_data(self, y=known))
-        numbers = np.full(len(y), UNLABELLED)
-        self.classes_, numbers[~missing] = np.unique(known, return_inverse=True)
-        return numbers
+        is_mask = right.dtype == bool and known.dtype != bool
+        if is_mask or (len(right) and not np.isin(right, known).any()):
+            raise InputError(
+                "checked has none of the labels in y. Give the right label of each checked row, "
+                "spelt as in y, and None for the others."
+            )
+        self.classes_ = np.unique(known)
+        if len(right) and len(new := np.setdiff1d(right, self.classes_)):
+            self.classes_ = np.union1d(self.classes_, new)
+        numbers, answers = (np.full(len(one), UNLABELLED) for one in (missing, unchecked))
+        numbers[~missing] = self.classes_.searchsorted(known)
+        answers[~unchecked] = self.classes_.searchsorted(right) if len(right) else 0
+        return numbers, answers
 
     def _checked(self, X: Any, reset: bool) -> Any:
         if isinstance(X, pd.DataFrame):
@@ -185,9 +215,9 @@ class RobustClassifier(ClassifierMixin, BaseEstimator):
             self, X, reset=reset, accept_sparse="csr", ensure_all_finite="allow-nan"
         )
 
-    def _held_out(self, X: Any, case: Case) -> np.ndarray:
+    def _held_out(self, X: Any, inputs: Inputs) -> np.ndarray:
         """Log probabilities for each fold, from the user's estimator fitted on the others."""
-        folds, y = case.lesson().folds(FOLDS), case.taught
+        folds, y = inputs.split().folds(FOLDS), inputs.training_labels
         probs = np.zeros((len(y), len(self.classes_)))
         for fold in np.unique(folds):
             inside = np.flatnonzero((folds != fold) & (y != UNLABELLED))
@@ -209,6 +239,28 @@ class RobustClassifier(ClassifierMixin, BaseEstimator):
             )
         extra = {} if weights is None else {"sample_weight": weights}
         return clone(self.estimator).fit(_take(X, rows), self.classes_[y], **extra)
+
+
+def _labels(y: Any) -> tuple[np.ndarray, np.ndarray]:
+    """The labels that are there, and which rows have none."""
+    if isinstance(y, list | tuple) and pd.isna(np.array(y, object)).any():
+        y = np.array(y, object)  # or NumPy would spell a NaN among strings
+    y = column_or_1d(y.to_numpy() if isinstance(y, pd.Series) else y, warn=True)
+    missing = pd.isna(y)
+    missing[~missing] = y[~missing] == "" if y.dtype.kind in "OU" else False
+    return np.array(y[~missing].tolist()) if missing.any() else y, missing
+
+
+def _is_pair(checked: Any) -> bool:
+    return isinstance(checked, tuple) and len(checked) == 2 and np.ndim(checked[1]) > 0
+
+
+def _joined(X: Any, more: Any) -> Any:
+    if isinstance(X, pd.DataFrame | pd.Series):
+        return pd.concat([X, type(X)(more)], ignore_index=True)
+    if isinstance(X, list | tuple):
+        return [*X, *more]
+    return sparse.vstack([X, more], "csr") if sparse.issparse(X) else np.concatenate([X, more])
 
 
 def _take(X: Any, rows: np.ndarray) -> Any:

@@ -8,27 +8,23 @@ import numpy as np
 
 from labelproof import __version__
 from labelproof.auditing.decisions.novelty import Novelty
-from labelproof.auditing.decisions.thresholds import (
-    Calibration,
-    Thresholds,
-    certified_thresholds,
-    estimated_thresholds,
-    rows_needed,
-)
+from labelproof.auditing.decisions.thresholds import Calibration
 from labelproof.auditing.outputs import Outputs
 from labelproof.auditing.scores.softmax import log_odds_against
-from labelproof.checks.merged import ADVICE, merged_classes
+from labelproof.checks.leaks import repeated_rows
 from labelproof.checks.rows import RowChecks
-from labelproof.core.errors import quoted, warn
+from labelproof.core.errors import InputError, quoted, warn
 from labelproof.core.options import option
 from labelproof.data.dataset import UNLABELLED, Dataset
 from labelproof.data.digest import digest
 from labelproof.data.schema import Schema
-from labelproof.encoders.fit import fit_encoder
+from labelproof.encoders.fit import fit_encoder, split_name
 from labelproof.labels.annotations import Annotations
-from labelproof.labels.case import Case
+from labelproof.labels.clean_rows import with_clean_rows
 from labelproof.labels.findings import Findings
+from labelproof.labels.inputs import Inputs
 from labelproof.learn.contract import TrainingSet
+from labelproof.model.calibration import cross_fitted_logits, fit_thresholds
 from labelproof.model.learning import learn
 from labelproof.model.model import Model
 from labelproof.model.settings import Settings
@@ -43,7 +39,8 @@ class Fitted:
     """`reference` is a sample of the training rows under their corrected labels, and
     `reference_outputs` the model's outputs for it: what feature scores are fitted on.
     `trusted` marks the rows of `split.train` whose label the learner believed, if it says.
-    `accepted_checks` says, of each accepted spot check, whether the model was wrong."""
+    `accepted_checks` says, of each accepted row that set the threshold, whether it was wrong.
+    Positions past the data's own are clean rows."""
 
     model: Model
     labels: Findings
@@ -59,64 +56,84 @@ def fit_model(
     settings: Settings,
     *,
     validate: bool = False,
-    said: Annotations | None = None,
+    annotations: Annotations | None = None,
+    clean: Dataset | None = None,
     weights: np.ndarray | None = None,
     checkpoints: Path | None = None,
     shared: Path | None = None,
 ) -> Fitted:
     """Judge every label, train, fit the novelty score, and set the thresholds.
 
-    With `validate`, some rows are held out to stand in for a test set.
+    With `validate`, some rows are held out to stand in for a test set. `clean` has further rows,
+    whose labels are right.
     """
-    said, seed = said or Annotations.of(data), settings.seed
-    unused = said.dropped if weights is None else said.dropped | (weights == 0)
-    y, inputs = np.where(unused, UNLABELLED, said.labels), replace(data, y_true=None)
-    _note_thin_labels(replace(inputs, y=y), said)
-    checks = RowChecks.of(inputs)
-    spot_checks = said.spot_checks[~unused[said.spot_checks]]
-    split = split_rows(y, checks.units, spot_checks, seed, settings.reject_rate, validate)
-    encoder = fit_encoder(inputs.take(split.train), settings.encoder, device=settings.device)
-    x, table = encoder(inputs), encoder.layout.kind == "table"
-    hidden = np.ones(len(data), bool)
-    hidden[split.train] = False
-    case = Case(said, len(data.classes), x, table, checks.copy_of, checks.units, hidden, seed)
-    result = learn(
-        case,
-        encoder.layout,
-        split.train,
-        settings,
-        weights=weights,
-        checkpoints=checkpoints,
-        shared=shared,
+    annotations, seed, n = annotations or Annotations.of(data), settings.seed, len(data)
+    unused = annotations.dropped if weights is None else annotations.dropped | (weights == 0)
+    y, rows = np.where(unused, UNLABELLED, annotations.labels), replace(data, y_true=None)
+    _note_thin_labels(replace(rows, y=y), annotations, clean)
+    checks, digested = RowChecks.of(rows), digest(replace(rows, y=annotations.labels))
+    groups, copy_of = checks.units, checks.copy_of
+    if clean is not None:
+        y = np.r_[_without_repeats(y, rows, clean), clean.y]
+        groups = np.r_[groups, groups.max() + 1 + RowChecks.of(clean).units]
+        copy_of, annotations = (
+            np.r_[copy_of, np.full(len(clean), -1)],
+            annotations.extended(clean.y),
+        )
+        weights = None if weights is None else np.r_[weights, np.full(len(clean), weights.mean())]
+    spot_checks = annotations.spot_checks[y[annotations.spot_checks] != UNLABELLED]
+    clean_rows = n + np.random.default_rng(seed).permutation(len(y) - n)
+    # Training again for each fold takes seconds on vectors, and far longer on pixels.
+    cheap = settings.learner == "auto" and (data.kind != "images" or _is_pretrained(settings))
+    split = split_rows(
+        y, groups, spot_checks, clean_rows, settings, validate, cheap and not settings.certify
     )
-    learned, predictor, posterior = result.learned, result.predictor, result.diagnosis.posterior
 
-    reference = _reference(result.training, posterior[split.train], seed)
+    hidden = np.isin(groups, groups[split.cross_fitted]) | (np.arange(len(y)) >= n)
+    hidden[np.setdiff1d(np.arange(len(y)), split.train)] = True
+    encoder = fit_encoder(
+        rows.take(np.flatnonzero(~hidden)), settings.encoder, device=settings.device
+    )
+    x = encoder(rows) if clean is None else np.concatenate([encoder(rows), encoder(clean)])
+    layout, schedule = encoder.layout, settings.schedule(checkpoints, shared)
+    table = layout.kind == "table"
+    inputs = Inputs(annotations, len(data.classes), x, table, copy_of, groups, hidden, seed)
+    inputs = inputs if settings.trust_labels else inputs.without_confounders(rows, layout)
+    result = learn(inputs, layout, split.train, settings, schedule, weights)
+    learned, predictor = result.learned, result.predictor
+
+    reference = _reference(result.training, result.posterior, seed)
     outputs = replace(predictor(reference.x, settings.device), y=reference.y)
     _note_one_class(outputs, data)
     novelty = Novelty.fit(reference.x, outputs, bounds_of=result.training.x)
 
-    held, checked = Calibration(*np.empty((4, 0))), np.isin(split.calibration, spot_checks)
+    def predict(fold: int, training: np.ndarray, held: np.ndarray) -> np.ndarray:
+        part = schedule.of_part(f"fold{fold}")
+        again = learn(inputs, layout, training, settings, part, weights, result.judged)
+        return again.predictor(x[held], settings.device).logits
+
+    logits, novelties = np.empty((0, len(data.classes))), np.empty(0)
     if len(split.calibration):
         scored = predictor(x[split.calibration], settings.device)
-        predicted = scored.logits.argmax(axis=1)
-        held = Calibration(
-            novelty(x[split.calibration], scored),
-            log_odds_against(scored.logits),
-            disagrees=predicted != y[split.calibration],
-            p_error=1 - posterior[split.calibration, predicted],
-            checked=checked,
-        )
+        logits, novelties = scored.logits, novelty(x[split.calibration], scored)
+    if len(split.cross_fitted):
+        logits = np.vstack([logits, cross_fitted_logits(split, y, groups, seed, predict)])
+        novelties = np.r_[novelties, np.full(len(split.cross_fitted), np.nan)]
+    setting = np.r_[split.calibration, split.cross_fitted]
+    checked = np.isin(setting, np.r_[spot_checks, clean_rows]) | settings.trust_labels
+    wrong = logits.argmax(axis=1) != y[setting]
+    held = Calibration(novelties, log_odds_against(logits), wrong, checked)
+    thresholds = fit_thresholds(held, settings)
 
     record = {
         "settings": settings.record(),
         "learner": learned.details,
-        "rows": {name: len(positions) for name, positions in vars(split).items()},
-        "data_sha256": digest(replace(inputs, y=said.labels)),
+        "rows": {name: len(positions) for name, positions in vars(split).items()}
+        | {"clean": len(clean_rows)},
+        "data_sha256": digested,
         "versions": {"labelproof": __version__}
         | {name: version(name) for name in ("numpy", "scikit-learn", "torch")},
     }
-    thresholds = _thresholds(held, settings)
     model = Model(
         data.classes,
         Schema.of(data),
@@ -127,14 +144,32 @@ def fit_model(
         record,
         settings.device,
     )
-    judged = result.judgement
-    findings = Findings.of(data, case, judged, result.diagnosis, checks)
-    lost = merged_classes(data.classes, said.given, said.open, judged.posterior, judged.unlearnt)
-    if lost:
-        warn(f"{lost} {ADVICE}")
-    accepted = checked & (thresholds.decide(held.novelty, held.doubt) == "accept")
-    errors = held.disagrees[accepted]
+    judged = with_clean_rows(result.judged, inputs, clean_rows)
+    findings = Findings.of(data, inputs, judged, checks)
+    decided = thresholds.decide(np.nan_to_num(novelties, nan=-np.inf), held.doubt)
+    errors = wrong[checked & (decided == "accept")]
     return Fitted(model, findings, split, reference, outputs, learned.trusted, errors)
+
+
+def _is_pretrained(settings: Settings) -> bool:
+    return settings.encoder is not None and split_name(settings.encoder)[0] != "pixels"
+
+
+def _without_repeats(y: np.ndarray, data: Dataset, clean: Dataset) -> np.ndarray:
+    """A row that repeats a clean one would train the model that the clean one measures."""
+    repeated = repeated_rows(data, clean) & (y != UNLABELLED)
+    if repeated.sum() > np.sum(y != UNLABELLED) / 2:
+        raise InputError(
+            f"{clean.name} repeats most rows of {data.name}. If their labels are all right, pass "
+            f"{option('trust_labels', True)}. If it holds answers about those rows, pass it with "
+            f"{option('corrections')}."
+        )
+    if repeated.any():
+        warn(
+            f"Training skips the {repeated.sum():,} rows of {data.name} that repeat a row of "
+            f"{clean.name}, or share a group with one."
+        )
+    return np.where(repeated, UNLABELLED, y)
 
 
 def _reference(training: TrainingSet, posterior: np.ndarray, seed: int) -> TrainingSet:
@@ -146,25 +181,6 @@ def _reference(training: TrainingSet, posterior: np.ndarray, seed: int) -> Train
     rows = np.union1d(order[:size], rare)
     x, verified = training.x[rows], training.verified[rows]
     return TrainingSet(x, corrected[rows], training.n_classes, training.layout, verified)
-
-
-def _thresholds(held: Calibration, settings: Settings) -> Thresholds:
-    rule = certified_thresholds if settings.certify else estimated_thresholds
-    thresholds = rule(held, settings.reject_rate, settings.max_error)
-    if thresholds.novelty is None:
-        needed = rows_needed(settings.reject_rate) * (2 if settings.certify else 1)
-        warn(
-            f"Rejecting {settings.reject_rate:.3g} of ordinary inputs takes {needed:,} held-out "
-            "rows or groups, which this data cannot spare. Only a row far outside the training "
-            f"range will be rejected. Add rows, or raise {option('reject_rate')}."
-        )
-        thresholds = replace(thresholds, novelty=Novelty.MOST_IN_RANGE)
-    if thresholds.doubt is None:
-        warn(
-            f"No threshold keeps the error among accepted inputs within {settings.max_error:.3g}, "
-            f"so every familiar input goes to review. Raise {option('max_error')} to accept some."
-        )
-    return thresholds
 
 
 def _note_one_class(outputs: Outputs, data: Dataset) -> None:
@@ -179,13 +195,14 @@ def _note_one_class(outputs: Outputs, data: Dataset) -> None:
         )
 
 
-def _note_thin_labels(data: Dataset, said: Annotations) -> None:
-    if unlabelled := int(np.sum((said.labels == UNLABELLED) & ~said.dropped)):
+def _note_thin_labels(data: Dataset, annotations: Annotations, clean: Dataset | None) -> None:
+    if unlabelled := int(np.sum((annotations.labels == UNLABELLED) & ~annotations.dropped)):
         warn(
             f"Training skips the {unlabelled:,} of {len(data):,} rows that have no label. "
             "labels.csv suggests one for each, at its end."
         )
-    counts = np.bincount(data.y[data.y != UNLABELLED], minlength=len(data.classes))
+    y = data.y if clean is None else np.r_[data.y, clean.y]
+    counts = np.bincount(y[y != UNLABELLED], minlength=len(data.classes))
     if len(rare := np.flatnonzero(counts < RARE)):
         warn(
             f"Rare classes, with under {RARE} rows: {quoted(data.classes[k] for k in rare)}. "

@@ -1,7 +1,6 @@
 """From encoded rows to a predictor: judge every label, and then train on the verdict."""
 
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 import numpy as np
 import torch
@@ -10,13 +9,12 @@ from scipy.special import softmax
 from labelproof.core.errors import InputError
 from labelproof.core.options import option
 from labelproof.data.layout import Layout
-from labelproof.labels.case import Case
-from labelproof.labels.diagnosis import Diagnosis, diagnose
-from labelproof.labels.judge import Judgement, judge
-from labelproof.labels.posterior import bayes, chances
+from labelproof.labels.inputs import Inputs
+from labelproof.labels.judge import LabelPosterior, judge
+from labelproof.labels.posterior import bayes, likelihood
 from labelproof.learn.auto.pictures import held_out_net_scores
 from labelproof.learn.auto.recipe import needs_conv_net
-from labelproof.learn.contract import Judged, Learned, TrainingSet
+from labelproof.learn.contract import Judged, Learned, Schedule, TrainingSet
 from labelproof.learn.learners.auto import Auto
 from labelproof.learn.loop.method import check_request
 from labelproof.model.predictor import Predictor
@@ -25,49 +23,51 @@ from labelproof.model.settings import Settings
 
 @dataclass(frozen=True, eq=False)
 class Learning:
-    """`judgement` and `diagnosis` cover every row, and the others only those that trained."""
+    """`judged` covers every row. `posterior` has the answers too, for the rows that trained."""
 
-    judgement: Judgement
-    diagnosis: Diagnosis
+    judged: LabelPosterior
+    posterior: np.ndarray
     training: TrainingSet
     learned: Learned
     predictor: Predictor
 
 
 def learn(
-    case: Case,
+    inputs: Inputs,
     layout: Layout,
     rows: np.ndarray,
     settings: Settings,
-    *,
+    schedule: Schedule,
     weights: np.ndarray | None = None,
-    checkpoints: Path | None = None,
-    shared: Path | None = None,
+    judged: LabelPosterior | None = None,
 ) -> Learning:
-    """Train on the labelled `rows`. `weights` (n,) covers all rows of the case."""
-    assert case.x is not None and case.units is not None
-    learner, said = settings.new_learner(), case.said
-    schedule = settings.schedule(checkpoints, shared)
+    """Train on the labelled `rows`, whose answers are the only ones that teach.
+
+    `weights` (n,) covers all rows of `inputs`. `judged` is from an earlier call on the same inputs.
+    """
+    assert inputs.x is not None
+    learner, annotations = settings.new_learner(), inputs.annotations
     auto = isinstance(learner, Auto)
     if weights is not None and not auto:
         raise InputError(f"Only the learner auto takes {option('sample_weight')}.")
-    x = case.x if len(rows) == len(case.x) else case.x[rows]
+    x = inputs.x if len(rows) == len(inputs.x) else inputs.x[rows]
     relative = None if weights is None else weights[rows] / weights[rows].mean()
-    training = TrainingSet(
-        x, said.labels[rows], case.n_classes, layout, said.checked[rows], weights=relative
-    )
+    y, verified = annotations.labels[rows], annotations.checked[rows]
+    training = TrainingSet(x, y, inputs.n_classes, layout, verified, weights=relative)
     check_request(training, schedule)
 
     if getattr(learner, "judges_labels", True):
-        judgement = judge(case, held_out_net_scores(case, schedule) if auto else None)
-        diagnosis = diagnose(judgement.posterior, said)
-        judged = Judged.of(judgement, diagnosis.posterior, rows, case.units)
-        y = training.y if said.votes is None else diagnosis.suggested[rows]
-        training = replace(training, y=y, judged=replace(judged, balance=settings.balance))
+        judged = judged or judge(inputs, held_out_net_scores(inputs, schedule) if auto else None)
+        found = replace(Judged.of(judged, inputs, rows), balance=settings.balance)
+        posterior = found.posterior
+        y = y if annotations.votes is None else posterior.argmax(axis=1)
+        training = replace(training, y=y, judged=found)
     else:
-        identity = np.eye(case.n_classes)
-        judgement = Judgement(bayes(chances(identity, said.given), np.ones(1)), identity)
-        diagnosis = diagnose(judgement.posterior, said)
+        identity = np.eye(inputs.n_classes)
+        judged = LabelPosterior(
+            bayes(likelihood(identity, annotations.given), np.ones(1)), identity
+        )
+        posterior = likelihood(identity, y)
 
     learned = learner.fit(training, schedule)
     if schedule.vmr and "vmr" not in learned.details:
@@ -76,32 +76,32 @@ def learn(
             f"{option('vmr')} to 0. A learner that applies VMR itself says so in details['vmr']."
         )
     predictor = Predictor(learned.net, learned.trees)
-    if not auto and training.judged and needs_conv_net(x) and said.votes is None:
-        judgement = _as_the_net_sees(case, rows, judgement, learned, predictor, settings.device)
-        diagnosis = diagnose(judgement.posterior, said)
+    if not auto and training.judged and needs_conv_net(x) and annotations.votes is None:
+        judged = _as_the_net_sees(inputs, rows, judged, learned, predictor, settings.device)
+        posterior = np.where(verified[:, None], posterior, judged.posterior[rows])
     if settings.balance:
-        _balance(learned, diagnosis.posterior[rows], relative)
+        _balance(learned, posterior, relative)
         predictor = Predictor(learned.net, learned.trees)
-    return Learning(judgement, diagnosis, training, learned, predictor)
+    return Learning(judged, posterior, training, learned, predictor)
 
 
 def _as_the_net_sees(
-    case: Case,
+    inputs: Inputs,
     rows: np.ndarray,
-    judgement: Judgement,
+    judged: LabelPosterior,
     learned: Learned,
     predictor: Predictor,
     device: str,
-) -> Judgement:
+) -> LabelPosterior:
     """A learner's own conv net tells far more than coarse pixels do, at no further cost."""
-    assert case.x is not None
-    posterior, unchecked = judgement.posterior.copy(), ~case.said.checked[rows]
+    assert inputs.x is not None
+    posterior, unchecked = judged.posterior.copy(), ~inputs.annotations.checked[rows]
     posterior[rows[unchecked]] = learned.posterior[unchecked]
     if len(unseen := np.setdiff1d(np.arange(len(posterior)), rows)):
-        probs = softmax(predictor(case.x[unseen], device).logits, axis=1)
-        said = judgement.posterior[unseen] / judgement.class_probs(unseen)
-        posterior[unseen] = bayes(probs + 1e-6, said)
-    return replace(judgement, posterior=posterior)
+        probs = softmax(predictor(inputs.x[unseen], device).logits, axis=1)
+        labels = likelihood(judged.transition, inputs.annotations.given[unseen])
+        posterior[unseen] = bayes(probs + 1e-6, labels)
+    return replace(judged, posterior=posterior)
 
 
 def _balance(learned: Learned, posterior: np.ndarray, weights: np.ndarray | None) -> None:

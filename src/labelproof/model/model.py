@@ -164,7 +164,7 @@ class Model:
     def _reasons(self, batch: Encoded, logits: np.ndarray, decisions: np.ndarray) -> np.ndarray:
         reasons = np.full(len(decisions), "", object)
         if len(rows := np.flatnonzero(decisions == "review")):
-            reasons[rows] = for_review(logits[rows], self.classes)
+            reasons[rows] = for_review(logits[rows], self.classes, self.thresholds)
         if len(rows := np.flatnonzero(decisions == "reject")):
             reasons[rows] = batch.for_reject(rows, self.novelty.far_dimension(batch.x[rows]))
         return reasons

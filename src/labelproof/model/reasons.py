@@ -5,6 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from labelproof.auditing.decisions.thresholds import MOST_DOUBT, Thresholds
+from labelproof.auditing.scores.softmax import log_odds_against
 from labelproof.core.errors import quoted, warn
 from labelproof.data.dataset import Dataset, Label
 from labelproof.encoders.contract import Encoder
@@ -12,6 +14,10 @@ from labelproof.encoders.table import TableEncoder
 from labelproof.encoders.wild import cell_behind
 
 UNLIKE = "unlike the training data"
+UNMEASURED = (
+    "confident, but the error rate is not measured; train with spot checks (--corrections), "
+    "--checked or --trust-labels"
+)
 _LONGEST_CELL = 40
 
 
@@ -59,10 +65,15 @@ class Encoded:
         return self.encoder.surprises if isinstance(self.encoder, TableEncoder) else []
 
 
-def for_review(logits: np.ndarray, classes: tuple[Label, ...]) -> np.ndarray:
+def for_review(
+    logits: np.ndarray, classes: tuple[Label, ...], thresholds: Thresholds
+) -> np.ndarray:
     """The runner-up is named, since the likeliest class is the row's label."""
     reasons = [f"not confident enough; the next likeliest is {quoted([one])}" for one in classes]
-    return np.array(reasons, object)[np.argsort(-logits, axis=1, kind="stable")[:, 1]]
+    each = np.array(reasons, object)[np.argsort(-logits, axis=1, kind="stable")[:, 1]]
+    if thresholds.doubt is None and not thresholds.measured:
+        each[log_odds_against(logits) <= MOST_DOUBT] = UNMEASURED
+    return each
 
 
 def _shown(value: object) -> str:

@@ -73,9 +73,10 @@ def examine(
     rehearsal: bool = True,
 ) -> Run:
     """Audit a model that is already frozen. With no `test`, the held-out rows stand in."""
-    model, said = fitted.model, fitted.labels.diagnosis.said
-    data = replace(fitted.labels.data, y=said.labels)
-    rows = data.take(np.sort(fitted.split.validation)) if test is None else test
+    model, annotations = fitted.model, fitted.labels.issues.annotations
+    data = replace(fitted.labels.data, y=annotations.labels)
+    validation = np.sort(fitted.split.validation)
+    rows = data.take(validation[validation < len(data)]) if test is None else test
     odin = bool(near or far)
     tested = model.outputs(rows, odin)
     if test is not None and test.y_true is not None:
@@ -91,7 +92,7 @@ def examine(
         far=far_outputs,
         fit=replace(fitted.reference_outputs, trusted=np.ones(len(fitted.reference.y), bool)),
         classes=model.classes,
-        noisy_labels=test is None,
+        noisy_labels=test is None and not settings.trust_labels,
         seed=settings.seed,
         test_name=HELD_OUT if test is None else test.name,
     )
@@ -111,13 +112,13 @@ def examine(
 
 
 def _accepted_error(fitted: Fitted, tested: Outputs | None) -> dict[str, Any]:
-    """By trusted test labels, or else by the spot checks that set the threshold."""
+    """By trusted test labels, or else by the checked rows that set the threshold."""
     model, wrong, source = fitted.model, np.empty(0, bool), None
     if tested is not None and tested.y is not None:
         accepted = (model.decide(tested) == "accept") & (tested.y != UNLABELLED)
         wrong, source = (tested.logits.argmax(axis=1) != tested.y)[accepted], "test"
     elif model.thresholds.measured:
-        wrong, source = fitted.accepted_checks, "spot checks"
+        wrong, source = fitted.accepted_checks, _checked_by(model.record)
     interval = wilson(int(wrong.sum()), len(wrong)).interval if len(wrong) else None
     return {
         "measured": source is not None,
@@ -127,6 +128,12 @@ def _accepted_error(fitted: Fitted, tested: Outputs | None) -> dict[str, Any]:
         "error_interval": interval and [float(end) for end in interval],
         "missed": bool(interval and interval[0] > model.thresholds.max_error),
     }
+
+
+def _checked_by(record: Mapping[str, Any]) -> str:
+    if record["settings"]["trust_labels"]:
+        return "trusted labels"
+    return "checked rows" if record["rows"]["clean"] else "spot checks"
 
 
 def _leak(test: Dataset, training: Dataset, tested: Outputs) -> dict[str, Any]:

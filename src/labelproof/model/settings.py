@@ -31,6 +31,7 @@ class Settings:
     max_error: float = 0.05
     certify: bool = False
     balance: bool = False
+    trust_labels: bool = False
     batch: int | None = None
     compiled: bool = False
 

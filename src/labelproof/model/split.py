@@ -6,10 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from labelproof.auditing.decisions.thresholds import rows_needed
+from labelproof.auditing.decisions.thresholds import checks_needed, rows_needed
 from labelproof.core.errors import InputError
 from labelproof.core.options import option
 from labelproof.data.dataset import UNLABELLED
+from labelproof.labels.spot_checks import PLANNED
+from labelproof.model.settings import Settings
 
 KEPT_FOR_TRAINING = 5  # units of each class
 LARGEST_HELD_OUT, MOST_SPOT_CHECKS = 1 / 4, 1 / 3  # shares of the rows
@@ -17,38 +19,48 @@ LARGEST_HELD_OUT, MOST_SPOT_CHECKS = 1 / 4, 1 / 3  # shares of the rows
 
 @dataclass(frozen=True, eq=False)
 class RowUses:
-    """Disjoint positions of labelled rows. The held-out ones are in random order.
+    """Positions of labelled rows, disjoint but for the last. Held-out ones are in random order.
 
     `calibration` has one row of each of its units, so that its rows are independent. The other
-    rows of those units are `unused`.
+    rows of those units are `unused`. `cross_fitted` are checked rows of `train`, one of each of
+    their units, which also set a threshold through models that were trained without them.
     """
 
     train: np.ndarray
     calibration: np.ndarray
     validation: np.ndarray
     unused: np.ndarray
+    cross_fitted: np.ndarray
 
 
 def split_rows(
     y: np.ndarray,
     units: np.ndarray,
     spot_checks: np.ndarray,
-    seed: int,
-    reject_rate: float,
+    clean: np.ndarray,
+    settings: Settings,
     validate: bool,
+    cross_fit: bool,
 ) -> RowUses:
     """Whole units are held out at random: choosing by trust would void the reject guarantee.
 
-    Spot checks are random too, and go first, since they show the thresholds what is really wrong.
+    Spot checks and the further `clean` rows show what is really wrong. With `cross_fit` they train
+    too. Otherwise half of them train, once there are enough, and none under `certify`.
     """
+    seed, checks_wanted = settings.seed, checks_needed(settings.max_error)
     order = np.random.default_rng([seed, 1]).permutation(np.flatnonzero(y != UNLABELLED))
     sizes = np.bincount(units[order])
-    first = _one_of_each(np.r_[spot_checks, order], units)
-    spot, others = np.split(first, [np.isin(first, spot_checks).sum()])
+    first = _one_of_each(np.r_[clean, spot_checks, order], units)
+    spot, others = np.split(first, [np.isin(first, np.r_[clean, spot_checks]).sum()])
     if len(first) < len(order):
         # A large unit's first row comes early. This is the order that single rows would have had.
         others = np.random.default_rng([seed, 1]).permutation(others[np.argsort(units[others])])
-    spot = spot[sizes[units[spot]].cumsum() <= MOST_SPOT_CHECKS * len(order)]
+    # The judge learns from none of their units, so most rows must be left to it.
+    taken = (sizes[units[spot]] * ~np.isin(spot, clean)).cumsum()
+    spot = spot[taken <= MOST_SPOT_CHECKS * (len(order) - len(clean))]
+    crossed = spot[: len(spot) * (cross_fit and len(spot) >= checks_wanted)]
+    held = len(spot) if settings.certify else max(PLANNED, checks_wanted, len(spot) // 2)
+    spot = spot[: 0 if len(crossed) else held]
     first = np.r_[spot, others, np.setdiff1d(first, np.r_[spot, others])]
 
     later_in_class = pd.Series(y[first]).groupby(y[first]).cumcount(ascending=False).to_numpy()
@@ -64,18 +76,19 @@ def split_rows(
             f"{option('test')}."
         )
 
-    n, needed = len(first), rows_needed(reject_rate)
+    n, needed = len(first), rows_needed(settings.reject_rate)
     size = min(n // 10, math.ceil(5 * math.sqrt(n)))
-    wanted = max(size, needed, np.isin(spare, spot).sum()) if needed <= n // 4 else 0
+    least = (needed, checks_wanted * settings.trust_labels)
+    wanted = max(size, np.isin(spare, spot).sum(), *(one for one in least if one <= n // 4))
+    wanted *= needed <= n // 4 or len(spot) >= checks_wanted
     calibration = spare[: min(wanted, len(spare) - validate)]
     validated = spare[len(calibration) :][: max(1, size) * validate]
     calibrating, validating = (
         np.isin(units[order], units[held]) for held in (calibration, validated)
     )
     unused = np.setdiff1d(order[calibrating], calibration)
-    return RowUses(
-        np.sort(order[~calibrating & ~validating]), calibration, order[validating], unused
-    )
+    train = np.sort(order[~calibrating & ~validating])
+    return RowUses(train, calibration, order[validating], unused, crossed[np.isin(crossed, train)])
 
 
 def _one_of_each(rows: np.ndarray, units: np.ndarray) -> np.ndarray:

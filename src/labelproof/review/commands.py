@@ -7,11 +7,12 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import NamedTuple
 
-from labelproof.review.saved.fingerprints import ID, LABEL
+from labelproof.data.fingerprints import ID, LABEL
 from labelproof.review.saved.place import Place
 from labelproof.review.saved.snapshot import Snapshot
 
 _ONLY_IN = {"probs": "check", "strategy": "next", "second_opinions": "next"}
+_ONLY_IN |= {"checked": "train", "trust_labels": "train"}
 
 
 class Step(NamedTuple):

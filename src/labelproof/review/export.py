@@ -11,10 +11,9 @@ from labelproof.data.dataset import UNLABELLED, Dataset, Label
 from labelproof.data.images.files import ImageFiles
 from labelproof.data.tables.csv import write_csv
 from labelproof.data.tables.rewrite import rewrite_table
-from labelproof.labels.diagnosis import diagnose
 from labelproof.review.arrays import write_npz
 from labelproof.review.corrections import note_astray
-from labelproof.review.desk.ranking import widened
+from labelproof.review.desk.ranking import issues_of
 from labelproof.review.saved.identity import LOST, Identity, find
 from labelproof.review.saved.ledger import Ledger, all_lines
 from labelproof.review.saved.place import Place
@@ -41,7 +40,7 @@ def write_export(place: Place, snapshot: Snapshot, target: Path) -> Exported:
     ledger = Ledger.of(lines, data, identity)
     note_astray(ledger.astray, int(ledger.answered.sum()), place, data.name)
     y = data.y
-    if snapshot.said.votes is not None and (origin.source is None or not data.classes):
+    if snapshot.annotations.votes is not None and (origin.source is None or not data.classes):
         y = _consensus(snapshot, lines, ledger, identity, data)
     y = np.where(ledger.answers == UNLABELLED, y, ledger.answers)
 
@@ -68,10 +67,10 @@ def _consensus(
 ) -> np.ndarray:
     """Where the votes are the only labels, the consensus is written. It adds to `ledger.names`."""
     then = Ledger.of(lines, snapshot.data, snapshot.identity)
-    said, best = then.upon(snapshot.said), snapshot.said.given
+    annotations, best = then.upon(snapshot.annotations), snapshot.annotations.given
     if snapshot.posterior is not None:
-        best = diagnose(widened(snapshot, len(then.names)), said).suggested
-    voted = np.flatnonzero(said.given != UNLABELLED)
+        best = issues_of(snapshot, annotations, len(then.names)).suggested
+    voted = np.flatnonzero(annotations.given != UNLABELLED)
     positions = find(snapshot.identity.marks(voted), identity, data)
     ledger.names += [name for name in then.names if name not in ledger.names]
     y, numbers = np.full(len(data), UNLABELLED), pd.Index(ledger.names).get_indexer(then.names)

@@ -7,16 +7,18 @@ from typing import Any
 
 import pandas as pd
 
-from labelproof.core.errors import warn
+from labelproof.core.errors import InputError, warn
 from labelproof.core.options import option
 from labelproof.data.dataset import Dataset
 from labelproof.data.tables.dialect import Dialect
 from labelproof.labels.annotations import Annotations
 from labelproof.review.corrections import correction_table
 from labelproof.review.saved.identity import Identity
+from labelproof.review.saved.ledger import Ledger, store_answers
 from labelproof.review.saved.origin import Origin
 from labelproof.review.saved.place import Place
 from labelproof.review.saved.snapshot import Snapshot
+from labelproof.review.saved.store import Store
 
 
 class Reading:
@@ -40,14 +42,21 @@ class Reading:
         return correction_table(place, data, self.identity)
 
     def snapshot(
-        self, place: Place, data: Dataset, said: Annotations, digest: str, **found: Any
+        self, place: Place, data: Dataset, annotations: Annotations, digest: str, **found: Any
     ) -> Snapshot:
         """For the place that the command writes. `digest` is that of its table."""
         read = place.path.resolve() in self._read
-        if place.answers.is_file() and not read:
+        if place.reviewable:
+            try:
+                store_answers(place)
+            except InputError as error:
+                warn(f"The earlier answers in {place.table} could not be kept. {error}")
+        stored = Ledger.of(Store(place.answers).read(), data, self.identity)
+        unused = stored.answered & ~annotations.checked & ~annotations.dropped
+        if not read and (stored.astray or unused.any()):
             warn(
-                f"The answers given in `labelproof review` are kept in {place.answers}, but this "
+                f"Earlier answers are kept in {place.answers}, for `review` and `export`, but this "
                 f"run did not use them. To use them, add {option('corrections', str(place.path))}."
             )
-        known = self.origin, data, self.identity, said, self.time, digest
+        known = self.origin, data, self.identity, annotations, self.time, digest
         return Snapshot(*known, read_answers=read, **found)

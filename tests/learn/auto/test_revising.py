@@ -15,11 +15,11 @@ DATA = replace(CLEAN, y=np.where(WRONG, 1 - CLEAN.y, CLEAN.y))
 SCHEDULE = Schedule(epochs=10, device="cpu")
 
 
-def judged(data, unlearnt=()):
+def judged(data, unpredictable=()):
     """By a judge that knows how many labels are wrong, and not which."""
     posterior = np.where(np.eye(2)[data.y], 0.75, 0.25)
-    judgement = SimpleNamespace(unlearnt=np.array(unlearnt, int))
-    return Judged(posterior, np.full((64, 2), 0.5), judgement, None, np.arange(64))
+    labels = SimpleNamespace(unpredictable=np.array(unpredictable, int))
+    return Judged(posterior, np.full((64, 2), 0.5), labels, None, np.arange(64))
 
 
 def last_targets(data, found, monkeypatch):

@@ -12,7 +12,7 @@ from labelproof.acquire.solver.ridge import BalancedRidge, Covariance
 from labelproof.acquire.strategies.baselines import closeness
 from labelproof.core.blocks import squared_norms
 from labelproof.labels.annotations import Annotations
-from labelproof.labels.case import Case
+from labelproof.labels.inputs import Inputs
 from labelproof.labels.judge import judge
 from labelproof.neighbors.search import squared_distance_to_nearest
 
@@ -53,8 +53,8 @@ class _Design:
         # Not the round's model, whose C and intercept swing with each wrong label.
         self.ridge = BalancedRidge(self.x[self.rows], y, self.unit)
         held_out = self.ridge.held_out.astype(np.float32)
-        case = Case(Annotations.unchecked(y), held_out.shape[1])
-        posterior = judge(case, {"ridge": held_out}).posterior
+        inputs = Inputs(Annotations.unchecked(y), held_out.shape[1])
+        posterior = judge(inputs, {"ridge": held_out}).posterior
         self.trust = posterior[np.arange(len(y)), y]
         self.counts = posterior.sum(axis=0, dtype=float) + 1
         self.ready = min(1, len(y) / len(self.counts) / ENOUGH_PER_CLASS) ** 2

@@ -12,21 +12,21 @@ DECISIONS = np.array(["accept", "review", "reject"], dtype=object)
 CANDIDATES, DELTA = 20, 0.05
 # Where errors are rare overall, a limit on their share alone would accept even a toss-up.
 LEAST_CONFIDENCE = 0.75
+MOST_DOUBT = math.log(1 / LEAST_CONFIDENCE - 1)
 
 
 @dataclass(frozen=True)
 class Calibration:
     """Held-out rows, unfiltered. `doubt` is the log odds against the predicted class.
 
-    `disagrees` compares the prediction with the given label. `p_error` is the estimated chance
-    that the prediction is really wrong. `checked` marks a random sample whose labels are right.
+    `checked` marks a random sample whose labels are right, and `wrong` the predictions that differ
+    from the label. `novelty` is NaN for a row that was scored by a cross-fitted model.
     """
 
     novelty: np.ndarray
     doubt: np.ndarray
-    disagrees: np.ndarray
-    p_error: np.ndarray
-    checked: np.ndarray | None = None
+    wrong: np.ndarray
+    checked: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -34,9 +34,8 @@ class Thresholds:
     """Reject above `novelty`. Otherwise accept up to `doubt`, and review the rest.
 
     `novelty` is None if there were too few rows to set it, and `doubt` if nothing is accepted.
-    `error` is the share of accepted rows that are wrong: if `certified`, an upper bound on
-    disagreement with labels like the given ones, and otherwise an estimate. `measured` says that
-    checked labels set `doubt`.
+    `error` is the share of accepted rows that are wrong: an upper bound if `certified`, and
+    otherwise an estimate. `measured` says that there were enough checked labels to set `doubt`.
     """
 
     novelty: float | None
@@ -49,8 +48,9 @@ class Thresholds:
     measured: bool = False
 
     def decide(self, novelty: np.ndarray, doubt: np.ndarray) -> np.ndarray:
-        in_doubt = doubt > (-np.inf if self.doubt is None else self.doubt)
-        return DECISIONS[np.where(_familiar(novelty, self.novelty), in_doubt, 2)]
+        in_doubt = True if self.doubt is None else doubt > self.doubt
+        familiar = novelty <= (np.inf if self.novelty is None else self.novelty)
+        return DECISIONS[np.where(familiar, in_doubt, 2)]
 
     def state(self) -> State:
         return asdict(self)
@@ -62,6 +62,10 @@ class Thresholds:
 
 def rows_needed(reject_rate: float) -> int:
     return math.ceil(1 / Fraction(str(reject_rate))) - 1
+
+
+def checks_needed(max_error: float) -> int:
+    return 2 * rows_needed(max_error)
 
 
 def conformal_threshold(scores: np.ndarray, reject_rate: float) -> float | None:
@@ -78,59 +82,48 @@ def error_bound(errors: np.ndarray, rows: np.ndarray, delta: float) -> np.ndarra
 
 
 def estimated_thresholds(held: Calibration, reject_rate: float, max_error: float) -> Thresholds:
-    """Accept as much as keeps the true error within `max_error`, as measured or else estimated.
+    """Accept as much as keeps the error on the checked rows within `max_error`, or else nothing.
 
-    Measured, one more error is assumed than was seen, as in conformal risk control.
+    One more error is assumed than was seen, as in conformal risk control.
     """
-    checked = np.zeros(len(held.doubt), bool) if held.checked is None else held.checked
-    measured = bool(checked.sum() >= 2 * rows_needed(max_error))
-    novelty = conformal_threshold(held.novelty, reject_rate)
-    ceiling = math.log(1 / LEAST_CONFIDENCE - 1)
-    kept = _familiar(held.novelty, novelty) & (held.doubt <= ceiling)
-    kept &= checked | (not measured)
+    novelty = conformal_threshold(held.novelty[~np.isnan(held.novelty)], reject_rate)
+    measured = bool(held.checked.sum() >= checks_needed(max_error))
+    kept = held.checked & _familiar(held.novelty, novelty) & (held.doubt <= MOST_DOUBT) & measured
     order = np.argsort(held.doubt[kept])
     doubts = held.doubt[kept][order]
-    wrong = (held.disagrees if measured else held.p_error)[kept][order]
-    errors = (wrong.cumsum() + measured) / (np.arange(1, len(order) + 1) + measured)
+    errors = (held.wrong[kept][order].cumsum() + 1) / np.arange(2, len(order) + 2)
     # A threshold takes all of a tie or none of it.
     passing = np.flatnonzero((errors <= max_error) & (np.diff(doubts, append=np.inf) > 0))
-    doubt: float | None = None
-    error: float | None = None
-    if not len(held.doubt):
-        doubt = math.log(max_error / (1 - max_error))  # only the model's own word is left
-    elif len(passing):
+    doubt, error = None, None
+    if len(passing):
         last = passing[-1]
-        doubt, error = (
-            ceiling if last == len(order) - 1 else float(doubts[last]),
-            float(errors[last]),
-        )
-    return Thresholds(
-        novelty, doubt, reject_rate, max_error, False, error, len(held.doubt), measured
-    )
+        doubt = MOST_DOUBT if last == len(order) - 1 else float(doubts[last])
+        error = float(errors[last])
+    rows = len(held.doubt)
+    return Thresholds(novelty, doubt, reject_rate, max_error, False, error, rows, measured)
 
 
 def certified_thresholds(held: Calibration, reject_rate: float, max_error: float) -> Thresholds:
-    """Propose thresholds on one half of the rows, and bound their error on the other.
+    """Propose thresholds on half of the rows or more, and bound their error on checked others.
 
     The rows must be in random order. If none passes, `error` is the lowest bound.
     """
-    half = (len(held.doubt) + 1) // 2
-    novelty = conformal_threshold(held.novelty[:half], reject_rate)
-    familiar = _familiar(held.novelty, novelty)
-    if not half:
-        return Thresholds(novelty, None, reject_rate, max_error, True, None, 0)
-    shares = np.arange(1, CANDIDATES + 1) / CANDIDATES
-    candidates = np.quantile(held.doubt[:half][familiar[:half]], shares, method="inverted_cdf")
-    accepted = familiar[half:] & (held.doubt[half:] <= candidates[:, None])
-    errors = (accepted & held.disagrees[half:]).sum(axis=1)
+    rows = len(held.doubt)
+    half = max((rows + 1) // 2, rows - int(held.checked.sum()))
+    first, second = np.split(np.argsort(held.checked, kind="stable"), [half])
+    novelty = conformal_threshold(held.novelty[first], reject_rate)
+    if held.checked.sum() < checks_needed(max_error):
+        return Thresholds(novelty, None, reject_rate, max_error, True, None, rows)
+    familiar, shares = _familiar(held.novelty, novelty), np.arange(1, CANDIDATES + 1) / CANDIDATES
+    candidates = np.quantile(held.doubt[first][familiar[first]], shares, method="inverted_cdf")
+    accepted = familiar[second] & (held.doubt[second] <= candidates[:, None])
+    errors = (accepted & held.wrong[second]).sum(axis=1)
     bounds = error_bound(errors, accepted.sum(axis=1), DELTA / CANDIDATES)
     passing = np.flatnonzero(bounds <= max_error)
     doubt = float(candidates[passing[-1]]) if len(passing) else None
     error = float(bounds[passing[-1]] if len(passing) else bounds.min())
-    measured = held.checked is not None and bool(held.checked[half:].all())
-    rows = len(held.doubt)
-    return Thresholds(novelty, doubt, reject_rate, max_error, True, error, rows, measured)
+    return Thresholds(novelty, doubt, reject_rate, max_error, True, error, rows, True)
 
 
 def _familiar(novelty: np.ndarray, threshold: float | None) -> np.ndarray:
-    return novelty <= (np.inf if threshold is None else threshold)
+    return ~(novelty > (np.inf if threshold is None else threshold))

@@ -32,11 +32,11 @@ def judged_right(features: np.ndarray, y: np.ndarray) -> np.ndarray:
     if len(np.unique(y[y >= 0])) < 2:
         return y >= 0
     from labelproof.labels.annotations import Annotations
-    from labelproof.labels.case import Case
+    from labelproof.labels.inputs import Inputs
     from labelproof.labels.judge import judge
     from labelproof.labels.scorers.ridge import linear_ridge
 
     # A net's last features are made for a linear head, so no other scorer is worth its time.
-    case = Case(Annotations.unchecked(y), int(y.max()) + 1, unit_bank(features))
-    scores = {"linear": linear_ridge(case.lesson()).scores(y)}
-    return judge(case, scores, own_scorers=False).posterior.argmax(axis=1) == y
+    inputs = Inputs(Annotations.unchecked(y), int(y.max()) + 1, unit_bank(features))
+    scores = {"linear": linear_ridge(inputs.split()).scores()}
+    return judge(inputs, scores, own_scorers=False).posterior.argmax(axis=1) == y

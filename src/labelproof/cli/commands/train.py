@@ -62,11 +62,28 @@ def command(
         float,
         Option(help="The share of accepted inputs that may be wrong.", rich_help_panel=_DECISIONS),
     ] = 0.05,
+    checked: Annotated[
+        str | None,
+        Option(
+            metavar="DATA",
+            help="Further rows, drawn like new inputs, whose labels are right. They teach, and "
+            "set the threshold for accepting.",
+            rich_help_panel=_DECISIONS,
+        ),
+    ] = None,
+    trust_labels: Annotated[
+        bool,
+        Option(
+            "--trust-labels",
+            help="The labels are right, so held-out rows set that threshold.",
+            rich_help_panel=_DECISIONS,
+        ),
+    ] = False,
     certify: Annotated[
         bool,
         Option(
             "--certify",
-            help="Hold --max-error by a confidence bound. It needs nearly clean labels.",
+            help="Hold --max-error by a confidence bound. It needs hundreds of checked rows.",
             rich_help_panel=_DECISIONS,
         ),
     ] = False,
@@ -110,6 +127,8 @@ def command(
         reject_rate=reject_rate,
         max_error=max_error,
         certify=certify,
+        checked=checked,
+        trust_labels=trust_labels,
         rehearsal=rehearsal,
         seed=seed,
         device=device,

@@ -1,69 +1,88 @@
-"""Which scorers are worth their time on which data."""
+"""Out-of-fold scores from the scorers that are worth their time on this data."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
-from labelproof.core.progress import track
-from labelproof.labels.scorers.folds import Lesson
+from labelproof.labels.posterior import likelihood
+from labelproof.labels.scorers.folds import TrainingSplit
 from labelproof.labels.scorers.neighbours import neighbour_votes
-from labelproof.labels.scorers.ridge import Ridge, kernel_ridge, linear_ridge
-from labelproof.labels.scorers.trees import Boosted, boost, forest_scores
+from labelproof.labels.scorers.ridge import PILOT_ROWS, Ridge, kernel_ridge, linear_ridge
+from labelproof.labels.scorers.trees import (
+    Boosted,
+    boost,
+    boost_briefly,
+    forest_scores,
+    trees_per_round,
+)
+from labelproof.labels.stacking import fit_stack
 
-# On more data than this, the slower scorers add little to boosting or to a ridge on embeddings.
-FEW_ROWS, FEW_CELLS = 20_000, 1_000_000
-FEWEST_ROWS_TO_BOOST = 500
-# Boosting grows a tree for each class in each round. Past the first count it must show promise.
-FEW_CLASSES, MOST_CLASSES_TO_BOOST = 10, 60
-PILOT_ROWS, CLEAR_LEAD = 3000, 0.01
+TREE_SCORERS = "forest", "boosting"
+FEWEST_ROWS_TO_BOOST, FEW_CLASSES = 500, 10
+PILOT_CELLS = 40_000_000  # rows × columns × trees in a round
 
 
 @dataclass(frozen=True, eq=False)
-class HeldOut:
-    """Each scorer's values (n, K) by name, and the `ridges` among them, which are quick to redo."""
+class OutOfFold:
+    """Each scorer's values (n, K) by name, and the fitted scorers that are used again."""
 
     scores: dict[str, np.ndarray]
-    ridges: dict[str, Ridge]
+    linear: Ridge | None = None
     boosted: Boosted | None = None
 
-    def rescored(self, y: np.ndarray) -> dict[str, np.ndarray]:
-        return {name: ridge.scores(y) for name, ridge in self.ridges.items()}
 
-
-def score_rows(lesson: Lesson, table: bool) -> HeldOut:
+def out_of_fold_scores(split: TrainingSplit, table: bool) -> OutOfFold:
     """`table` is false for embeddings and pixels, whose columns mean nothing one by one."""
-    rows, y = len(lesson.taught), lesson.y
-    small = rows <= FEW_ROWS and (not table or rows * lesson.x.shape[1] <= FEW_CELLS)
-    few_classes = lesson.n_classes <= FEW_CLASSES
-    ridges = {"linear": linear_ridge(lesson)}
-    if small or (not few_classes if table else _leads(kernel_ridge, lesson)):
-        ridges["kernel"] = kernel_ridge(lesson)
-    scores = {name: ridges[name].scores(y) for name in track(list(ridges), "Checking labels")}
-    if small:
-        scores["neighbours"] = neighbour_votes(lesson)
-    if not table:
-        return HeldOut(scores, ridges)
+    constants, linear = split.constants, linear_ridge(split)
+    few = len(split.labelled) <= constants.few_rows
+    narrow = split.x.shape[1] <= constants.landmarks  # or the kernel sees less than the ridge
+    scores = {"linear": linear.scores()}
+    boosting_will_do = table and split.n_classes <= FEW_CLASSES
+    if narrow and (few or (not boosting_will_do and _kernel_adds(split))):
+        scores["kernel"] = kernel_ridge(split).scores()
+    if few and constants.neighbours:
+        scores["neighbours"] = neighbour_votes(split)
+    if not table or split.n_classes > constants.tree_classes:
+        return OutOfFold(scores, linear)
 
-    promising = few_classes or not small
-    if small:
-        others = max(_agreement(one, y) for one in scores.values())
-        scores["forest"] = forest_scores(lesson)
-        promising |= _agreement(scores["forest"], y) > others + CLEAR_LEAD
-    units = len(np.unique(lesson.units[lesson.taught]))
-    enough = rows >= FEWEST_ROWS_TO_BOOST and units >= 5 and len(np.unique(y[lesson.taught])) > 1
-    if not (promising and enough and lesson.n_classes <= MOST_CLASSES_TO_BOOST):
-        return HeldOut(scores, ridges)
-    boosted = boost(lesson)
-    return HeldOut(scores | {"boosting": boosted.scores}, ridges, boosted)
+    trees_add = _can_boost(split) and _boosting_adds(split, scores)
+    if few and constants.forest_trees and (narrow or trees_add):
+        best = max(_agreement(one, split.y) for one in scores.values())
+        scores["forest"] = forest_scores(split)
+        trees_add &= boosting_will_do or _agreement(scores["forest"], split.y) > best
+    boosted = boost(split) if trees_add else None
+    return OutOfFold(scores | ({"boosting": boosted.scores} if boosted else {}), linear, boosted)
 
 
-def _leads(rival: Callable[[Lesson], Ridge], lesson: Lesson) -> bool:
-    pilot = lesson.sample(PILOT_ROWS)
-    ours, theirs = (
-        _agreement(fit(pilot).scores(pilot.y), pilot.y) for fit in (linear_ridge, rival)
+def _can_boost(split: TrainingSplit) -> bool:
+    rows = split.labelled
+    groups, classes = (len(np.unique(one[rows])) for one in (split.groups, split.y))
+    return len(rows) >= FEWEST_ROWS_TO_BOOST and groups >= 5 and classes > 1
+
+
+def _kernel_adds(split: TrainingSplit) -> bool:
+    pilot = split.sample(PILOT_ROWS)
+    linear, kernel = (fit(pilot).scores() for fit in (linear_ridge, kernel_ridge))
+    return _gain([linear], kernel, pilot.y) > split.constants.pilot_gain
+
+
+def _boosting_adds(split: TrainingSplit, scores: dict[str, np.ndarray]) -> bool:
+    size = max(PILOT_ROWS, PILOT_CELLS // (split.x.shape[1] * trees_per_round(split)))
+    if not _can_boost(pilot := split.sample(size)):
+        return False
+    held, logits = boost_briefly(pilot)
+    others = [one[split.labelled[held]] for one in scores.values()]
+    return _gain(others, logits, pilot.y[held]) > split.constants.pilot_gain
+
+
+def _gain(scores: list[np.ndarray], rival: np.ndarray, y: np.ndarray) -> float:
+    """The log likelihood of the labels that `rival` adds to a stack of the others."""
+    labels = likelihood(np.eye(rival.shape[1]), y)
+    without, within = (
+        fit_stack(members, labels).log_likelihood(members, labels)
+        for members in (scores, [*scores, rival])
     )
-    return theirs > ours + CLEAR_LEAD
+    return within - without
 
 
 def _agreement(scores: np.ndarray, y: np.ndarray) -> float:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from labelproof.labels.noise_model import Scores
+from labelproof.labels.stacking import Scores
 
 
 @dataclass(frozen=True, eq=False)

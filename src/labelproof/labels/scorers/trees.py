@@ -1,30 +1,31 @@
 """Trees, for tables: a forest, and gradient boosting."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from labelproof.core.progress import track
-from labelproof.labels.scorers.folds import Lesson
+from labelproof.labels.scorers.folds import TrainingSplit
 
 if TYPE_CHECKING:
     from lightgbm import Booster
 
-TREES, IN_BAG = 100, 0.63
-MOST_ROUNDS, PATIENCE = 300, 8
+IN_BAG = 0.63
+MOST_ROUNDS, PILOT_ROUNDS, PATIENCE = 300, 15, 8
 MOST_ROWS_BY_TREES, MOST_WATCHED_ROWS = 400_000, 20_000  # rows × trees in a round
 
 
-def forest_scores(lesson: Lesson) -> np.ndarray:
-    """Log probabilities from the extremely randomised trees that did not draw the row's unit."""
+def forest_scores(split: TrainingSplit) -> np.ndarray:
+    """Log probabilities from the extremely randomised trees that did not draw the row's group."""
     from sklearn.tree import ExtraTreeClassifier
 
-    x, y, random = np.require(lesson.x, np.float32, "C"), lesson.y, lesson.random()
-    votes = np.full((len(y), lesson.n_classes), 1e-6, np.float32)
-    for _ in range(TREES):
-        drawn = (random.random(lesson.units.max() + 1) < IN_BAG)[lesson.units]
-        inside, outside = lesson.taught[drawn[lesson.taught]], np.flatnonzero(~drawn)
+    x, y, random = np.require(split.x, np.float32, "C"), split.y, split.random()
+    votes = np.full((len(y), split.n_classes), 1e-6, np.float32)
+    for _ in range(split.constants.forest_trees):
+        drawn = (random.random(split.groups.max() + 1) < IN_BAG)[split.groups]
+        inside, outside = split.labelled[drawn[split.labelled]], np.flatnonzero(~drawn)
         if len(inside) and len(outside):
             tree = ExtraTreeClassifier(
                 min_samples_leaf=3,
@@ -47,44 +48,69 @@ class Boosted:
         return Boosted(self.members, self.scores[rows], self.folds[rows])
 
 
-def boost(lesson: Lesson, weights: np.ndarray | None = None) -> Boosted:
+def boost(split: TrainingSplit, weights: np.ndarray | None = None) -> Boosted:
+    count = 5 if min(len(split.labelled), _most_rows(split)) < 10_000 else 3
+    folds, members = split.folds(count), []
+    scores = np.zeros((len(split.x), split.n_classes), np.float32)
+    boosters = _boosters(split, folds, MOST_ROUNDS, weights)
+    for fold in track(range(count), "Boosting folds"):
+        members.append(next(boosters))
+        scores[folds == fold] = _logits(members[-1], split.x[folds == fold])
+    return Boosted(members, scores, folds)
+
+
+def boost_briefly(split: TrainingSplit) -> tuple[np.ndarray, np.ndarray]:
+    """A third of the labelled rows, and their logits after a few rounds on the others."""
+    folds = split.folds(3)
+    rows = split.labelled[folds[split.labelled] == 0]
+    return rows, _logits(next(_boosters(split, folds, PILOT_ROUNDS)), split.x[rows])
+
+
+def trees_per_round(split: TrainingSplit) -> int:
+    return 1 if split.n_classes == 2 else split.n_classes
+
+
+def _most_rows(split: TrainingSplit) -> int:
+    return MOST_ROWS_BY_TREES // trees_per_round(split)
+
+
+def _boosters(
+    split: TrainingSplit, folds: np.ndarray, rounds: int, weights: np.ndarray | None = None
+) -> Iterator["Booster"]:
+    """For each fold in turn, the trees that trained on the others."""
     import lightgbm
 
-    x, binary = lesson.x, lesson.n_classes == 2
-    taught = lesson.taught[: MOST_ROWS_BY_TREES // (1 if binary else lesson.n_classes)]
-    count = 5 if len(taught) < 10_000 else 3
-    folds = lesson.folds(count)
+    rows = np.sort(split.labelled[: _most_rows(split)])
     settings = {
-        "objective": "binary" if binary else "multiclass",
-        "num_class": 1 if binary else lesson.n_classes,
+        "objective": "binary" if split.n_classes == 2 else "multiclass",
+        "num_class": trees_per_round(split),
         "learning_rate": 0.12,
-        "num_leaves": int(np.clip(len(taught) // 200, 6, 31)),
+        "num_leaves": int(np.clip(len(rows) // 200, 6, 31)),
         "feature_fraction_bynode": 0.5,
         "lambda_l2": 5.0,
         "max_delta_step": 2.0,
         "max_bin": 127,
         "use_missing": False,
-        "seed": lesson.seed % 2**31,
+        "seed": split.seed % 2**31,
         "deterministic": True,
         "force_row_wise": True,
         "verbosity": -1,
     }
-    taught = np.sort(taught)
-    weight = None if weights is None else weights[taught]
-    whole = lightgbm.Dataset(x[taught], lesson.y[taught], weight=weight, params=settings)
-    members, scores = [], np.zeros((len(x), lesson.n_classes), np.float32)
-    for fold in track(range(count), "Boosting folds"):
-        inside = folds[taught] != fold
-        watched = lesson.random().permutation(np.flatnonzero(~inside))[:MOST_WATCHED_ROWS]
+    weight = None if weights is None else weights[rows]
+    whole = lightgbm.Dataset(split.x[rows], split.y[rows], weight=weight, params=settings)
+    for fold in range(folds.max() + 1):
+        inside = folds[rows] != fold
+        watched = split.random().permutation(np.flatnonzero(~inside))[:MOST_WATCHED_ROWS]
         # Stopping on the fold's own labels keeps the trees from memorising wrong ones.
-        booster = lightgbm.train(
+        yield lightgbm.train(
             settings,
             whole.subset(np.flatnonzero(inside).tolist()),
-            MOST_ROUNDS,
+            rounds,
             valid_sets=[whole.subset(watched.tolist())],
             callbacks=[lightgbm.early_stopping(PATIENCE, verbose=False, min_delta=1e-4)],
         )
-        members.append(booster)
-        logits = np.asarray(booster.predict(x[folds == fold], raw_score=True))
-        scores[folds == fold, int(binary) :] = logits.reshape(len(logits), -1)
-    return Boosted(members, scores, folds)
+
+
+def _logits(booster: "Booster", x: np.ndarray) -> np.ndarray:
+    logits = np.asarray(booster.predict(x, raw_score=True), np.float32)
+    return logits if logits.ndim == 2 else np.column_stack([0 * logits, logits])

@@ -68,9 +68,9 @@ def hold_shares(scales: Tensor, joint: Tensor, shares: Tensor) -> None:
 
 def fit_revising(data: TrainingSet, found: Judged, schedule: Schedule) -> Trained:
     probs = found.probs.clip(FAINTEST)
-    said = found.posterior / probs  # what the label, votes or answer add
-    kept = data.verified | np.isin(data.y, found.judgement.unlearnt)
-    likelihoods = keep_labels(said / said.max(axis=1, keepdims=True), data.y, kept)
+    evidence = found.posterior / probs  # what the label, votes or answer add
+    kept = data.verified | np.isin(data.y, found.labels.unpredictable)
+    likelihoods = keep_labels(evidence / evidence.max(axis=1, keepdims=True), data.y, kept)
     schedule = replace(schedule, epochs=schedule.epochs or default_epochs(data))
     run = _Revising(probs=probs, likelihoods=likelihoods).run(data, schedule)
     return Trained(frozen(run), run.vmr_details())

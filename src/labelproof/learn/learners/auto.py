@@ -12,12 +12,10 @@ from scipy.special import xlogy
 
 from labelproof.core.errors import InputError
 from labelproof.core.options import option
-from labelproof.labels.blend import fit_blend
-from labelproof.labels.diagnosis import diagnose
 from labelproof.labels.judge import judge
 from labelproof.labels.posterior import keep_labels
-from labelproof.labels.scorers.folds import Lesson
 from labelproof.labels.scorers.trees import Boosted, boost
+from labelproof.labels.stacking import fit_stack
 from labelproof.learn.auto.pictures import held_out_net_scores
 from labelproof.learn.auto.recipe import SURE, default_epochs, fit_net, needs_conv_net, trial_epochs
 from labelproof.learn.auto.revising import fit_revising
@@ -45,11 +43,10 @@ class Auto:
         found = data.judged or _judged(data, schedule)
         targets, learned = _targets(data, found), None
         # A user who names a net gets that net, though the trees still help to judge the labels.
-        if found.boosted and schedule.net is None:
+        if found.boosted and found.split and schedule.net is None:
             boosted = found.boosted
             if data.verified.any() or data.weights is not None:  # which the judge's trees ignore
-                lesson = Lesson(data.x, data.y, data.n_classes, found.units, schedule.seed)
-                boosted = boost(lesson, data.weights)
+                boosted = boost(found.split, data.weights)
             learned = _net_with_trees(data, found, targets, boosted, schedule)
         if learned is None:
             if needs_conv_net(data.x) and schedule.net in (None, FAST_NET):
@@ -61,17 +58,17 @@ class Auto:
         about = {
             "epochs": schedule.epochs or default_epochs(data),
             "net": learned.net.blueprint and learned.net.blueprint.name,
-            "unjudged_classes": found.judgement.unlearnt.tolist(),
-            "screens": found.judgement.shares(),
+            "unjudged_classes": found.labels.unpredictable.tolist(),
+            "screens": found.labels.shares(),
             "trusted_share": float(trusted.mean()),
         }
         return replace(learned, details=about | learned.details, trusted=trusted)
 
 
 def _judged(data: TrainingSet, schedule: Schedule) -> Judged:
-    case, rows = data.case(schedule.seed), np.arange(len(data.y))
-    judgement = judge(case, held_out_net_scores(case, schedule))
-    return Judged.of(judgement, diagnose(judgement.posterior, case.said).posterior, rows, rows)
+    inputs = data.inputs(schedule.seed)
+    judged = judge(inputs, held_out_net_scores(inputs, schedule))
+    return Judged.of(judged, inputs, np.arange(len(data.y)))
 
 
 def _targets(data: TrainingSet, found: Judged) -> np.ndarray:
@@ -80,7 +77,7 @@ def _targets(data: TrainingSet, found: Judged) -> np.ndarray:
     Going part of the way to the prediction keeps a net from fitting that.
     """
     shares = np.bincount(data.y) / len(data.y)
-    of_label = np.vecdot(found.probs, found.judgement.matrix.T[data.y])
+    of_label = np.vecdot(found.probs, found.labels.transition.T[data.y])
     overlap = min(0.5, 2 * (1 - found.probs.max(axis=1).mean()))
     if overlap == 0.5 and np.log(of_label).mean() < (1 - FAINT) * xlogy(shares, shares).sum():
         overlap = 1.0
@@ -89,9 +86,9 @@ def _targets(data: TrainingSet, found: Judged) -> np.ndarray:
         recall = (hits / found.probs.sum(axis=0))[np.unique(data.y)]
         overlap = max(overlap, min(0.5, 2 * (1 - recall.mean())))
     targets = (1 - overlap) * found.posterior + overlap * found.probs
-    unlearnt = np.isin(data.y, found.judgement.unlearnt)
+    unpredictable = np.isin(data.y, found.labels.unpredictable)
     # Such a class would vanish beside the others. If all are so, only the prediction has a signal.
-    return keep_labels(targets, data.y, data.verified | (unlearnt & ~unlearnt.all()))
+    return keep_labels(targets, data.y, data.verified | (unpredictable & ~unpredictable.all()))
 
 
 def _net_with_trees(
@@ -108,20 +105,20 @@ def _net_with_trees(
         return None
     targets, sure = targets.copy(), found.posterior.max(axis=1) > SURE
     targets[held], sure[held] = 0, False
-    said = found.posterior[held] / found.probs[held]  # what the label, votes or answer add
-    said /= said.max(axis=1, keepdims=True)
+    evidence = found.posterior[held] / found.probs[held]  # what the label, votes or answer add
+    evidence /= evidence.max(axis=1, keepdims=True)
     weights = None if data.weights is None else data.weights[held]
 
     # The judge saw far more rows than these, so less is asked of trees that it relied on.
-    relied = found.judgement.shares()
+    relied = found.labels.shares()
     least_gain = LEAST_TREE_GAIN * (1 - relied["boosting"] - relied.get("forest", 0))
 
     for epochs in [schedule.epochs] if schedule.epochs else trial_epochs(data):
         trial = replace(schedule.of_part(f"blend{epochs}"), epochs=epochs)
         net, details = fit_net(data, targets, sure, trial)
         rivals = [run_net(net, data.x[held], schedule.device)[0], boosted.scores[held]]
-        alone, blend = (fit_blend(rivals[:count], said, weights) for count in (1, 2))
-        gain = blend.log_likelihood(rivals, said) - alone.log_likelihood(rivals[:1], said)
+        alone, blend = (fit_stack(rivals[:count], evidence, weights) for count in (1, 2))
+        gain = blend.log_likelihood(rivals, evidence) - alone.log_likelihood(rivals[:1], evidence)
         if (share := float(blend.shares(rivals)[1])) < LEAST_TREE_SHARE or gain < least_gain:
             return None
         if share > AMPLE_TREE_SHARE:

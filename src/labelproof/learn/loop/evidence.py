@@ -11,10 +11,10 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from labelproof.labels.blend import fit_blend
 from labelproof.labels.judge import judge
-from labelproof.labels.posterior import bayes, chances, keep_labels
+from labelproof.labels.posterior import bayes, keep_labels, likelihood
 from labelproof.labels.scorers.given import as_scores
+from labelproof.labels.stacking import fit_stack
 from labelproof.learn.contract import TrainingSet
 
 EARLY_EPOCHS = 10
@@ -64,8 +64,8 @@ class Evidence(nn.Module):
         self.pending.zero_()
         if not self.screened and (epoch == EARLY_EPOCHS or (final and epoch < EARLY_EPOCHS)):
             scores = as_scores(self.probabilities(), self.data.n_classes)
-            found = judge(self.data.case(0), scores, own_scorers=False)
-            self.matrix.copy_(torch.from_numpy(found.matrix))
+            found = judge(self.data.inputs(0), scores, own_scorers=False)
+            self.matrix.copy_(torch.from_numpy(found.transition))
             self._note_right_share(found.posterior)
 
     def probabilities(self) -> np.ndarray:
@@ -77,12 +77,12 @@ class Evidence(nn.Module):
         if self.screened:
             return keep_labels(self._judged.copy(), data.y, data.verified)
         scores = [one[:] for one in as_scores(self.probabilities(), data.n_classes).values()]
-        said = keep_labels(chances(self.matrix.numpy(), data.y), data.y, data.verified)
-        return bayes(fit_blend(scores, said).probs(scores), said)
+        labels = keep_labels(likelihood(self.matrix.numpy(), data.y), data.y, data.verified)
+        return bayes(fit_stack(scores, labels).probs(scores), labels)
 
     @cached_property
     def _judged(self) -> np.ndarray:
-        return (self.data.judged or judge(self.data.case(0))).posterior
+        return (self.data.judged or judge(self.data.inputs(0))).posterior
 
     def _note_right_share(self, posterior: np.ndarray) -> None:
         self.right_share.fill_(float(posterior[np.arange(len(posterior)), self.data.y].mean()))

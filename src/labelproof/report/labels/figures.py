@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from labelproof.data.dataset import Label
-from labelproof.labels.diagnosis import Diagnosis
+from labelproof.labels.issues import LabelIssues
 
 MOST_CLASSES, MIX_UPS_SHOWN, BINS = 12, 6, 20
 
@@ -35,11 +35,11 @@ def mix_ups(counts: np.ndarray, classes: Sequence[Label]) -> list[dict[str, Any]
     ]
 
 
-def doubt_bars(found: Diagnosis) -> list[dict[str, Any]]:
+def doubt_bars(found: LabelIssues) -> list[dict[str, Any]]:
     """Heights follow the square root, or the sure rows would flatten all others."""
-    bins = (found.p_wrong[found.said.open] * BINS).astype(int).clip(0, BINS - 1)
+    bins = (found.p_wrong[found.annotations.unreviewed] * BINS).astype(int).clip(0, BINS - 1)
     rows = np.bincount(bins, minlength=BINS)
-    suspects = np.bincount(bins, found.suspect[found.said.open], BINS)
+    suspects = np.bincount(bins, found.suspect[found.annotations.unreviewed], BINS)
     return [
         {
             "low": number / BINS,

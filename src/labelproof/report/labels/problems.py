@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from labelproof.checks.merged import ADVICE, merged_classes
+from labelproof.checks.merged import ADVICE
 from labelproof.core.errors import quoted
 from labelproof.core.options import option
 from labelproof.labels.findings import Findings
@@ -26,9 +26,10 @@ REVIEW = "labelproof review ."
 
 class Harm(IntEnum):
     MISLEADS = 0  # a figure, or the model, cannot be believed
-    SPOILS = 1  # the model is worse than it could be
-    UNKNOWN = 2  # something has not been measured
-    UNTIDY = 3  # it is allowed for
+    FIRST = 1  # the next step, on which the others rest
+    SPOILS = 2  # the model is worse than it could be
+    UNKNOWN = 3  # something has not been measured
+    UNTIDY = 4  # it is allowed for
 
 
 @dataclass(frozen=True)
@@ -53,6 +54,14 @@ def label_problems(findings: Findings, summary: Summary) -> Iterator[Problem]:
             "wrong labels look right, and a model's accuracy means nothing.",
             f"Unless it will be known before the label is, leave it out with {option('ignore')}.",
         )
+    for one in findings.confounders:
+        yield Problem(
+            Harm.SPOILS,
+            f"The column {one.name!r} predicts which labels are wrong",
+            one.note,
+            "Check a few suspects. If they are wrong, find out how those rows were labelled. If "
+            f"they are right, train with {option('trust_labels', True)}.",
+        )
     if unjudged := not summary["votes"] and summary["labels"]["unjudged_classes"]:
         everything = len(unjudged) == len(findings.data.classes)
         yield Problem(
@@ -63,9 +72,8 @@ def label_problems(findings: Findings, summary: Summary) -> Iterator[Problem]:
             "Check the label column and the order of the rows. More rows, or better features, "
             "help.",
         )
-    said, judged, classes = findings.diagnosis.said, findings.judgement, findings.data.classes
-    if lost := merged_classes(classes, said.given, said.open, judged.posterior, judged.unlearnt):
-        yield Problem(Harm.MISLEADS, "A class keeps none of its rows", lost, ADVICE)
+    if findings.merged:
+        yield Problem(Harm.MISLEADS, "A class keeps none of its rows", findings.merged, ADVICE)
     labels = summary["labels"]
     if findings.from_pixels and labels["weak_scores"] and not labels["spot_checks"]:
         yield Problem(
@@ -112,22 +120,23 @@ def _wrong_labels(findings: Findings, summary: Summary) -> Iterator[Problem]:
             f"with {option('corrections')}. Or check them in the browser, by running this in the "
             "report's folder:",
             REVIEW,
-            shown_rows(findings, findings.diagnosis.order[: min(count, most)]),
+            shown_rows(findings, findings.issues.order[: min(count, most)]),
             "suspects",
         )
     if measure:
         yield Problem(
-            Harm.UNKNOWN,
+            Harm.UNKNOWN if labels["spot_checks"] else Harm.FIRST,
             "The share of wrong labels is "
-            f"{'barely ' if labels['spot_checks'] else 'not '}measured",
+            f"{'only roughly ' if labels['spot_checks'] else 'not '}measured",
             noise_sentence(summary),
-            f"{measure} To be shown them, run this in the report's folder:",
+            f"{measure} Take them in the order of spot_check in labels.csv, and run again with "
+            f"{option('corrections')}. To be shown them, run this in the report's folder:",
             REVIEW,
         )
 
 
 def _copies(findings: Findings, summary: Summary) -> Iterator[Problem]:
-    first, labels = findings.row_checks.first_copy, findings.diagnosis.said.labels
+    first, labels = findings.row_checks.first_copy, findings.issues.annotations.labels
     if len(clashing := findings.clashing_copies):
         sets = np.unique(first[clashing])
         rows = clashing[np.isin(first[clashing], sets[:OTHERS_SHOWN])]

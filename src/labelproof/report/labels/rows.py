@@ -17,8 +17,8 @@ COLUMNS_SHOWN, LONGEST_TEXT, THUMBNAIL = 8, 240, 128
 
 
 def shown_rows(findings: Findings, positions: np.ndarray) -> list[dict[str, Any]]:
-    data, found = findings.data, findings.diagnosis
-    few, labels = data.take(positions), found.said.labels
+    data, found = findings.data, findings.issues
+    few, labels = data.take(positions), found.annotations.labels
     cells, first = preview_columns(few), findings.row_checks.first_copy
     return [
         {

@@ -7,12 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from labelproof.core.errors import quoted
-from labelproof.core.options import option
+from labelproof.labels.issues import NARROW
 from labelproof.report.page import percent
 
 Summary = Mapping[str, Any]
-
-SPOT_CHECKS = 100
 
 
 def counted(number: int, noun: str, plural: str | None = None) -> str:
@@ -26,18 +24,18 @@ def labelled(summary: Summary) -> int:
 
 def noise_sentence(summary: Summary) -> str:
     labels = summary["labels"]
-    rate, what = percent(labels["noise_rate"]), "majorities" if summary["votes"] else "labels"
-    if labels["noise_interval"] is None:
-        source = "votes" if summary["votes"] else "labels"
+    what, source = ("majorities", "votes") if summary["votes"] else ("labels", "labels")
+    if labels["noise_rate"] is None:
         return (
-            f"The {source} themselves show about {rate} of the {what} to be wrong. That is "
-            "unmeasured, and in most cases a floor: errors that follow a pattern do not show."
-            + weakness(summary)
+            f"The noise rate is not measured. The {source} alone show "
+            f"{percent(labels['visible_rate'])} of the {what} to be wrong, but errors that follow "
+            "a pattern do not show." + weakness(summary)
         )
     low, high = map(percent, labels["noise_interval"])
     return (
-        f"About {rate} of the {what} are {'still ' * bool(labels['changed'])}wrong (95% interval "
-        f"{low} to {high}), measured on {counted(labels['spot_checks'], 'spot check')}."
+        f"About {percent(labels['noise_rate'])} of the {what} are "
+        f"{'still ' * bool(labels['changed'])}wrong (95% interval {low} to {high}), measured on "
+        f"{counted(labels['spot_checks'], 'spot check')}."
     )
 
 
@@ -54,14 +52,26 @@ def weakness(summary: Summary) -> str:
 
 def how_to_measure(summary: Summary) -> str | None:
     labels = summary["labels"]
-    goal = min(SPOT_CHECKS, labelled(summary))
-    if labels["spot_checks"] >= goal:
+    if not (wanted := labels["spot_checks_wanted"]):
         return None
+    if labels["noise_rate"] is None:
+        return f"Check {counted(wanted, 'random row')} to measure the noise rate."
     return (
-        f"To measure it{' more closely' * bool(labels['spot_checks'])}, check the rows whose "
-        f"spot_check is 1 to {goal}, which are a random sample, and run again with "
-        f"{option('corrections')}."
+        f"About {counted(wanted, 'more spot check')} would narrow the noise rate to within "
+        f"{50 * NARROW:.0f} points."
     )
+
+
+def next_step(summary: Summary, out: Path, purpose: str | None = None) -> str | None:
+    """The most useful thing to do, with its command."""
+    labels, folder = summary["labels"], shlex.quote(str(out))
+    steps = [purpose or how_to_measure(summary)]
+    if labels["suspects"]:
+        steps.append(f"{counted(labels['suspects'], 'suspect is', 'suspects are')} worth checking.")
+    if not any(steps):
+        return None
+    again = f"Run `labelproof review {folder}`, then run this again with `--corrections {folder}`."
+    return " ".join(filter(None, [*steps, again]))
 
 
 def label_sentences(summary: Summary) -> list[str]:
@@ -94,7 +104,7 @@ def label_lines(summary: Summary) -> dict[str, str]:
     lines = {"Labels": f"{labels['suspects']:,} of {labelled(summary):,} suspect"}
     if (truth := labels["against_true_labels"]) and truth["f1"] is not None:
         lines["Labels"] += f" (really wrong: {percent(truth['noise_rate'])}; F1 {truth['f1']:.3f})"
-    lines["Noise"] = " ".join(filter(None, [noise_sentence(summary), how_to_measure(summary)]))
+    lines["Noise"] = noise_sentence(summary)
     if votes:
         alpha = "" if votes["alpha"] is None else f"; Krippendorff's alpha {votes['alpha']:.2f}"
         lines["Votes"] = (
@@ -104,6 +114,8 @@ def label_lines(summary: Summary) -> dict[str, str]:
     found = []
     if checks["giveaway_columns"]:
         found.append(f"the column {quoted(checks['giveaway_columns'])} gives the label away")
+    for name, where in checks["confounding_columns"].items():
+        found.append(f"the column {name!r} predicts the wrong labels" + f", {where}" * bool(where))
     if checks["copies"]:
         clash = f" ({checks['clashing_copies']:,} rows in sets whose labels disagree)"
         copies = counted(checks["copies"], "copy or near-copy", "copies or near-copies")
@@ -113,14 +125,17 @@ def label_lines(summary: Summary) -> dict[str, str]:
     return lines | ({"Rows": "; ".join(found)} if found else {})
 
 
-def terminal_text(lines: Mapping[str, str], out: Path) -> str:
-    wrapped = [
-        textwrap.fill(text, 100, initial_indent=f"{name:11}", subsequent_indent=" " * 11)
-        for name, text in lines.items()
-    ]
+def wrapped(lines: Mapping[str, str | None]) -> str:
+    """Each text beside its name. Flags and paths stay whole."""
+    wrapper = textwrap.TextWrapper(89, break_long_words=False, break_on_hyphens=False)
+    texts = {name: wrapper.wrap(text) for name, text in lines.items() if text}
+    return "\n".join(f"{name:11}" + f"\n{'':11}".join(parts) for name, parts in texts.items())
+
+
+def terminal_text(lines: Mapping[str, str | None], out: Path) -> str:
     places = {
         "To check": out / "labels.csv",
         "Report": out / "report.html",
         "Review": f"labelproof review {shlex.quote(str(out))}",
     }
-    return "\n".join([*wrapped, *(f"{name:11}{place}" for name, place in places.items())])
+    return "\n".join([wrapped(lines), *(f"{name:11}{place}" for name, place in places.items())])

@@ -7,7 +7,7 @@ from labelproof.report.audit.classes import class_rows
 from labelproof.report.audit.page import audit_view
 from labelproof.report.audit.page import findings as audit_findings
 from labelproof.report.labels.view import labels_view
-from labelproof.report.labels.words import label_lines, terminal_text
+from labelproof.report.labels.words import label_lines, next_step, terminal_text
 from labelproof.report.page import percent, write_page
 from labelproof.report.run.problems import model_problems
 from labelproof.report.run.words import (
@@ -17,6 +17,7 @@ from labelproof.report.run.words import (
     missed_sentence,
     promises,
     rehearsal_findings,
+    unmeasured_sentence,
 )
 
 SMALL_GAIN = 0.1  # over guessing the largest class
@@ -25,10 +26,13 @@ SMALL_GAIN = 0.1  # over guessing the largest class
 def run_text(run: Run, out: Path) -> str:
     summary, audit = run.summary, run.audit.summary
     missed = missed_sentence(summary)
-    lines = ({"Warning": missed} if missed else {}) | label_lines(summary)
+    step = next_step(summary, out, unmeasured_sentence(run.model.thresholds))
+    lines = label_lines(summary)
     lines["Accuracy"] = f"{percent(audit['accuracy'])} on {audit['data']['test']['labelled']:,} "
     lines["Accuracy"] += (
-        "held-out rows, whose labels are noisy too" if audit["noisy_labels"] else "test rows"
+        "held-out rows" + ", whose labels are noisy too" * audit["noisy_labels"]
+        if summary["test_leak"] is None
+        else "test rows"
     )
     if leak := leak_sentence(summary):
         lines["Leak"] = leak
@@ -52,7 +56,7 @@ def run_text(run: Run, out: Path) -> str:
     lines["Decisions"] = ", ".join(f"{name} {percent(one['share'])}" for name, one in decided)
     if not missed and run.model.thresholds.doubt is not None:
         lines["Decisions"] += f". {error_sentence(summary)}"
-    return terminal_text(lines, out)
+    return terminal_text({"Warning": missed, "Next": step, **lines}, out)
 
 
 def _classes_line(run: Run) -> str | None:
@@ -78,6 +82,7 @@ def write_run_page(run: Run, path: Path) -> None:
         path,
         "run/page.html",
         run=run.summary,
+        measured=run.model.thresholds.measured,
         training=run.model.record,
         labels=labels_view(run.findings, run.summary, model_problems(run)),
         findings=sentences if asked else sentences[:-1],

@@ -6,8 +6,8 @@ from labelproof.core.errors import quoted
 from labelproof.core.options import option
 from labelproof.model.run import Run
 from labelproof.report.audit.classes import class_findings, class_rows
-from labelproof.report.labels.problems import Harm, Problem
-from labelproof.report.run.words import error_sentence, leak_sentence, missed_sentence
+from labelproof.report.labels.problems import REVIEW, Harm, Problem
+from labelproof.report.run.words import leak_sentence, missed_sentence, unmeasured_sentence
 
 
 def model_problems(run: Run) -> Iterator[Problem]:
@@ -17,11 +17,8 @@ def model_problems(run: Run) -> Iterator[Problem]:
             Harm.MISLEADS,
             "Too many accepted predictions are wrong",
             missed,
-            "Do not rely on accept yet. Make 300 spot checks and train again with "
-            f"{option('corrections')}, so that true labels set the threshold."
-            if not thresholds.measured
-            else "The test rows may differ from the training rows. Train on rows like them, or "
-            f"lower {option('max_error')}.",
+            "The test rows may differ from those that set the threshold, or either may have wrong "
+            f"labels. Train on rows like the test's, or lower {option('max_error')}.",
         )
     if leak := leak_sentence(summary):
         yield Problem(
@@ -40,11 +37,12 @@ def model_problems(run: Run) -> Iterator[Problem]:
             + f" If a rare class matters as much as a common one, pass {option('balance', True)}."
             * (not balanced),
         )
-    if not summary["decisions"]["measured"] and thresholds.doubt is not None:
+    if unmeasured := unmeasured_sentence(thresholds):
         yield Problem(
-            Harm.UNKNOWN,
-            "The error among accepted predictions is not measured",
-            error_sentence(summary),
-            f"Make 300 spot checks and train again with {option('corrections')}, or pass rows "
-            f"whose labels you trust with {option('test')}.",
+            Harm.FIRST,
+            "The model accepts nothing yet",
+            "It may share the labels' mistakes, and only right labels can show how often.",
+            f"{unmeasured} After spot checks, train again with {option('corrections')}. To be "
+            "shown them, run this in the report's folder:",
+            REVIEW,
         )

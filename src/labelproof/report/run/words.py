@@ -21,22 +21,26 @@ def missed_sentence(summary: Summary) -> str | None:
     )
 
 
+def unmeasured_sentence(thresholds: Thresholds) -> str | None:
+    if thresholds.measured:
+        return None
+    return (
+        "No prediction is accepted until the error rate is measured. Check 300 random rows, or "
+        f"pass {option('checked')} with a small clean set, or {option('trust_labels', True)} if "
+        "the labels are right."
+    )
+
+
 def error_sentence(summary: Summary) -> str:
-    """What is known of the error among accepted inputs."""
+    """The error among accepted inputs, where it was measured."""
     decisions = summary["decisions"]
-    limit = _exact(decisions["max_error"])
-    if not decisions["measured"]:
-        return (
-            f"The limit of {limit} on errors among accepted inputs is unmeasured: it rests on the "
-            "noisy labels, and misses mistakes that they and the model share."
-        )
     if decisions["error"] is None:
         return "No row with a checked or trusted label was accepted."
     low, high = map(percent, decisions["error_interval"])
-    rows = "test rows" if decisions["measured_on"] == "test" else "spot checks that set the limit"
+    rows = "test rows" if decisions["measured_on"] == "test" else "rows that set the threshold"
     return (
         f"Of the accepted {rows}, {percent(decisions['error'])} are wrong (95% interval {low} to "
-        f"{high}), where the limit is {limit}."
+        f"{high}), where the limit is {_exact(decisions['max_error'])}."
     )
 
 
@@ -89,13 +93,7 @@ def promises(summary: Summary, thresholds: Thresholds) -> list[str]:
             "It promises nothing about one class, or about how many unfamiliar inputs are caught."
         )
     if thresholds.doubt is None:
-        review = f"No threshold kept errors within {limit}, so nothing is accepted without review."
-    elif thresholds.certified:
-        review = (
-            f"With 95% confidence, at most {percent(thresholds.error)} of accepted ordinary inputs "
-            "disagree with labels like yours. If the model has learned your labels' systematic "
-            "mistakes, its true error is higher."
-        )
-    else:
-        return [reject, error_sentence(summary)]
-    return [reject, review, *[error_sentence(summary)] * summary["decisions"]["measured"]]
+        none = f"No threshold kept errors within {limit}, so nothing is accepted without review."
+        return [reject, unmeasured_sentence(thresholds) or none]
+    bound = f"With 95% confidence, at most {percent(thresholds.error)} of those accepted are wrong."
+    return [reject, *[bound] * thresholds.certified, error_sentence(summary)]

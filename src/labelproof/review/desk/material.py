@@ -18,8 +18,8 @@ class Material:
 
     def __init__(self, snapshot: Snapshot, data: Dataset, images: Dataset | None = None) -> None:
         self.snapshot, self.data, self.shown = snapshot, data, images or data
-        self.given, n = snapshot.said.given, len(data)
-        picks, place = snapshot.picks, snapshot.said.spot_order
+        self.given, n = snapshot.annotations.given, len(data)
+        picks, place = snapshot.picks, snapshot.annotations.spot_order
         self.picked = np.zeros(n, bool) if picks is None else np.isin(np.arange(n), picks)
         chosen = np.zeros(0, np.int64) if picks is None else picks
         self.first_order = np.r_[chosen, np.flatnonzero(~self.picked)]
@@ -37,7 +37,7 @@ class Material:
         problems = {"copies": self.set_size > 1}
         if self.snapshot.outlier is not None:
             problems["outliers"] = self.snapshot.outlier
-        if (votes := self.snapshot.said.votes) is not None:
+        if (votes := self.snapshot.annotations.votes) is not None:
             dissent = votes.rows[votes.labels != self.given[votes.rows]]
             problems["disputed"] = np.bincount(dissent, minlength=len(self.given)) > 0
         return problems
@@ -69,7 +69,7 @@ class Material:
 
     def voters(self, position: int) -> dict[int, list[str]]:
         """Who voted for each class, commonest first."""
-        if (votes := self.snapshot.said.votes) is None:
+        if (votes := self.snapshot.annotations.votes) is None:
             return {}
         voters: dict[int, list[str]] = {}
         for vote in np.flatnonzero(votes.rows == position):

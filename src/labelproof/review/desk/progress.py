@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from labelproof.data.dataset import UNLABELLED
-from labelproof.labels.diagnosis import LEAST_WORTH_CHECKING
+from labelproof.labels.constants import CONSTANTS
 from labelproof.review.desk.queue import Queue
 
 MOST_PAIRS = 8
@@ -35,18 +35,18 @@ def progress(queue: Queue) -> dict[str, Any]:
 def _estimate(queue: Queue) -> dict[str, Any] | None:
     if queue.ranking is None:
         return None
-    found, spots = queue.ranking, queue.spots
-    interval, labels = found.noise_interval, found.labels
+    found, spots = queue.ranking.issues, queue.spots
+    interval, labels = found.noise_interval, int(found.counted.sum())
     return {
-        "left": round(found.noise_rate * labels),
+        "left": round(found.errors_left),
         "interval": interval and [int(interval[0] * labels), int(np.ceil(interval[1] * labels))],
-        "spot_checks": found.spot_checks,
+        "spot_checks": len(found.annotations.spot_checks),
         "first": len(spots.first),
         "first_done": spots.first_done,
         "opening": len(spots.opening()),
         "held_up_by": spots.skipped[:1].tolist(),
         "p_next": queue.p_next,
-        "pays": queue.p_next >= LEAST_WORTH_CHECKING,
+        "pays": queue.p_next >= CONSTANTS.least_suspect,
         "pairs": _pairs(queue),
     }
 

@@ -41,7 +41,7 @@ class Queue:
     def rows(self, view: View) -> np.ndarray:
         rows = self._of_kind(view.kind)
         if view.kind == "queue" and not view.narrowed and self.ranking is not None:
-            interval = self.ranking.noise_interval
+            interval = self.ranking.issues.noise_interval
             ahead = self.spots.opening()
             ahead = ahead if len(ahead) else self.spots.due(interval, self.p_next)
             return np.r_[ahead, rows[~np.isin(rows, ahead)]] if len(ahead) else rows

@@ -7,15 +7,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from labelproof.core.blocks import row_blocks
 from labelproof.data.dataset import UNLABELLED
 from labelproof.labels.annotations import Annotations
-from labelproof.labels.diagnosis import LEAST_WORTH_CHECKING, diagnose
+from labelproof.labels.issues import LabelIssues, find_issues
 from labelproof.labels.posterior import against
-from labelproof.review.desk.lessons import Lessons
 from labelproof.review.saved.snapshot import Snapshot
 
-NEW_CLASS = 1e-4
 HEAD_START = 0.1  # seconds in which the page shows its next row, before a refit takes a core
 
 
@@ -23,57 +20,40 @@ HEAD_START = 0.1  # seconds in which the page shows its next row, before a refit
 class Ranking:
     """Arrays of shape (n,), and `order`, which is positions with the most suspect first.
 
-    Answered rows are ranked too, so that an answer can be taken back. `labels` is the number of
-    labels of which `noise_rate` and `noise_interval` are shares.
+    Answered rows are ranked too, so that an answer can be taken back.
     """
 
-    lessons: Lessons
+    issues: LabelIssues
     p_wrong: np.ndarray
     alternative: np.ndarray
     suspect: np.ndarray
     order: np.ndarray
-    labels: int
-    noise_rate: float
-    noise_interval: tuple[float, float] | None
-    spot_checks: int
 
     @classmethod
-    def of(cls, snapshot: Snapshot, said: Annotations, n_classes: int) -> "Ranking":
-        """The run's diagnosis says how many labels are wrong, and the lessons say which."""
-        posterior = widened(snapshot, n_classes)
-        found, taught = diagnose(posterior, said), _taught(snapshot, said)
-        lessons = Lessons.fit(posterior, said.given, snapshot.vectors, taught, said.answers)
-        everything = np.arange(len(posterior))
-        blocks = (everything[block] for block in row_blocks(posterior, 1024))
-        judged = [against(lessons.probabilities(rows), said.given[rows]) for rows in blocks]
-        wrong, alternative = map(np.concatenate, zip(*judged, strict=True))
-        order = np.argsort(-wrong, kind="stable")
-        suspects = order[said.open[order]][: np.count_nonzero(found.suspect)]
-        least = max(wrong[suspects].min(initial=np.inf), LEAST_WORTH_CHECKING)
-        suspect = (wrong >= least) & (said.given != UNLABELLED)
-        labels = np.count_nonzero(~np.isnan(found.p_wrong))
-        measured = int(labels), found.noise_rate, found.noise_interval, len(said.spot_checks)
-        return cls(lessons, wrong, alternative, suspect, order, *measured)
+    def of(cls, snapshot: Snapshot, annotations: Annotations, n_classes: int) -> "Ranking":
+        found, checked = issues_of(snapshot, annotations, n_classes), annotations.checked
+        wrong, alternative = against(found.posterior, annotations.given)
+        wrong[checked], alternative[checked] = against(found.unchecked, annotations.given[checked])
+        p_right = found.posterior[np.arange(len(wrong)), annotations.given]
+        suspect = (wrong >= found.cut) & (annotations.given != UNLABELLED)
+        return cls(found, wrong, alternative, suspect, np.lexsort((p_right, -wrong)))
 
     def probabilities(self, position: int) -> np.ndarray:
-        return self.lessons.probabilities(np.array([position]))[0]
+        checked = self.issues.annotations.checked
+        if checked[position]:
+            return self.issues.unchecked[np.count_nonzero(checked[:position])]
+        return self.issues.posterior[position]
 
 
-def widened(snapshot: Snapshot, n_classes: int) -> np.ndarray:
-    """The run's posterior. A class that has been added since starts out improbable."""
-    assert snapshot.posterior is not None
-    if not (added := n_classes - snapshot.posterior.shape[1]):
-        return snapshot.posterior
-    return np.pad(snapshot.posterior, ((0, 0), (0, added)), constant_values=NEW_CLASS)
-
-
-def _taught(snapshot: Snapshot, said: Annotations) -> np.ndarray:
-    """The checked rows that had a label. Copies that were settled together count once."""
-    rows = np.flatnonzero(said.checked & (said.given != UNLABELLED))
-    if snapshot.copy_of is None:
-        return rows
-    first = np.where(snapshot.copy_of[rows] < 0, rows, snapshot.copy_of[rows])
-    return rows[np.unique(first, return_index=True)[1]]
+def issues_of(snapshot: Snapshot, annotations: Annotations, n_classes: int) -> LabelIssues:
+    """As `check` finds them. A class that was added since the run starts with no probability."""
+    posterior, rows = snapshot.posterior, np.arange(len(annotations.given))
+    assert posterior is not None
+    if added := n_classes - posterior.shape[1]:
+        posterior = np.pad(posterior, ((0, 0), (0, added)))
+    copy_of = rows if snapshot.copy_of is None else snapshot.copy_of
+    copies = np.where(copy_of < 0, rows, copy_of)
+    return find_issues(posterior, annotations, snapshot.vectors, copies)
 
 
 class Background:

@@ -86,7 +86,7 @@ class Session:
         snapshot = material.snapshot
         ledger = Ledger.of(all_lines(self.place, snapshot), material.data, snapshot.identity)
         if is_new or ledger.names != self.ledger.names:
-            self._ranking = _ranked(snapshot, ledger.upon(snapshot.said), len(ledger.names))
+            self._ranking = _ranked(snapshot, ledger.upon(snapshot.annotations), len(ledger.names))
         if is_new:
             self._undo, self._fitted = {}, self._changes
         self.material, self.ledger, self._stamp, self._length = material, ledger, stamp, length
@@ -123,8 +123,8 @@ class Session:
     def refit(self) -> None:
         with self.lock:
             snapshot, changes = self.material.snapshot, self._changes
-            said, names = self.ledger.upon(snapshot.said), list(self.ledger.names)
-        ranking = _ranked(snapshot, said, len(names))
+            annotations, names = self.ledger.upon(snapshot.annotations), list(self.ledger.names)
+        ranking = _ranked(snapshot, annotations, len(names))
         with self.lock:
             if snapshot is self.material.snapshot and names == self.ledger.names[: len(names)]:
                 self._ranking, self._fitted = ranking, changes
@@ -174,5 +174,5 @@ class Session:
             self._background.request()
 
 
-def _ranked(snapshot: Snapshot, said: Annotations, n_classes: int) -> Ranking | None:
-    return None if snapshot.posterior is None else Ranking.of(snapshot, said, n_classes)
+def _ranked(snapshot: Snapshot, annotations: Annotations, n_classes: int) -> Ranking | None:
+    return None if snapshot.posterior is None else Ranking.of(snapshot, annotations, n_classes)

@@ -4,11 +4,12 @@ from functools import cached_property
 
 import numpy as np
 
+from labelproof.labels.issues import NARROW
 from labelproof.review.saved.ledger import Ledger
 
 FEWEST, MOST, SHARE = 10, 50, 0.2  # how many come first
-# Later ones may cost this share of the errors found, until the interval is this narrow.
-PRICE, CLOSEST_SPACING, NARROW = 0.015, 5, 0.05
+# Later ones may cost this share of the errors found, until the interval is narrow.
+PRICE, CLOSEST_SPACING = 0.015, 5
 
 
 class Spots:

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from labelproof.data.dataset import Dataset
-from labelproof.review.saved.fingerprints import (
+from labelproof.data.fingerprints import (
     LABEL,
     available_parts,
     fingerprints,

@@ -61,8 +61,8 @@ class Ledger:
         labels = np.where(verdicts == LABEL, np.array([*self.names, None], object)[answers], None)
         return pd.DataFrame({"verdict": verdicts, "label": pd.Series(labels, dtype=object)})
 
-    def upon(self, said: Annotations) -> Annotations:
-        return replace(said, answers=self.answers.copy(), dropped=self.dropped.copy())
+    def upon(self, annotations: Annotations) -> Annotations:
+        return replace(annotations, answers=self.answers.copy(), dropped=self.dropped.copy())
 
 
 def latest(lines: pd.DataFrame, data: Dataset, identity: Identity) -> tuple[pd.DataFrame, int]:
@@ -75,9 +75,11 @@ def latest(lines: pd.DataFrame, data: Dataset, identity: Identity) -> tuple[pd.D
 
 def all_lines(place: Place, snapshot: Snapshot) -> pd.DataFrame:
     """Everything that was said at this place, in the form of the store's lines."""
-    said, names = snapshot.said, list(map(str, snapshot.data.classes))
-    nothing = np.zeros(len(said.given), bool)
-    known = Ledger(names, said.answers, said.dropped, nothing, nothing + snapshot.time)
+    annotations, names = snapshot.annotations, list(map(str, snapshot.data.classes))
+    nothing = np.zeros(len(annotations.given), bool)
+    known = Ledger(
+        names, annotations.answers, annotations.dropped, nothing, nothing + snapshot.time
+    )
     rows = np.flatnonzero(known.answered)
     pieces = [as_lines(known.words(rows), rows, snapshot, snapshot.time)]
     if (typed := typed_answers(place, snapshot)) is not None:
@@ -92,11 +94,26 @@ def all_lines(place: Place, snapshot: Snapshot) -> pd.DataFrame:
     return pd.concat([piece for piece in pieces if len(piece)] or pieces[:1], ignore_index=True)
 
 
+def store_answers(place: Place) -> None:
+    """Add to the store what only the table and the snapshot hold, before a run replaces them."""
+    snapshot, store = Snapshot.read(place.snapshot), Store(place.answers)
+    everything, stored = (
+        Ledger.of(lines, snapshot.data, snapshot.identity)
+        for lines in (all_lines(place, snapshot), store.read())
+    )
+    rows = np.flatnonzero(everything.answered | stored.answered)
+    differs = (everything.words(rows).fillna("") != stored.words(rows).fillna("")).any(axis=1)
+    if len(rows := rows[differs]):
+        # A stored answer that a run took back has no later time of its own.
+        times = np.maximum(everything.time[rows], snapshot.time)
+        store.add(as_lines(everything.words(rows), rows, snapshot, 0.0).assign(time=times))
+
+
 def as_lines(
     words: pd.DataFrame, rows: np.ndarray, snapshot: Snapshot, time: float
 ) -> pd.DataFrame:
     """What was said of these positions, with all that is needed to find their rows again."""
     data = snapshot.data
-    given = np.array([*map(str, data.classes), None], object)[snapshot.said.given[rows]]
+    given = np.array([*map(str, data.classes), None], object)[snapshot.annotations.given[rows]]
     ids = None if data.ids is None else data.ids[rows]
     return words.assign(time=time, given=given, id=ids).join(snapshot.identity.marks(rows))

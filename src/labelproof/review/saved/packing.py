@@ -10,7 +10,6 @@ import numpy as np
 from labelproof.core.blocks import row_blocks
 
 _DROPPED_BITS = 14
-_SKETCH_ROWS, _SKETCH_CELLS, _SKETCH_WIDTHS = 2000, 2**24, (16, 128)
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,21 +47,6 @@ def unpack_probabilities(packed: np.ndarray) -> np.ndarray:
     probs = np.left_shift(packed, _DROPPED_BITS, dtype=np.uint32).view(np.float32)
     probs /= probs.sum(axis=1, keepdims=True)
     return probs
-
-
-def sketch(vectors: np.ndarray) -> Packed:
-    """The leading principal components in float16: enough to tell which rows are alike."""
-    width = int(np.clip(_SKETCH_CELLS // len(vectors), *_SKETCH_WIDTHS))
-    random = np.random.default_rng(0)
-    sample = vectors[random.choice(len(vectors), min(len(vectors), _SKETCH_ROWS), replace=False)]
-    centre = sample.mean(axis=0)
-    sample = sample - centre
-    sample /= (scale := float(sample.std()) or 1.0)
-    axes = random.standard_normal((vectors.shape[1], width), np.float32)
-    for _ in range(3):
-        axes = np.linalg.qr(sample.T @ (sample @ axes))[0]
-    axes /= scale
-    return Packed(vectors, lambda rows: ((rows - centre) @ axes).clip(-6e4, 6e4).astype(np.float16))
 
 
 def pack_texts(texts: Iterable[object]) -> np.ndarray:

@@ -25,9 +25,9 @@ _EXTRAS = "copy_of", "outlier", "picks"
 
 @dataclass(frozen=True, eq=False)
 class Snapshot:
-    """`said` holds the answers that the run knew at `time`, and `posterior` rests on none.
+    """`annotations` holds the answers that the run knew at `time`, and `posterior` rests on none.
 
-    As read from disk, `data` has inputs only if they came from memory, `vectors` is a sketch, and
+    `vectors` are a sketch. As read from disk, `data` has inputs only if they came from memory, and
     `whole` says that the inputs can be had as one array. `picks` are positions that `next` chose.
     `read_answers` says that the run was given its own place's answers as corrections.
     """
@@ -35,7 +35,7 @@ class Snapshot:
     origin: Origin
     data: Dataset
     identity: Identity
-    said: Annotations
+    annotations: Annotations
     time: float
     table_sha256: str
     posterior: np.ndarray | None = None
@@ -58,25 +58,25 @@ class Snapshot:
 
     def write(self, path: Path, home: Path) -> None:
         """`home` is the folder where the file will lie in the end."""
-        data, said = self.data, self.said
+        data, annotations = self.data, self.annotations
         kept, inputs = keep_rows(data) if self.origin.source is None else (None, {})
         arrays: dict[str, Any] = {"rows": data.rows, "content": self.identity.content, **inputs}
-        arrays |= {name: _narrow(getattr(said, name)) for name in _SAID}
+        arrays |= {name: _narrow(getattr(annotations, name)) for name in _SAID}
         arrays |= {n: _narrow(one) for n in _EXTRAS if (one := getattr(self, n)) is not None}
         if data.ids is not None:
             arrays["ids"] = packing.pack_texts(map(str, data.ids))
-        if said.votes is not None:
-            arrays |= {f"vote_{name}": _narrow(getattr(said.votes, name)) for name in _VOTES}
+        if annotations.votes is not None:
+            arrays |= {f"vote_{name}": _narrow(getattr(annotations.votes, name)) for name in _VOTES}
         if self.posterior is not None:
             arrays["posterior"] = packing.Packed(self.posterior, packing.pack_probabilities)
-        if self.vectors is not None and self.vectors.size:
-            arrays["sketch"] = packing.sketch(self.vectors)
+        if self.vectors is not None:
+            arrays["sketch"] = self.vectors
         about = {
             "format": FORMAT,
             "name": data.name,
             "time": self.time,
             "classes": data.classes,
-            "annotators": said.votes and said.votes.names,
+            "annotators": annotations.votes and annotations.votes.names,
             "origin": self.origin.state(home),
             "parts": self.identity.parts,
             "table_sha256": self.table_sha256,
@@ -111,10 +111,12 @@ class Snapshot:
         if about["annotators"] is not None:
             cast = {name: _wide(arrays[f"vote_{name}"]) for name in _VOTES}
             votes = Votes(**cast, names=tuple(about["annotators"]))
-        said = Annotations(**{name: _wide(arrays[name]) for name in _SAID}, votes=votes)
+        annotations = Annotations(**{name: _wide(arrays[name]) for name in _SAID}, votes=votes)
         ids = packing.unpack_texts(arrays["ids"]) if "ids" in arrays else None
         nothing = np.empty((len(rows), 0), np.float32)
-        data = Dataset(about["name"], nothing, said.given, tuple(about["classes"]), rows, ids=ids)
+        data = Dataset(
+            about["name"], nothing, annotations.given, tuple(about["classes"]), rows, ids=ids
+        )
         if kept is not None:
             columns, dates = Columns.of(text=kept.get("text")), kept.get("dates", {})
             data = replace(
@@ -125,7 +127,7 @@ class Snapshot:
             origin,
             data,
             Identity(rows, arrays["content"], tuple(about["parts"]), origin.file),
-            said,
+            annotations,
             about["time"],
             about["table_sha256"],
             None if posterior is None else packing.unpack_probabilities(posterior),

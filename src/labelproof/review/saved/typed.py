@@ -24,7 +24,7 @@ class Typed(NamedTuple):
 def typed_answers(place: Place, snapshot: Snapshot) -> Typed | None:
     if not place.table.is_file() or sha256(place.table) == snapshot.table_sha256:
         return None
-    table, known = read_own_csv(place.table), snapshot.said
+    table, known = read_own_csv(place.table), snapshot.annotations
     # An answer that was rubbed out is taken back, but a line that was deleted says nothing.
     listed = np.zeros(len(known.given), bool)
     if {"row", "corrected"} <= set(table) and snapshot.picks is None:
@@ -34,6 +34,11 @@ def typed_answers(place: Place, snapshot: Snapshot) -> Typed | None:
         answers=np.where(listed, UNLABELLED, known.answers),
         dropped=known.dropped & ~(listed & ("drop" in table)),
     )
-    data, said = with_table(snapshot.data, blank, table, str(place.table))
-    edited = (said.answers != known.answers) | (said.dropped != known.dropped)
-    return Typed(list(map(str, data.classes)), said.answers, said.dropped, np.flatnonzero(edited))
+    data, annotations = with_table(snapshot.data, blank, table, str(place.table))
+    edited = (annotations.answers != known.answers) | (annotations.dropped != known.dropped)
+    return Typed(
+        list(map(str, data.classes)),
+        annotations.answers,
+        annotations.dropped,
+        np.flatnonzero(edited),
+    )

@@ -1,7 +1,8 @@
-"""Several scorers as one: a row's true class follows softmax(Σ_m a_m·s_m + b)."""
+"""Stacking: a row's true class follows softmax(Σ_m a_m·s_m + b)."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Protocol
 
 import numpy as np
 from scipy import optimize
@@ -9,8 +10,17 @@ from scipy import optimize
 RIDGE = 0.01  # keeps the weights finite on separable classes
 
 
+class Scores(Protocol):
+    """One scorer's values (n, K), each made without that row's label. An array will do."""
+
+    @property
+    def shape(self) -> tuple[int, ...]: ...
+
+    def __getitem__(self, rows: np.ndarray | slice, /) -> np.ndarray: ...
+
+
 @dataclass(frozen=True, eq=False)
-class Blend:
+class Stack:
     weights: np.ndarray
     bias: np.ndarray
 
@@ -25,7 +35,7 @@ class Blend:
         return float(np.log((self.probs(scores) * evidence).sum(axis=1) + 1e-12).sum())
 
     def shares(self, scores: Sequence[np.ndarray]) -> np.ndarray:
-        """How much of the blend's spread each scorer gives."""
+        """How much of the stack's spread each scorer gives."""
         pulls = self.weights * [one.std(axis=1).mean() + 1e-12 for one in scores]
         return pulls / pulls.sum()
 
@@ -38,10 +48,13 @@ def softmax(logits: np.ndarray, axis: int) -> np.ndarray:
     return odds
 
 
-def fit_blend(
-    scores: Sequence[np.ndarray], evidence: np.ndarray, counts: np.ndarray | None = None
-) -> Blend:
-    """Maximise the likelihood of what was said of the rows.
+def fit_stack(
+    scores: Sequence[np.ndarray],
+    evidence: np.ndarray,
+    counts: np.ndarray | None = None,
+    bias_precision: float = RIDGE,
+) -> Stack:
+    """Maximise the likelihood of the rows' labels.
 
     `evidence[i, k]` is the chance of row i's label, or of its votes, if its true class is k.
     `counts` (n,) weigh the rows.
@@ -52,27 +65,30 @@ def fit_blend(
     stacked -= stacked.mean(axis=1, keepdims=True)
     scale = stacked.std(axis=(1, 2)) + 1e-6
     stacked /= scale[:, None, None]
-    chances = np.ascontiguousarray(evidence.T, np.float32)
+    likelihoods = np.ascontiguousarray(evidence.T, np.float32)
     counts = np.ones(n, np.float32) if counts is None else counts.astype(np.float32)
+    precision = np.r_[np.full(members, RIDGE), np.full(n_classes, bias_precision)]
 
     def loss(point: np.ndarray) -> tuple[float, np.ndarray]:
         weights, bias = np.split(point.astype(np.float32), [members])
         probs = softmax(np.tensordot(weights, stacked, 1) + bias[:, None], axis=0)
-        joint = probs * chances
+        joint = probs * likelihoods
         likelihood = joint.sum(axis=0)
         error = (probs - joint / likelihood) * counts
         slope = np.r_[np.tensordot(stacked, error, 2), error.sum(axis=1)]
-        value = RIDGE * point @ point / 2 - np.sum(counts * np.log(likelihood), dtype=np.float64)
-        return value / n, (slope + RIDGE * point) / n
+        value = precision * point @ point / 2 - np.sum(
+            counts * np.log(likelihood), dtype=np.float64
+        )
+        return value / n, (slope + precision * point) / n
 
     start = np.r_[np.full(members, 1 / members), np.zeros(n_classes)]
     bounds = [(1e-6, None)] * members + [(None, None)] * n_classes
     options = {"maxiter": 40, "ftol": 1e-6}
     best = optimize.minimize(loss, start, jac=True, bounds=bounds, options=options).x
-    return Blend(best[:members] / scale, best[members:])
+    return Stack(best[:members] / scale, best[members:])
 
 
 def sample_rows(n: int, n_classes: int) -> np.ndarray:
-    """As many rows as a blend's few weights need."""
+    """As many rows as a stack's few weights need."""
     size = max(100_000 // n_classes, min(10_000, 500_000 // n_classes))
     return np.random.default_rng(0).permutation(n)[:size]

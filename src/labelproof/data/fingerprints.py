@@ -37,6 +37,14 @@ def fingerprints(data: Dataset, parts: Sequence[str]) -> np.ndarray:
     return mixed(total)
 
 
+def row_fingerprints(data: Dataset) -> np.ndarray | None:
+    """As text that a spreadsheet leaves alone. None if ids, or only labels, tell the rows apart."""
+    parts = parts_of(data)
+    if parts == (LABEL,) or (data.ids is not None and pd.Index(data.ids).is_unique):
+        return None
+    return np.array([f"r{one >> 16:012x}" for one in fingerprints(data, parts).tolist()], object)
+
+
 def mixed(numbers: np.ndarray) -> np.ndarray:
     """SplitMix64's finaliser: each bit of the result depends on every bit of the number."""
     z = numbers.astype(np.uint64) + np.uint64(0x9E3779B97F4A7C15)

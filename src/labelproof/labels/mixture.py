@@ -1,0 +1,47 @@
+"""The transition matrix under a Gaussian mixture of the scores (Lawrence and Schölkopf, 2001).
+
+People err most where classes meet, which passes for overlap in the flip rates. But the scores then
+cluster more tightly than the labels bear out.
+"""
+
+import numpy as np
+from scipy.special import expit, logsumexp
+
+from labelproof.labels.posterior import bayes, joint_counts, likelihood
+from labelproof.labels.stacking import softmax
+
+
+def mixture_transition(
+    logits: np.ndarray, y: np.ndarray, flips: np.ndarray, steps: int
+) -> tuple[np.ndarray, float]:
+    """The matrix that EM finds, and its probability against the matrix `flips`, by BIC."""
+    n, n_classes = logits.shape
+    penalty = n_classes * (n_classes - 1) / 2 * np.log(max(n / n_classes, 2))
+    if penalty > n * np.log(n_classes):  # which is all that the labels could add
+        return flips, 0.0
+    points = logits - logits.mean(axis=1, keepdims=True)
+    points -= points.mean(axis=0)
+    scatter = points.T.astype(np.float64) @ points
+
+    def fit(classes: np.ndarray, transition: np.ndarray, free: bool) -> tuple[np.ndarray, float]:
+        for _ in range(steps):
+            sizes = classes.sum(axis=0, dtype=np.float64) + 1e-6
+            means = classes.T @ points / sizes[:, None]
+            within = (scatter - (means.T * sizes) @ means) / n
+            within += (1e-4 * np.trace(scatter) / points.size + 1e-9) * np.eye(n_classes)
+            slopes = np.linalg.solve(within, means.T)
+            offsets = np.log(sizes / n) - np.vecdot(means, slopes.T) / 2
+            joint = points @ slopes.astype(np.float32) + np.log(likelihood(transition, y) + 1e-30)
+            joint += offsets.astype(np.float32)
+            classes = softmax(joint, axis=1)
+            if free:
+                counts = joint_counts(classes, y) + 1e-3 * flips
+                transition = counts / counts.sum(axis=1, keepdims=True)
+        spread = np.trace(np.linalg.solve(within, scatter)) + n * np.linalg.slogdet(within)[1]
+        return transition, logsumexp(joint, axis=1).sum(dtype=np.float64) - spread / 2
+
+    probs = softmax(logits, axis=1)
+    # EM cannot move a rate away from 0, so it starts off the given matrix.
+    transition, fitted = fit(probs, 0.9 * flips + 0.1 / n_classes, free=True)
+    fixed = fit(bayes(probs, likelihood(flips, y)), flips, free=False)[1]
+    return transition, float(expit(fitted - fixed - penalty))

@@ -1,0 +1,65 @@
+"""The thresholds, from predictions for rows that did not train the model that made them."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from labelproof.auditing.decisions.novelty import Novelty
+from labelproof.auditing.decisions.thresholds import (
+    Calibration,
+    Thresholds,
+    certified_thresholds,
+    checks_needed,
+    estimated_thresholds,
+    rows_needed,
+)
+from labelproof.core.errors import warn
+from labelproof.core.options import option
+from labelproof.labels.scorers.folds import assign_folds
+from labelproof.model.settings import Settings
+from labelproof.model.split import RowUses
+
+FOLDS = 3
+
+
+def cross_fitted_logits(
+    split: RowUses,
+    y: np.ndarray,
+    groups: np.ndarray,
+    seed: int,
+    predict: Callable[[int, np.ndarray, np.ndarray], np.ndarray],
+) -> np.ndarray:
+    """For `split.cross_fitted`. `predict(fold, training, rows)` trains anew and scores `rows`."""
+    rows = split.cross_fitted
+    folds, parts = assign_folds(y[rows], FOLDS, seed), []
+    for fold in range(FOLDS):
+        training = split.train[~np.isin(groups[split.train], groups[rows[folds == fold]])]
+        parts.append(predict(fold, training, rows[folds == fold]))
+    return np.concatenate(parts)[np.argsort(np.argsort(folds, kind="stable"))]
+
+
+def fit_thresholds(held: Calibration, settings: Settings) -> Thresholds:
+    rule = certified_thresholds if settings.certify else estimated_thresholds
+    thresholds = rule(held, settings.reject_rate, settings.max_error)
+    if thresholds.novelty is None:
+        needed = rows_needed(settings.reject_rate) * (2 if settings.certify else 1)
+        warn(
+            f"Rejecting {settings.reject_rate:.3g} of ordinary inputs takes {needed:,} held-out "
+            "rows or groups, which this data cannot spare. Only a row far outside the training "
+            f"range will be rejected. Add rows, or raise {option('reject_rate')}."
+        )
+        thresholds = replace(thresholds, novelty=Novelty.MOST_IN_RANGE)
+    if thresholds.measured and thresholds.doubt is None:
+        warn(
+            f"No threshold keeps the error among accepted inputs within {settings.max_error:.3g}, "
+            f"so every familiar input goes to review. Raise {option('max_error')} to accept some."
+        )
+    elif not thresholds.measured and (held.checked.any() or settings.trust_labels):
+        warn(
+            f"Measuring an error of {settings.max_error:.3g} takes "
+            f"{checks_needed(settings.max_error):,} held-out rows with right labels, and there are "
+            f"{held.checked.sum():,}, so no input is accepted. Add some, or raise "
+            f"{option('max_error')}."
+        )
+    return thresholds
