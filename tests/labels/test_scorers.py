@@ -7,16 +7,16 @@ from sklearn.model_selection import PredefinedSplit, cross_val_predict
 
 from labelproof.labels.scorers.folds import TrainingSplit, assign_folds
 from labelproof.labels.scorers.neighbours import neighbour_votes
-from labelproof.labels.scorers.ridge import FOLDS, PENALTIES, kernel_ridge, linear_ridge
+from labelproof.labels.scorers.ridge import PENALTIES, kernel_ridge, linear_ridge
 from labelproof.labels.scorers.trees import boost, forest_scores
 from labelproof.nets.trees import Trees
 
 SCORERS = {
-    "linear": lambda lesson: linear_ridge(lesson).scores(lesson.y),
-    "kernel": lambda lesson: kernel_ridge(lesson).scores(lesson.y),
+    "linear": lambda split: linear_ridge(split).scores(),
+    "kernel": lambda split: kernel_ridge(split).scores(),
     "neighbours": neighbour_votes,
     "forest": forest_scores,
-    "boosting": lambda lesson: boost(lesson).scores,
+    "boosting": lambda split: boost(split).scores,
 }
 
 
@@ -27,17 +27,17 @@ def table(n, classes=3):
     return x.astype(np.float32), y
 
 
-def lesson_of(x, y, classes=3, units=None):
+def split_of(x, y, classes=3, units=None):
     return TrainingSplit(x, y, classes, np.arange(len(y)) if units is None else units, 0)
 
 
 def test_the_ridge_equals_refitting_without_each_fold():
     x, y = table(600)
-    lesson, unit = lesson_of(x, y), len(x) * (x.var(axis=0).sum() + 1) / 9
-    folds = PredefinedSplit(lesson.folds(FOLDS))
+    split, unit = split_of(x, y), len(x) * (x.var(axis=0).sum() + 1) / 9
+    folds = PredefinedSplit(split.folds(10))
     refits = [cross_val_predict(Ridge(p * unit), x, np.eye(3)[y], cv=folds) for p in PENALTIES]
     best = min(refits, key=lambda scores: np.mean((scores - np.eye(3)[y]) ** 2))
-    assert SCORERS["linear"](lesson) == pytest.approx(best, abs=1e-3)
+    assert SCORERS["linear"](split) == pytest.approx(best, abs=1e-3)
 
 
 @pytest.mark.parametrize("name", SCORERS)
@@ -47,14 +47,14 @@ def test_no_scorer_sees_the_label_of_a_row_or_of_its_unit(name, shape, copies):
     random = np.random.default_rng(0)
     x, y = random.normal(size=shape).astype(np.float32), random.integers(3, size=shape[0])
     units = np.tile(np.arange(len(y)), copies)
-    scores = SCORERS[name](lesson_of(x[units], y[units], units=units))
+    scores = SCORERS[name](split_of(x[units], y[units], units=units))
     assert np.mean(scores.argmax(axis=1) == y[units]) < 0.47
 
 
 @pytest.mark.parametrize("name", SCORERS)
 def test_unlabelled_rows_are_scored_too(name):
     x, y = table(400)
-    scores = SCORERS[name](lesson_of(x, np.where(np.arange(400) < 200, y, -1), 4))
+    scores = SCORERS[name](split_of(x, np.where(np.arange(400) < 200, y, -1), 4))
     assert np.mean(scores.argmax(axis=1)[200:] == y[200:]) > 0.7
 
 
@@ -69,7 +69,7 @@ def test_folds_keep_units_whole_and_spread_each_class():
 @pytest.mark.parametrize(("classes", "absent"), [(2, 0), (2, 1), (3, 1)])
 def test_exported_trees_give_lightgbms_probabilities(classes, absent):
     x, y = table(400, classes)
-    booster = boost(lesson_of(x, y + absent, classes + absent)).members[0]
+    booster = boost(split_of(x, y + absent, classes + absent)).members[0]
     trees = Trees.from_lightgbm(booster.dump_model(), classes + absent)
     probs = softmax(Trees.weighted_sum([trees, trees], 0.5)(x), axis=1)
     theirs = booster.predict(x).reshape(400, -1)

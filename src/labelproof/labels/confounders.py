@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from labelproof.checks.groups import first_alike, independent_units
 from labelproof.core.errors import quoted
 from labelproof.data.dataset import Dataset
 from labelproof.labels.scorers.folds import TrainingSplit
@@ -18,14 +19,19 @@ from labelproof.labels.scorers.ridge import linear_ridge
 from labelproof.labels.transition import estimate_transition
 
 MOST_ROWS, FEWEST_ROWS, ROWS_TO_A_BIN, FEWEST_ERRORS, MOST_TRIED = 4000, 100, 20, 5, 3
+GROUPS = 20  # a column with this many values may name patients or documents
 
 
 class Confounder(NamedTuple):
-    """`where` says at which of the column's values most labels look wrong, or is empty."""
+    """`where` says at which of the column's values most labels look wrong, or is empty.
+
+    `is_group` says that it names groups, whose rows look alike and must share a fold.
+    """
 
     name: str
     dimensions: np.ndarray
     where: str
+    is_group: bool
 
     @property
     def note(self) -> str:
@@ -53,17 +59,30 @@ def find_confounders(data: Dataset, split: TrainingSplit, source: np.ndarray) ->
     found = {}
     for left_out in [*followers, *[None] * bool(discrete)]:
         kept = source != (-1 if left_out is None else table.columns.get_loc(left_out))
-        scores = linear_ridge(replace(pilot, x=pilot.x[:, kept])).scores()
+        rest = replace(pilot, x=pilot.x[:, kept])
+        if is_group := left_out is not None and _names_groups(table[left_out], data):
+            rest = replace(rest, groups=regrouped(pilot.groups, table[left_out]))
+        scores = linear_ridge(rest).scores()
         predicted, sure = scores.argmax(axis=1), _surer_half(scores)
         y, wrong = pilot.y[sure], (predicted != pilot.y)[sure]
         for name in discrete if left_out is None else [left_out]:
             mostly_wrong = _commonest(levels[name][sure], wrong.astype(int)) == 1
             expected = mostly_wrong if left_out is None else (guesses[name] != predicted)[sure]
-            if _explains(expected, wrong, y) and _labels_flip(scores, pilot):
+            if _explains(expected, wrong, y) and _labels_flip(scores, rest):
                 where = _described(table[name][sure][wrong & mostly_wrong], wrong.sum(), data)
                 dimensions = np.flatnonzero(source == table.columns.get_loc(name))
-                found[name] = Confounder(str(name), dimensions, where)
+                found[name] = Confounder(str(name), dimensions, where, is_group)
     return list(found.values()) if len(found) < table.shape[1] else []
+
+
+def regrouped(groups: np.ndarray, column: pd.Series) -> np.ndarray:
+    """`groups`, joined further where the first rows share a value in `column`."""
+    values = np.pad(column.to_numpy(object), (0, len(groups) - len(column)), constant_values=None)
+    return independent_units(first_alike(groups), values)
+
+
+def _names_groups(column: pd.Series, data: Dataset) -> bool:
+    return _is_discrete(column) and column.name not in data.dates and column.nunique() >= GROUPS
 
 
 def _is_discrete(column: pd.Series) -> bool:

@@ -27,7 +27,7 @@ class Constants:
 
     # The Gaussian mixture counts half at this many columns, since sums of many terms are Gaussian.
     gaussian_columns: float = 100
-    mixture_steps: int = 10
+    shared_errors: float = 0.03  # how often sure scores are wrong, where the mixture counts
 
     # The precision of a class's bias, which keeps classes with like labels from merging.
     bias_precision: float = 1.0

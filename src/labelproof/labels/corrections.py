@@ -119,15 +119,14 @@ def _positions(
         )
     named = table[key].astype(str).str.strip()
     positions = keys[key].get_indexer(named if key == "id" else named.str.removesuffix(".0"))
-    if key == "row" and "fingerprint" in table and (now := row_fingerprints(data)) is not None:
-        if (moved := _moved(table, positions, now)) is not None:
-            if (lost := answered & (moved < 0) & ~_is_yes(table["drop"])).any():
-                raise InputError(
-                    f"The rows of {data.name} have moved since {name} was written, and its row "
-                    f"{quoted(named[lost], 3)} cannot be found again. Remove those lines, or give "
-                    "the data an id column."
-                )
-            return moved, True
+    if key == "row" and (moved := _moved(table, positions, data)) is not None:
+        if (lost := answered & (moved < 0) & ~_is_yes(table["drop"])).any():
+            raise InputError(
+                f"The rows of {data.name} have moved since {name} was written, and its row "
+                f"{quoted(named[lost], 3)} cannot be found again. Remove those lines, or give the "
+                "data an id column."
+            )
+        return moved, True
     missing = (positions < 0) & (answered | (named != ""))
     if key == "id" and "original" in table and (positions >= 0).mean() > 0.5:
         missing &= answered & ~_is_yes(table["drop"])
@@ -140,11 +139,13 @@ def _positions(
     return positions, key == "id"
 
 
-def _moved(table: pd.DataFrame, by_number: np.ndarray, now: np.ndarray) -> np.ndarray | None:
+def _moved(table: pd.DataFrame, by_number: np.ndarray, data: Dataset) -> np.ndarray | None:
     """Each line's position by its fingerprint, or None if no row has left its number.
 
     Rows with the same inputs are paired in order, if the table has as many of them as the data.
     """
+    if "fingerprint" not in table or (now := row_fingerprints(data)) is None:
+        return None
     then = table["fingerprint"].astype(str).str.strip().to_numpy(object)
     stayed = (by_number >= 0) & (now[by_number] == then)
     if (stayed | ~pd.Index(then).isin(now)).all():

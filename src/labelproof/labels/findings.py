@@ -196,8 +196,8 @@ class Findings:
             )
         else:
             warn(
-                f"The labels of {quoted(self.data.classes[k] for k in unpredictable)} cannot be judged: "
-                "too few rows confirm them. They are doubted only as far as all labels are."
+                f"The labels of {quoted(self.data.classes[k] for k in unpredictable)} cannot be "
+                "judged: too few rows confirm them. They are doubted only as far as all labels are."
             )
 
     def _score(self) -> dict[str, float | None] | None:

@@ -9,7 +9,7 @@ import pandas as pd
 from labelproof.data.dataset import UNLABELLED, Dataset
 from labelproof.data.layout import Layout
 from labelproof.labels.annotations import Annotations
-from labelproof.labels.confounders import Confounder, find_confounders
+from labelproof.labels.confounders import Confounder, find_confounders, regrouped
 from labelproof.labels.constants import CONSTANTS, Constants
 from labelproof.labels.scorers.folds import TrainingSplit
 from labelproof.labels.sketch import sketch
@@ -24,7 +24,7 @@ class Inputs:
     `table` says that its columns mean something one by one, so that trees can use them. `copy_of`
     is each row's first copy, or -1. Rows that share a number in `groups` never score each other.
     The labels of `hidden` rows are judged, but train no scorer, and no scorer sees the
-    `confounders`.
+    `confounders`. `thorough` is as in `TrainingSplit`.
     """
 
     annotations: Annotations
@@ -36,14 +36,17 @@ class Inputs:
     hidden: np.ndarray | None = None
     seed: int = 0
     constants: Constants = CONSTANTS
+    thorough: bool = False
     confounders: tuple[Confounder, ...] = ()
 
     def without_confounders(self, data: Dataset, layout: Layout | None) -> "Inputs":
         """Look for them among the columns of `data`, which were encoded as `layout` says."""
-        if layout is None or layout.source is None or data.kind != "table":
+        if layout is None or layout.source is None or not isinstance(data.x, pd.DataFrame):
             return self
-        found = find_confounders(data, self.split(), layout.source)
-        return replace(self, confounders=tuple(found))
+        groups = (split := self.split()).groups
+        for one in (found := find_confounders(data, split, layout.source)):
+            groups = regrouped(groups, data.x[one.name]) if one.is_group else groups
+        return replace(self, groups=groups, confounders=tuple(found))
 
     @cached_property
     def vectors(self) -> np.ndarray | None:
@@ -84,7 +87,7 @@ class Inputs:
         x = self.vectors.copy() if self.confounders else self.vectors
         for confounder in self.confounders:
             x[:, confounder.dimensions] = 0
-        return TrainingSplit(x, y, self.n_classes, groups, self.seed, self.constants)
+        return TrainingSplit(x, y, self.n_classes, groups, self.seed, self.constants, self.thorough)
 
 
 def _coarse_pixels(images: np.ndarray) -> np.ndarray:

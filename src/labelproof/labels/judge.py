@@ -6,6 +6,7 @@ to the next. `find_issues` then brings in the answers.
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 import numpy as np
 
@@ -84,12 +85,13 @@ def judge(
         labels, precision = likelihood(found.matrix, y[rows]), inputs.constants.bias_precision
         return fit_stack([one[rows] for one in members], labels, bias_precision=precision)
 
-    if own.linear is not None and found.mixture_weight > 0.5:
-        # Errors that depend on the input have taught the ridge, so it learns again without them.
-        alone = stacked(scores["linear"])
-        scores["linear"] = own.linear.scores(
-            lambda values, labels: bayes(alone.probs([values]), likelihood(found.matrix, labels))
-        )
+    def relabel(stack: Stack, values: np.ndarray, labels: np.ndarray) -> np.ndarray:
+        return bayes(stack.probs([values]), likelihood(found.matrix, labels))
+
+    if found.mixture_weight > 0.5:
+        # Errors that depend on the input have taught the ridges, which learn again without them.
+        for name, ridge in own.ridges.items():
+            scores[name] = ridge.scores(partial(relabel, stacked(scores[name])))
     judged = LabelPosterior(
         np.empty((len(y), inputs.n_classes), np.float32),
         found.matrix,
@@ -104,6 +106,11 @@ def judge(
     for block in row_blocks(judged.posterior, 1024):
         labels = likelihood(found.matrix, inputs.annotations.given[block])
         judged.posterior[block] = bayes(judged.class_probs(block), labels)
+    # The scorers share some errors that depend on the input, and are then sure and wrong.
+    given, doubt = inputs.annotations.given, inputs.constants.shared_errors * found.mixture_weight
+    rows = np.flatnonzero(given != UNLABELLED)
+    judged.posterior[...] *= np.where(given == UNLABELLED, 1, 1 - doubt)[:, None].astype(np.float32)
+    judged.posterior[rows, given[rows]] += doubt
     _pool_copies(judged, inputs)
     return judged
 

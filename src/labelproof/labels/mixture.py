@@ -11,8 +11,11 @@ from labelproof.labels.posterior import bayes, joint_counts, likelihood
 from labelproof.labels.stacking import softmax
 
 
+EM_STEPS = 10
+
+
 def mixture_transition(
-    logits: np.ndarray, y: np.ndarray, flips: np.ndarray, steps: int
+    logits: np.ndarray, y: np.ndarray, flips: np.ndarray
 ) -> tuple[np.ndarray, float]:
     """The matrix that EM finds, and its probability against the matrix `flips`, by BIC."""
     n, n_classes = logits.shape
@@ -24,7 +27,7 @@ def mixture_transition(
     scatter = points.T.astype(np.float64) @ points
 
     def fit(classes: np.ndarray, transition: np.ndarray, free: bool) -> tuple[np.ndarray, float]:
-        for _ in range(steps):
+        for _ in range(EM_STEPS):
             sizes = classes.sum(axis=0, dtype=np.float64) + 1e-6
             means = classes.T @ points / sizes[:, None]
             within = (scatter - (means.T * sizes) @ means) / n

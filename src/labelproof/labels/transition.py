@@ -47,11 +47,11 @@ def estimate_transition(
     matrix, predictable = flip_rates(logits, y, None if groups is None else groups[rows], constants)
 
     weight = 1 / (1 + (constants.gaussian_columns / max(columns, 1)) ** 2)
-    if weight < 0.01 or not constants.mixture_steps:
+    if weight < 0.01:
         return Transition(matrix, predictable, agreement, 0.0)
     # Trees' scores bunch whatever the labels are.
     smooth = Stack(stack.weights * [name not in TREE_SCORERS for name in scores], stack.bias)
-    mixed, chance = mixture_transition(smooth.logits(members), y, matrix, constants.mixture_steps)
+    mixed, chance = mixture_transition(smooth.logits(members), y, matrix)
     excess = weight * chance * (mixed - matrix).clip(0) * (1 - identity) * predictable
     # Together, the two find no more wrong labels than there are that disagree with the scores.
     shares = np.bincount(logits.argmax(axis=1), minlength=n_classes) / len(y)

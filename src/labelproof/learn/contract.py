@@ -79,7 +79,14 @@ class TrainingSet:
         annotations = replace(
             Annotations.unchecked(self.y), answers=np.where(self.verified, self.y, -1)
         )
-        return Inputs(annotations, self.n_classes, self.x, self.layout.kind == "table", seed=seed)
+        return Inputs(
+            annotations,
+            self.n_classes,
+            self.x,
+            self.layout.kind == "table",
+            seed=seed,
+            thorough=True,
+        )
 
 
 @dataclass(frozen=True)

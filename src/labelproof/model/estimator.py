@@ -136,7 +136,8 @@ class RobustClassifier(ClassifierMixin, BaseEstimator):
         checks, layout, rows = RowChecks.of(data), self._encoder.layout, np.flatnonzero(~unused)
         x, hidden = self._encoder(data), unused | (np.arange(len(data)) >= n)
         parts = layout.kind == "table", checks.copy_of, checks.units, hidden, seed
-        inputs = Inputs(annotations, len(data.classes), x, *parts).without_confounders(data, layout)
+        inputs = Inputs(annotations, len(data.classes), x, *parts, thorough=self.estimator is None)
+        inputs = inputs.without_confounders(data, layout)
         if self.estimator is None:
             settings = Settings(
                 vmr=self.vmr,

@@ -97,7 +97,9 @@ def fit_model(
     x = encoder(rows) if clean is None else np.concatenate([encoder(rows), encoder(clean)])
     layout, schedule = encoder.layout, settings.schedule(checkpoints, shared)
     table = layout.kind == "table"
-    inputs = Inputs(annotations, len(data.classes), x, table, copy_of, groups, hidden, seed)
+    inputs = Inputs(
+        annotations, len(data.classes), x, table, copy_of, groups, hidden, seed, thorough=True
+    )
     inputs = inputs if settings.trust_labels else inputs.without_confounders(rows, layout)
     result = learn(inputs, layout, split.train, settings, schedule, weights)
     learned, predictor = result.learned, result.predictor
@@ -109,7 +111,8 @@ def fit_model(
 
     def predict(fold: int, training: np.ndarray, held: np.ndarray) -> np.ndarray:
         part = schedule.of_part(f"fold{fold}")
-        again = learn(inputs, layout, training, settings, part, weights, result.judged)
+        judged = result.judged if learned.trees else replace(result.judged, boosted=None)
+        again = learn(inputs, layout, training, settings, part, weights, judged)
         return again.predictor(x[held], settings.device).logits
 
     logits, novelties = np.empty((0, len(data.classes))), np.empty(0)

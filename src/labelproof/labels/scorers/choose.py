@@ -1,6 +1,6 @@
 """Out-of-fold scores from the scorers that are worth their time on this data."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -18,7 +18,8 @@ from labelproof.labels.scorers.trees import (
 from labelproof.labels.stacking import fit_stack
 
 TREE_SCORERS = "forest", "boosting"
-FEWEST_ROWS_TO_BOOST, FEW_CLASSES = 500, 10
+# Boosting grows a tree for each class in each round, so past a few the forest must lead as well.
+FEWEST_ROWS_TO_BOOST, FEW_CLASSES, CLEAR_LEAD = 500, 10, 0.01
 PILOT_CELLS = 40_000_000  # rows × columns × trees in a round
 
 
@@ -27,31 +28,31 @@ class OutOfFold:
     """Each scorer's values (n, K) by name, and the fitted scorers that are used again."""
 
     scores: dict[str, np.ndarray]
-    linear: Ridge | None = None
+    ridges: dict[str, Ridge] = field(default_factory=dict)
     boosted: Boosted | None = None
 
 
 def out_of_fold_scores(split: TrainingSplit, table: bool) -> OutOfFold:
     """`table` is false for embeddings and pixels, whose columns mean nothing one by one."""
-    constants, linear = split.constants, linear_ridge(split)
+    constants, ridges = split.constants, {"linear": linear_ridge(split)}
     few = len(split.labelled) <= constants.few_rows
     narrow = split.x.shape[1] <= constants.landmarks  # or the kernel sees less than the ridge
-    scores = {"linear": linear.scores()}
     boosting_will_do = table and split.n_classes <= FEW_CLASSES
     if narrow and (few or (not boosting_will_do and _kernel_adds(split))):
-        scores["kernel"] = kernel_ridge(split).scores()
+        ridges["kernel"] = kernel_ridge(split)
+    scores = {name: ridge.scores() for name, ridge in ridges.items()}
     if few and constants.neighbours:
         scores["neighbours"] = neighbour_votes(split)
     if not table or split.n_classes > constants.tree_classes:
-        return OutOfFold(scores, linear)
+        return OutOfFold(scores, ridges)
 
     trees_add = _can_boost(split) and _boosting_adds(split, scores)
     if few and constants.forest_trees and (narrow or trees_add):
         best = max(_agreement(one, split.y) for one in scores.values())
         scores["forest"] = forest_scores(split)
-        trees_add &= boosting_will_do or _agreement(scores["forest"], split.y) > best
+        trees_add &= boosting_will_do or _agreement(scores["forest"], split.y) > best + CLEAR_LEAD
     boosted = boost(split) if trees_add else None
-    return OutOfFold(scores | ({"boosting": boosted.scores} if boosted else {}), linear, boosted)
+    return OutOfFold(scores | ({"boosting": boosted.scores} if boosted else {}), ridges, boosted)
 
 
 def _can_boost(split: TrainingSplit) -> bool:

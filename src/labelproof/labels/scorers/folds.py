@@ -14,6 +14,7 @@ class TrainingSplit:
     """Vectors `x` (n, d) and the labels to learn from. Every row is scored, labelled or not.
 
     Copies and grouped rows share a number in `groups`, and never score each other.
+    `thorough` gives boosting the time that a model's own trees deserve.
     """
 
     x: np.ndarray
@@ -22,6 +23,7 @@ class TrainingSplit:
     groups: np.ndarray
     seed: int
     constants: Constants = CONSTANTS
+    thorough: bool = False
 
     @cached_property
     def labelled(self) -> np.ndarray:

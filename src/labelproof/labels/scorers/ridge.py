@@ -9,7 +9,7 @@ from scipy.linalg import cho_factor, cho_solve, solve_triangular
 from labelproof.labels.scorers.folds import TrainingSplit
 from labelproof.neighbors.search import squared_distances
 
-PENALTIES = np.logspace(2, -4, 7)  # as multiples of a column's mean sum of squares
+PENALTIES = np.logspace(1.5, -4, 12)  # as multiples of a column's mean sum of squares
 WIDEST = 1536  # wider vectors are projected at random, or a solve would take minutes
 MOST_CELLS = 25_000_000  # of the rows that a fit learns from
 MOST_KERNEL_ROWS, PILOT_ROWS = 20_000, 2_000

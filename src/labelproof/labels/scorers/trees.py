@@ -13,7 +13,8 @@ if TYPE_CHECKING:
     from lightgbm import Booster
 
 IN_BAG = 0.63
-MOST_ROUNDS, PILOT_ROUNDS, PATIENCE = 300, 15, 8
+# The most rounds and the learning rate: for a pilot, for scoring, and for a model's own trees.
+PILOT, QUICK, THOROUGH, PATIENCE = (10, 0.2), (80, 0.2), (300, 0.12), 8
 MOST_ROWS_BY_TREES, MOST_WATCHED_ROWS = 400_000, 20_000  # rows × trees in a round
 
 
@@ -49,10 +50,10 @@ class Boosted:
 
 
 def boost(split: TrainingSplit, weights: np.ndarray | None = None) -> Boosted:
-    count = 5 if min(len(split.labelled), _most_rows(split)) < 10_000 else 3
+    count = 5 if split.thorough and min(len(split.labelled), _most_rows(split)) < 10_000 else 3
     folds, members = split.folds(count), []
     scores = np.zeros((len(split.x), split.n_classes), np.float32)
-    boosters = _boosters(split, folds, MOST_ROUNDS, weights)
+    boosters = _boosters(split, folds, THOROUGH if split.thorough else QUICK, weights)
     for fold in track(range(count), "Boosting folds"):
         members.append(next(boosters))
         scores[folds == fold] = _logits(members[-1], split.x[folds == fold])
@@ -63,7 +64,7 @@ def boost_briefly(split: TrainingSplit) -> tuple[np.ndarray, np.ndarray]:
     """A third of the labelled rows, and their logits after a few rounds on the others."""
     folds = split.folds(3)
     rows = split.labelled[folds[split.labelled] == 0]
-    return rows, _logits(next(_boosters(split, folds, PILOT_ROUNDS)), split.x[rows])
+    return rows, _logits(next(_boosters(split, folds, PILOT)), split.x[rows])
 
 
 def trees_per_round(split: TrainingSplit) -> int:
@@ -75,21 +76,26 @@ def _most_rows(split: TrainingSplit) -> int:
 
 
 def _boosters(
-    split: TrainingSplit, folds: np.ndarray, rounds: int, weights: np.ndarray | None = None
+    split: TrainingSplit,
+    folds: np.ndarray,
+    pace: tuple[int, float],
+    weights: np.ndarray | None = None,
 ) -> Iterator["Booster"]:
     """For each fold in turn, the trees that trained on the others."""
     import lightgbm
 
     rows = np.sort(split.labelled[: _most_rows(split)])
+    (rounds, rate), by_tree = pace, float(np.clip(50 / split.x.shape[1], 0.5, 1))
     settings = {
         "objective": "binary" if split.n_classes == 2 else "multiclass",
         "num_class": trees_per_round(split),
-        "learning_rate": 0.12,
+        "learning_rate": rate,
         "num_leaves": int(np.clip(len(rows) // 200, 6, 31)),
-        "feature_fraction_bynode": 0.5,
+        "feature_fraction": by_tree,  # which saves time on a wide table, as the next does not
+        "feature_fraction_bynode": 0.5 / by_tree,
         "lambda_l2": 5.0,
         "max_delta_step": 2.0,
-        "max_bin": 127,
+        "max_bin": 127 if split.thorough else 63,
         "use_missing": False,
         "seed": split.seed % 2**31,
         "deterministic": True,
