@@ -231,13 +231,13 @@ def test_sets_that_do_not_belong_together_are_refused(arguments, message):
 def test_a_refusal_names_the_file_and_keeps_earlier_results(cli, files, tmp_path):
     out = tmp_path / "out"
     out.mkdir()
-    (out / "audit.json").write_text("earlier")
+    (out / "audit.json").write_text(earlier := '{"format": 1, "earlier": true}')
     np.savez(files("bad"), logits=changed(LOGITS, 0, np.nan))
     assert f"{files('bad')}: logits" in cli("audit", "--test", files("bad"), "--out", out).refusal
     assert "no file" in cli("audit", "--test", files("absent"), "--out", out).refusal
     (out / "model.json").touch()
     assert "holds a run" in cli("audit", "--test", files("test"), "--out", out).refusal
-    assert (out / "audit.json").read_text() == "earlier"
+    assert (out / "audit.json").read_text() == earlier
 
 
 @pytest.mark.parametrize(

@@ -41,7 +41,8 @@ def test_the_command_writes_its_files_and_loads_no_torch(tmp_path):
         text=True,
         check=True,
     )
-    assert "unmeasured" in done.stdout and done.stdout.endswith("False\n")
+    assert done.stdout.startswith("Next       Check 100 random rows")
+    assert "not measured" in done.stdout and done.stdout.endswith("False\n")
     labels = pd.read_csv(tmp_path / "run/labels.csv").sort_values("row", ignore_index=True)
     assert labels.columns[:11].tolist() == COLUMNS.split()
     assert labels.columns[-3:].tolist() == ["weight", "height", "data.given"]
@@ -49,7 +50,12 @@ def test_the_command_writes_its_files_and_loads_no_torch(tmp_path):
     assert sorted(labels["spot_check"]) == list(range(1, 301))
     assert f1_score(table["species"] != true, labels["suspect"]) > 0.95
     summary = json.loads((tmp_path / "run/run.json").read_bytes())["labels"]
-    assert (summary["spot_checks"], summary["noise_interval"]) == (0, None)
+    assert (summary["spot_checks"], summary["noise_rate"], summary["noise_interval"]) == (
+        0,
+        None,
+        None,
+    )
+    assert {one["noise_rate"] for one in summary["by_class"].values()} == {None}
 
 
 def test_the_seed_does_not_move_the_spot_checks():
@@ -65,7 +71,7 @@ def test_correcting_the_top_suspects_leaves_the_others_suspect():
     left = np.sum(in_order(after)["given"] != true)
     assert left == np.sum(table["species"] != true) - 20
     assert after.summary["labels"]["suspects"] == pytest.approx(left, abs=2)
-    assert after.summary["labels"]["noise_rate"] == pytest.approx(left / 300, abs=0.01)
+    assert after.summary["labels"]["visible_rate"] == pytest.approx(left / 300, abs=0.01)
     assert in_order(after)["original"].tolist() == table["species"].tolist()
 
 
@@ -91,7 +97,9 @@ def test_a_file_with_the_answers_in_it_gives_the_same_findings():
     top = check_pets().labels.head(30)
     first = check_pets(corrections=top.assign(corrected=true[top["row"]]))
     corrected = table.assign(species=in_order(first)["given"])
-    pd.testing.assert_frame_equal(check_pets(corrected, corrections=first.labels).labels, first.labels)
+    pd.testing.assert_frame_equal(
+        check_pets(corrected, corrections=first.labels).labels, first.labels
+    )
 
 
 def test_answers_reach_next():
@@ -109,7 +117,7 @@ def test_text_is_shown_and_stays_text(tmp_path):
     with pytest.warns(InputWarning, match="counts of its words"):
         result = labelproof.check(texts, y, out=tmp_path)
     assert f1_score(y != true, in_order(result)["suspect"]) > 0.9
-    assert pd.read_csv(tmp_path / "labels.csv").iloc[:, -1].str.startswith("'=<script>").all()
+    assert pd.read_csv(tmp_path / "labels.csv").iloc[:, -2].str.startswith("'=<script>").all()
     page = (tmp_path / "report.html").read_text(encoding="utf-8")
     assert "=&lt;script&gt;" in page and "<script>" not in page
 

@@ -18,7 +18,7 @@ def test_copied_rows_leave_the_noise_rate_as_it_was(times):
     copied = table.loc[table.index.repeat(np.random.default_rng(0).integers(*times, 400))]
     summary = labelproof.check(copied, label="species").summary
     wrong = np.mean(copied["species"] != true[copied.index])
-    assert summary["labels"]["noise_rate"] == pytest.approx(wrong, abs=0.02)
+    assert summary["labels"]["visible_rate"] == pytest.approx(wrong, abs=0.02)
     assert summary["row_checks"]["copies"] == pytest.approx(len(copied) - 400, rel=0.01)
 
 
@@ -28,7 +28,7 @@ def test_a_patients_visits_stay_together_with_no_group_named():
     visits = x[patients] + 0.05 * np.random.default_rng(0).normal(size=(800, 20))
     summary = labelproof.check(pd.DataFrame(visits), y[patients]).summary
     assert summary["row_checks"]["independent_units"] == 200
-    assert summary["labels"]["noise_rate"] == pytest.approx(np.mean(y != true), abs=0.03)
+    assert summary["labels"]["visible_rate"] == pytest.approx(np.mean(y != true), abs=0.03)
 
 
 def test_mislabelled_copies_in_an_image_folder(tmp_path):

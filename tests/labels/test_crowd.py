@@ -24,7 +24,7 @@ def test_the_consensus_beats_the_majority_and_features_add_to_it():
     assert accuracy(alone, true) > accuracy(alone, true, "given") + 0.05
     assert accuracy(with_features, true) > accuracy(alone, true) + 0.04
     wrong = 1 - accuracy(with_features, true, "given")
-    assert with_features.summary["labels"]["noise_rate"] == pytest.approx(wrong, abs=0.03)
+    assert with_features.summary["labels"]["visible_rate"] == pytest.approx(wrong, abs=0.03)
 
 
 def test_annotators_are_measured_and_their_habits_named():

@@ -1,11 +1,13 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from made_tables import blobs
-from sklearn.datasets import load_breast_cancer
-from sklearn.metrics import f1_score
+from sklearn.datasets import load_breast_cancer, load_digits
+from sklearn.metrics import f1_score, precision_score, recall_score
 
-from labelproof.labels import judge as judging
 from labelproof.labels.annotations import Annotations
+from labelproof.labels.constants import Constants
 from labelproof.labels.inputs import Inputs
 from labelproof.labels.issues import find_issues
 from labelproof.labels.judge import judge, judge_arrays
@@ -45,15 +47,47 @@ def test_a_class_that_the_inputs_do_not_predict_is_named_and_keeps_its_labels():
     assert (found.posterior.argmax(axis=1)[:15] == 2).all()
 
 
-def test_later_rounds_unlearn_errors_that_depend_on_the_input(monkeypatch):
+def test_self_training_unlearns_flips_between_pairs_of_digits():
+    x, true = load_digits(return_X_y=True)
+    y = np.where(np.random.default_rng(0).random(len(true)) < 0.4, (true + 1) % 10, true)
+    inputs = Inputs(Annotations.unchecked(y), 10, (x / 8 - 1).astype(np.float32))
+    without = replace(inputs, constants=Constants(self_training_rounds=0))
+    after, before = (
+        np.mean(judge(one).posterior.argmax(axis=1) != true) for one in (inputs, without)
+    )
+    assert after < 0.8 * before
+
+
+@pytest.mark.parametrize(("classes", "each"), [(10, 100), (65, 100), (300, 20)])
+def test_flips_are_found_among_many_classes(classes, each):
     random = np.random.default_rng(0)
-    true = random.integers(4, size=1200)
-    x = (np.eye(4, 40)[true] * 3.5 + random.normal(size=(1200, 40))).astype(np.float32)
-    # Each class has a region in which its rows are often taken for the next class.
-    y = np.where(random.random(1200) < 0.15 + 0.5 * (x[:, 10] > 0.5), (true + 1) % 4, true)
-    after = np.mean(diagnosed(x, y, table=False).suggested != true)
-    monkeypatch.setattr(judging, "ROUNDS", 0)
-    assert after < 0.8 * np.mean(diagnosed(x, y, table=False).suggested != true)
+    true = np.arange(classes * each) % classes
+    y = np.where(random.random(len(true)) < 0.1, random.integers(classes, size=len(true)), true)
+    x = 1.2 * random.normal(size=(classes, 20))[true] + random.normal(size=(len(true), 20))
+    suspect = diagnosed(x, y).suspect
+    assert min(precision_score(y != true, suspect), recall_score(y != true, suspect)) > 0.8
+
+
+@pytest.mark.parametrize("columns", [99, 100, 300])
+def test_more_columns_of_noise_do_not_make_clean_labels_suspect(columns):
+    x, y, _ = blobs(1500, classes=2, flipped=0, gap=1.4, width=columns)
+    assert diagnosed(x, y).suspect.mean() < 0.015
+
+
+def test_few_rows_of_many_hard_classes_are_not_called_surely_wrong():
+    random = np.random.default_rng(0)
+    y = np.arange(770) % 77
+    x = 0.2 * random.normal(size=(77, 200))[y] + random.normal(size=(770, 200))
+    assert np.sum(diagnosed(x, y, table=False).p_wrong > 0.99) < 8
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_classes_that_swap_40_percent_of_their_labels_both_keep_their_rows(seed):
+    x, _, true = blobs(1200, classes=5, flipped=0, gap=6, width=60, seed=seed)
+    swapped = np.random.default_rng(seed).random(1200) < 0.4
+    y = np.where(swapped, np.array([1, 0, 3, 3, 4])[true], true)
+    suggested = diagnosed(x, y, table=False).suggested
+    assert recall_score(true, suggested, average=None).min() > 0.6
 
 
 def test_hidden_labels_change_nothing_for_other_rows():
@@ -75,7 +109,6 @@ def test_copies_whose_labels_disagree_share_one_verdict():
     assert (found.suspect[:10] | found.suspect[400:]).all()
 
 
-@pytest.mark.parametrize("seed", [1, 7])  # on which the floors alone fall 2 points short
-def test_where_a_tables_classes_lie_apart_no_wrong_label_passes_for_overlap(seed):
-    x, y, true = blobs(300, flipped=0.17, gap=7, seed=seed)
-    assert diagnosed(x, y).noise_rate == pytest.approx(np.mean(y != true), abs=0.01)
+def test_where_a_small_tables_classes_lie_apart_the_suspects_are_the_wrong_labels():
+    tables = [blobs(300, flipped=0.17, gap=7, seed=seed) for seed in range(10)]
+    assert np.mean([f1_score(y != true, diagnosed(x, y).suspect) for x, y, true in tables]) > 0.97

@@ -11,9 +11,15 @@ from labelproof.labels.scorers.ridge import PENALTIES, kernel_ridge, linear_ridg
 from labelproof.labels.scorers.trees import boost, forest_scores
 from labelproof.nets.trees import Trees
 
+
+def relabelled(scores, y):
+    return softmax(3 * scores + 2 * np.eye(scores.shape[1])[y], axis=1).astype(np.float32)
+
+
 SCORERS = {
     "linear": lambda split: linear_ridge(split).scores(),
     "kernel": lambda split: kernel_ridge(split).scores(),
+    "self-trained": lambda split: linear_ridge(split).scores(relabelled),
     "neighbours": neighbour_votes,
     "forest": forest_scores,
     "boosting": lambda split: boost(split).scores,

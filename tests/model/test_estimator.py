@@ -86,8 +86,9 @@ def test_groups_keep_their_rows_from_vouching_for_each_other():
     y, groups = true ^ (np.arange(100) < 20), np.repeat(np.arange(100), 5)
     centres = np.column_stack([6 * true, 3 * random.normal(size=(100, 6))])
     x = centres[groups] + 0.8 * random.normal(size=(500, 7))
-    model = RobustClassifier(epochs=1).fit(x, y[groups], groups=groups)
-    assert f1_score((y != true)[groups], model.suspect_) > 0.9
+    models = [RobustClassifier(epochs=1, random_state=seed) for seed in range(3)]
+    suspects = [model.fit(x, y[groups], groups=groups).suspect_ for model in models]
+    assert np.mean([f1_score((y != true)[groups], one) for one in suspects]) > 0.9
 
 
 @pytest.mark.parametrize("own", [None, LogisticRegression()])

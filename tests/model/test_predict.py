@@ -68,9 +68,8 @@ def test_a_category_matches_in_another_case_and_a_new_one_is_named(trained):
 def test_each_row_that_is_not_accepted_has_a_reason(trained):
     table = pd.DataFrame({"weight": np.linspace(-200, 80, 800), "height": 0.5, "home": "farm"})
     model = trained[0].model
-    model = replace(
-        model, thresholds=replace(model.thresholds, novelty=20.0)
-    )  # so gaps are familiar
+    measured = replace(model.thresholds, novelty=20.0, doubt=-1.0, measured=True)
+    model = replace(model, thresholds=measured)  # and gaps are familiar
     predicted = model.predict(table, probabilities=True)
     assert set(predicted["decision"]) == {"accept", "review", "reject"}
     assert ((predicted["reason"] == "") == (predicted["decision"] == "accept")).all()

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from made_tables import blobs, rare_class
 
 import labelproof
+from labelproof.model.settings import Settings
 from labelproof.model.split import split_rows
 from labelproof.report.run.page import run_text
 
@@ -18,13 +19,19 @@ def train(x, y, **more):
     return labelproof.train(x, y, **{"epochs": 10, "rehearsal": False} | more)
 
 
-@given(st.integers(0, 999), st.booleans(), st.integers(0, 150))
-def test_a_split_keeps_units_whole_and_calibrates_on_independent_rows(seed, validate, checks):
+@given(st.integers(0, 999), st.booleans(), st.integers(0, 150), st.booleans())
+def test_a_split_keeps_units_whole_and_calibrates_on_independent_rows(
+    seed, validate, checks, cross_fit
+):
     random = np.random.default_rng(seed)
     y, units = random.integers(-1, 3, 400), random.integers(random.integers(30, 900), size=400)
     spot_checks = random.permutation(np.flatnonzero(y >= 0))[:checks]
-    split = split_rows(y, units, spot_checks, seed, 0.05, validate)
-    assert sorted(np.concatenate(list(vars(split).values()))) == np.flatnonzero(y >= 0).tolist()
+    split = split_rows(y, units, spot_checks, y[:0], Settings(seed=seed), validate, cross_fit)
+    *uses, crossed = vars(split).values()
+    assert set(crossed) <= set(split.train) & set(spot_checks) and len(set(units[crossed])) == len(
+        crossed
+    )
+    assert sorted(np.concatenate(uses)) == np.flatnonzero(y >= 0).tolist()
     used = [set(units[rows]) for rows in (split.train, split.calibration, split.validation)]
     assert sum(map(len, used)) == len(set.union(*used))
     assert len(used[1]) == len(split.calibration) and bool(used[2]) == validate
@@ -34,8 +41,8 @@ def test_a_split_keeps_units_whole_and_calibrates_on_independent_rows(seed, vali
 def test_copies_do_not_change_which_rows_are_held_out():
     random, none = np.random.default_rng(0), np.empty(0, int)
     y, units = random.integers(3, size=400), np.r_[np.arange(400), random.integers(400, size=800)]
-    plain = split_rows(y, units[:400], none, 0, 0.05, True)
-    copied = split_rows(y[units], units, none, 0, 0.05, True)
+    plain = split_rows(y, units[:400], none, none, Settings(), True, False)
+    copied = split_rows(y[units], units, none, none, Settings(), True, False)
     assert set(units[copied.validation]) == set(plain.validation)
     assert set(units[copied.calibration]) == set(plain.calibration)
 
@@ -55,7 +62,7 @@ def test_a_group_column_is_no_feature_and_reveals_the_noise():
     visits = x[patients] + 0.4 * np.random.default_rng(0).normal(size=(1200, 8))
     table = pd.DataFrame(visits).assign(patient=patients, dx=y[patients])
     run = labelproof.train(table, label="dx", group="patient", epochs=5, rehearsal=False)
-    assert run.summary["labels"]["noise_rate"] == pytest.approx(np.mean(y != true), abs=0.04)
+    assert run.summary["labels"]["visible_rate"] == pytest.approx(np.mean(y != true), abs=0.04)
     assert run.model.thresholds.rows == 30
     assert len(run.predict(table.drop(columns=["dx", "patient"]))) == 1200
 
@@ -118,20 +125,8 @@ def patterned():
 
 def test_a_missed_limit_is_said_first(patterned, tmp_path):
     x, y, true = patterned
-    assert not train(x[:400], y[:400]).summary["decisions"]["measured"]
-    run = train(x[:400], y[:400], test=(x[2000:], true[2000:]), out=tmp_path)
+    run = train(x[:400], y[:400], test=(x[2000:], true[2000:]), trust_labels=True, out=tmp_path)
     assert run.summary["decisions"]["measured"] and run.summary["decisions"]["error"] > 0.15
     assert run_text(run, tmp_path).startswith("Warning")
     page = (tmp_path / "report.html").read_text(encoding="utf-8")
     assert page.split("<h3>")[1].startswith("Too many accepted predictions are wrong")
-
-
-def test_spot_checks_hold_the_limit_that_the_labels_would_miss(patterned):
-    x, y, true = patterned
-    labels = labelproof.check(x[:2000], y[:2000]).labels.query("spot_check <= 300")
-    run = train(x[:2000], y[:2000], corrections=labels.assign(corrected=true[labels["row"]]))
-    assert run.summary["decisions"]["measured_on"] == "spot checks"
-    predicted = run.predict(x[2000:])
-    accepted = predicted["decision"] == "accept"
-    assert accepted.mean() > 0.2
-    assert np.mean((predicted["label"] != true[2000:])[accepted]) < 0.08

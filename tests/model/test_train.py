@@ -9,6 +9,7 @@ from sklearn.metrics import f1_score
 
 import labelproof
 from labelproof import InputError, InputWarning
+from labelproof.model.settings import Settings
 from labelproof.model.split import split_rows
 
 pytestmark = pytest.mark.filterwarnings("ignore::labelproof.InputWarning")
@@ -71,7 +72,7 @@ def test_test_rows_ood_rows_and_true_labels_never_reach_the_model(tmp_path):
 
 def test_held_out_rows_are_disjoint_and_spare_rare_classes():
     y = np.repeat([0, 1, 2, -1], [500, 400, 3, 20])
-    split = split_rows(y, np.arange(len(y)), y[:0], seed=0, reject_rate=0.05, validate=True)
+    split = split_rows(y, np.arange(len(y)), y[:0], y[:0], Settings(), True, False)
     assert sorted(np.concatenate(list(vars(split).values()))) == list(range(903))
     assert {900, 901, 902} <= set(split.train)
     assert len(split.calibration) == len(split.validation) == 90

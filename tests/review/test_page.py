@@ -81,7 +81,9 @@ def test_spot_checks_are_blind_and_then_each_key_gives_its_answer(pets, served, 
     assert row_of(page) == undone
     assert answers_in(pets.run) == annotations
     assert upcoming(opened(pets.run), kind="skipped") == [skipped]
-    errors = sum(label not in (None, pets.table["species"][row]) for row, label in annotations.items())
+    errors = sum(
+        label not in (None, pets.table["species"][row]) for row, label in annotations.items()
+    )
     expect(page.locator("#found b")).to_have_text(str(errors))
 
 
@@ -245,7 +247,7 @@ def test_text_stays_text_and_fits_a_phone_that_is_used_by_touch(tmp_path, served
     before = past_spot_checks(tmp_path, y)
     phone = {"viewport": {"width": 360, "height": 700}, "has_touch": True, "color_scheme": "dark"}
     page = visit(served(tmp_path), **phone)
-    page.select_option("#kind", "all")
+    page.get_by_role("button", name="Go on anyway").tap()
     expect(page.locator(".card")).to_contain_text(markup)
     for step, then in (
         ("#keep", "#undo:enabled"),

@@ -1,5 +1,6 @@
 """`labelproof train`: a model, the labels to check, and what the model can be trusted with."""
 
+import os
 import shutil
 from collections.abc import Sequence
 from dataclasses import replace
@@ -184,7 +185,10 @@ def _read_like(training: Dataset, source: Source, labels: Labels, dialect: Diale
 def _read_clean(training: Dataset, source: Source, dialect: Dialect) -> tuple[Dataset, Dataset]:
     """The training data, with any class that only the checked rows have, and those rows."""
     like = Schema.of(training)
-    data = read_dataset(source, training.columns, labels="required", like=like, dialect=dialect)
+    name = None if isinstance(source, str | os.PathLike) else "The checked data"
+    data = read_dataset(
+        source, training.columns, labels="required", like=like, dialect=dialect, name=name
+    )
     with muted_notes():
         known = with_classes(data, training.classes).y != UNLABELLED
     if not known.any():
@@ -194,7 +198,7 @@ def _read_clean(training: Dataset, source: Source, dialect: Dialect) -> tuple[Da
         )
     new = [data.classes[k] for k in np.unique(data.y[~known & (data.y != UNLABELLED)])]
     if new:
-        warn(f"Only {data.name} has {quoted(new)}. The model learns them as classes of their own.")
+        warn(f"{data.name} adds {quoted(new)} to the classes of the training data.")
     classes = (*training.classes, *new)
     data = replace(with_classes(data, classes), y_true=None)
     return replace(training, classes=classes), data.take(np.flatnonzero(data.y != UNLABELLED))

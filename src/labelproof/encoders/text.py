@@ -10,6 +10,7 @@ import pandas as pd
 from labelproof.core.state import State
 from labelproof.encoders.scaling import VectorEncoder, spread_rows
 
+_SCALED_ROWS = 500  # all dimensions share one unit, so few rows fix it
 _COLUMNS_WORTH = 16
 """Beside other columns, a text varies as much as this many numbers, or it would drown them."""
 
@@ -39,7 +40,7 @@ class Text:
             from labelproof.encoders.sentences import SentenceModel
 
             model = SentenceModel.find(str(name), size, device)
-        sample = model.embed([texts[row] for row in spread_rows(len(texts))])
+        sample = model.embed([texts[row] for row in spread_rows(len(texts), _SCALED_ROWS)])
         scaler = VectorEncoder.fit(sample, embeddings=True)
         shrink = 1 if alone else max(1, np.sqrt(sample.shape[1] / _COLUMNS_WORTH))
         return cls(model, replace(scaler, unit=scaler.unit * shrink))

@@ -48,12 +48,15 @@ def find_confounders(data: Dataset, split: TrainingSplit, source: np.ndarray) ->
     table, pilot = data.x.take(split.labelled[:MOST_ROWS]), split.sample(MOST_ROWS)
     if len(table) < FEWEST_ROWS or table.shape[1] < 2 or len(np.unique(pilot.y)) < 2:
         return []
-    levels = {name: _levels(table[name]) for name in table if name not in data.columns.text}
+    columns = [name for name in table if name not in data.columns.text]
+    discrete = [name for name in columns if name in data.dates or _is_discrete(table[name])]
+    levels = {name: _levels(table[name]) for name in discrete}
     guesses = {name: _commonest(codes, pilot.y) for name, codes in levels.items()}
-    errors = pd.Series({name: np.mean(one != pilot.y) for name, one in guesses.items()})
+    errors = pd.Series(
+        {name: np.mean(one != pilot.y) for name, one in guesses.items()}, dtype=float
+    )
     chance = 1 - np.bincount(pilot.y).max() / len(table)
     followers = list(errors[errors < chance / 2].sort_values().index[:MOST_TRIED])
-    discrete = [name for name in levels if name in data.dates or _is_discrete(table[name])]
 
     # A linear model learns the errors from a column that follows the label, but from no other.
     found = {}
@@ -82,7 +85,7 @@ def regrouped(groups: np.ndarray, column: pd.Series) -> np.ndarray:
 
 
 def _names_groups(column: pd.Series, data: Dataset) -> bool:
-    return _is_discrete(column) and column.name not in data.dates and column.nunique() >= GROUPS
+    return column.name not in data.dates and column.nunique() >= GROUPS
 
 
 def _is_discrete(column: pd.Series) -> bool:
@@ -112,8 +115,12 @@ def _surer_half(scores: np.ndarray) -> np.ndarray:
 
 
 def _explains(expected: np.ndarray, wrong: np.ndarray, y: np.ndarray) -> bool:
-    """Whether `expected` halves the surprises, and finds errors toward two classes or more."""
-    classes = np.sum(np.bincount(y[expected & wrong]) >= FEWEST_ERRORS)
+    """Whether `expected` halves the surprises, and finds errors toward two classes or more.
+
+    A class that the other columns mostly miss does not count: the column may be what tells it.
+    """
+    found, missed, sizes = (np.bincount(y, one) for one in (expected & wrong, wrong, None))
+    classes = np.sum((found >= FEWEST_ERRORS) & (missed < sizes / 3))
     return bool(classes > 1 and np.sum(expected != wrong) < wrong.sum() / 2)
 
 

@@ -21,11 +21,11 @@ class Constants:
     overlap_heights: tuple[float, ...] = (0.01, 0.03, 0.1, 0.2, 0.35, 0.6, 1)
     overlapping_classes: float = 9  # how many others a class may overlap
     odd_pairs: float = 0.3  # how many pairs flip more often than all the others
+    uneven_prior: float = 0.1  # that half of the pairs do
     clean_prior: float = 1 / 3
     predictable_z: float = 2.5  # standard errors by which the scores must find a class
-    least_noise: float = 1e-4  # no label is beyond doubt
 
-    # The Gaussian mixture counts half at this many columns, since sums of many terms are Gaussian.
+    # Sums of many terms are Gaussian, so on a table the mixture counts half at this many columns.
     gaussian_columns: float = 100
     shared_errors: float = 0.03  # how often sure scores are wrong, where the mixture counts
 

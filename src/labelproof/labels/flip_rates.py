@@ -13,6 +13,7 @@ from scipy.special import expit, logsumexp, ndtri
 from labelproof.labels.constants import Constants
 
 _GRID, _PAIRS_AT_ONCE = 30, 4096
+_LEAST_NOISE = 1e-4  # keeps every likelihood positive
 
 
 class FlipRates(NamedTuple):
@@ -39,7 +40,7 @@ def flip_rates(
     own, shared = _posterior_odds(wrong, right, trust, n_classes, constants)
     shared *= np.sort(predictable)[-2]
     odds = np.eye(n_classes)
-    odds[pairs] = shared + trust * (own - shared) + constants.least_noise / n_classes
+    odds[pairs] = shared + trust * (own - shared) + _LEAST_NOISE / n_classes
     return FlipRates(odds / odds.sum(axis=1, keepdims=True), predictable)
 
 
@@ -86,26 +87,33 @@ def _posterior_odds(
 
     prior = np.sqrt(grid) / np.sqrt(grid).sum()
     higher = np.triu(np.tile(prior, (len(grid), 1)))
-    odd = min(constants.odd_pairs / len(wrong), 0.5)
+    # A pair has the shared odds or higher ones. Such odd pairs are rare, or else common.
+    odd = np.array([min(constants.odd_pairs / len(wrong), 0.5), 0.5])[:, None, None, None]
     own_given_shared = (1 - odd) * np.eye(len(grid)) + odd * higher / higher.sum(1, keepdims=True)
-    mixed, moments = evidence @ own_given_shared.T, (evidence * grid) @ own_given_shared.T
+    mixed, moments = evidence @ own_given_shared.mT, (evidence * grid) @ own_given_shared.mT
     prior[0] = constants.clean_prior / (1 - constants.clean_prior)
+    prior = np.outer([1 - constants.uneven_prior, constants.uneven_prior], prior)[:, None]
     belief = np.bincount(case_of, trust) @ np.log(mixed) + np.log(prior)
     belief = np.exp(belief - logsumexp(belief))
-    return ((moments / mixed) @ belief)[case_of], float(belief @ grid)
+    own = np.einsum("abs,abps->p", belief, moments / mixed)
+    return own[case_of], float(belief.sum(axis=(0, 1)) @ grid)
 
 
 def _marginal_likelihood(
     cases: np.ndarray, grid: np.ndarray, n_classes: int, constants: Constants
 ) -> np.ndarray:
-    """Of each pair's counts at each flip odds, over the shapes of overlap and up to a factor."""
+    """Of each pair's counts at each flip odds, over the shapes of overlap and up to a factor.
+
+    Shape (2, pairs, odds): if a class overlaps only a few others, and if it may overlap them all.
+    """
     bins = np.array(constants.bins)
     depth = ndtri(1 - (bins[1:] + bins[:-1]) / 4)
     # Overlap gives odds of c·exp(−a·depth), as it does exactly where the scores are Gaussian.
     slopes, heights = constants.overlap_slopes, constants.overlap_heights
     shapes = np.array([0 * depth] + [c * np.exp(-a * depth) for a in slopes for c in heights])
-    prior = np.full(len(shapes), min(1, constants.overlapping_classes / (n_classes - 1)))
-    prior[0] += len(shapes) - prior.sum()
+    priors = np.ones((len(shapes), 2))
+    priors[:, 0] = min(0.5, constants.overlapping_classes / (n_classes - 1))
+    priors[0] += len(shapes) - priors.sum(axis=0)
     flips = grid[:, None, None]
     odds = (flips + (1 - flips) * shapes + 1e-5 / (n_classes - 1)).reshape(-1, len(depth))
     logs = np.hstack([np.log(odds), -np.log1p(odds)]).T.astype(np.float32)
@@ -113,10 +121,10 @@ def _marginal_likelihood(
     def marginal(block: np.ndarray) -> np.ndarray:
         relative = block @ logs
         relative -= relative.max(axis=1, keepdims=True)
-        return np.exp(relative.clip(-300), dtype=float).reshape(len(block), len(grid), -1) @ prior
+        return np.exp(relative.clip(-300), dtype=float).reshape(len(block), len(grid), -1) @ priors
 
     blocks = np.split(cases, range(_PAIRS_AT_ONCE, len(cases), _PAIRS_AT_ONCE))
-    return np.concatenate([marginal(block) for block in blocks])
+    return np.moveaxis(np.concatenate([marginal(block) for block in blocks]), 2, 0)
 
 
 def _distinct_rows(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -124,8 +124,8 @@ def judge_arrays(
 
 
 def _columns(inputs: Inputs) -> float:
-    """How many features take more than two values. Unknown features are taken to be many."""
-    if inputs.x is None or inputs.x.ndim > 2:
+    """How many of a table's features take more than two values. Other inputs count as many."""
+    if inputs.x is None or not inputs.table:
         return np.inf
     sample = np.sort(inputs.x[:: 1 + len(inputs.x) // 1000], axis=0)
     return float(np.sum(np.count_nonzero(np.diff(sample, axis=0), axis=0) > 1))

@@ -10,7 +10,6 @@ from scipy.special import expit, logsumexp
 from labelproof.labels.posterior import bayes, joint_counts, likelihood
 from labelproof.labels.stacking import softmax
 
-
 EM_STEPS = 10
 
 
@@ -19,8 +18,8 @@ def mixture_transition(
 ) -> tuple[np.ndarray, float]:
     """The matrix that EM finds, and its probability against the matrix `flips`, by BIC."""
     n, n_classes = logits.shape
-    penalty = n_classes * (n_classes - 1) / 2 * np.log(max(n / n_classes, 2))
-    if penalty > n * np.log(n_classes):  # which is all that the labels could add
+    pairs, price = n_classes * (n_classes - 1), np.log(max(n / n_classes, 2)) / 2
+    if pairs * price > n * np.log(n_classes):  # which is all that the labels could add
         return flips, 0.0
     points = logits - logits.mean(axis=1, keepdims=True)
     points -= points.mean(axis=0)
@@ -47,4 +46,7 @@ def mixture_transition(
     # EM cannot move a rate away from 0, so it starts off the given matrix.
     transition, fitted = fit(probs, 0.9 * flips + 0.1 / n_classes, free=True)
     fixed = fit(bayes(probs, likelihood(flips, y)), flips, free=False)[1]
+    # Where few rates rise by a row or more, naming those costs less than stating them all.
+    raised = np.sum((transition - flips) * probs.sum(axis=0)[:, None] >= 1)
+    penalty = min(pairs * price, max(1, raised) * (price + np.log(pairs)))
     return transition, float(expit(fitted - fixed - penalty))

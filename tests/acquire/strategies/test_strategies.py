@@ -137,7 +137,7 @@ def judged_as(monkeypatch, trust):
     """Replace the judge with one that gives each of three classes' labels this much trust."""
 
     def judge(case, scores):
-        given = np.eye(3)[case.said.given]
+        given = np.eye(3)[case.annotations.given]
         return SimpleNamespace(posterior=np.where(given, trust[:, None], (1 - trust[:, None]) / 2))
 
     monkeypatch.setattr("labelproof.acquire.strategies.steady.judge", judge)

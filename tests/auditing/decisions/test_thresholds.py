@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from scipy import stats
+from scipy.special import expit, logit
 
 from labelproof.auditing.decisions.thresholds import (
     Calibration,
@@ -43,14 +44,14 @@ def test_error_bound_agrees_with_scipy():
     assert exact == pytest.approx(0.049607, abs=1e-6)
 
 
-def calibrated_rows(random, n, flipped=0.0):
+def calibrated_rows(random, n, flipped=0.0, checked=True):
     p_error = random.uniform(0, 0.45, n) ** 2
-    disagrees = (random.random(n) < p_error) | (random.random(n) < flipped)
-    return Calibration(random.normal(size=n), np.log(p_error / (1 - p_error)), disagrees, p_error)
+    wrong = (random.random(n) < p_error) | (random.random(n) < flipped)
+    return Calibration(random.normal(size=n), logit(p_error), wrong, np.full(n, checked))
 
 
 def true_error(rule, rows):
-    return rows.p_error[rule.decide(rows.novelty, rows.doubt) == "accept"].mean()
+    return expit(rows.doubt)[rule.decide(rows.novelty, rows.doubt) == "accept"].mean()
 
 
 def test_the_certified_error_holds():
@@ -61,17 +62,28 @@ def test_the_certified_error_holds():
     assert np.mean([true_error(rule, future) > 0.05 for rule in rules]) <= 0.05
 
 
-def test_noisy_labels_cannot_certify_but_the_estimate_still_works():
+def test_the_estimate_meets_the_limit():
     random = np.random.default_rng(0)
-    rows = calibrated_rows(random, 3000, flipped=0.3)
-    refused = certified_thresholds(rows, 0.05, 0.05)
-    assert refused.doubt is None and refused.error > 0.3
-    assert "accept" not in refused.decide(rows.novelty, rows.doubt)
-    estimated = estimated_thresholds(rows, 0.05, 0.05)
+    estimated = estimated_thresholds(calibrated_rows(random, 30_000), 0.05, 0.05)
     assert true_error(estimated, calibrated_rows(random, 20_000)) == pytest.approx(0.05, abs=0.005)
 
 
+def test_too_many_errors_certify_nothing():
+    rows = calibrated_rows(np.random.default_rng(0), 3000, flipped=0.3)
+    refused = certified_thresholds(rows, 0.05, 0.05)
+    assert refused.doubt is None and refused.error > 0.3
+    assert "accept" not in refused.decide(rows.novelty, rows.doubt)
+
+
+@pytest.mark.parametrize("rule", [estimated_thresholds, certified_thresholds])
+def test_unchecked_rows_set_only_the_reject_threshold(rule):
+    rows = calibrated_rows(np.random.default_rng(0), 3000, checked=False)
+    found = rule(rows, 0.05, 0.05)
+    assert not found.measured and found.novelty == pytest.approx(1.645, abs=0.1)
+    assert set(found.decide(rows.novelty, np.full(3000, -np.inf))) == {"review", "reject"}
+
+
 def test_a_toss_up_is_reviewed_however_rare_errors_are():
-    rows = Calibration(np.zeros(50), np.full(50, -9.0), np.zeros(50, bool), np.zeros(50))
+    rows = Calibration(np.zeros(50), np.full(50, -9.0), np.zeros(50, bool), np.ones(50, bool))
     rule = estimated_thresholds(rows, 0.05, 0.05)
     assert rule.decide(np.zeros(2), np.array([-2.0, -0.1])).tolist() == ["accept", "review"]

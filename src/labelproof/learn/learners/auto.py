@@ -91,6 +91,20 @@ def _targets(data: TrainingSet, found: Judged) -> np.ndarray:
     return keep_labels(targets, data.y, data.verified | (unpredictable & ~unpredictable.all()))
 
 
+def _evidence(data: TrainingSet, found: Judged, rows: np.ndarray, seed: int) -> np.ndarray:
+    """The likelihood of each true class, by what the label or the votes add to the input.
+
+    Answers may have shown that they add nothing. Classes are then drawn from the posterior.
+    """
+    if data.verified.any():
+        noise = np.random.default_rng(seed).gumbel(size=(len(rows), data.n_classes))
+        return np.eye(data.n_classes)[
+            (np.log(found.posterior[rows] + 1e-30) + noise).argmax(axis=1)
+        ]
+    ratios = found.posterior[rows] / found.probs[rows]
+    return ratios / ratios.max(axis=1, keepdims=True)
+
+
 def _net_with_trees(
     data: TrainingSet, found: Judged, targets: np.ndarray, boosted: Boosted, schedule: Schedule
 ) -> Learned | None:
@@ -105,8 +119,7 @@ def _net_with_trees(
         return None
     targets, sure = targets.copy(), found.posterior.max(axis=1) > SURE
     targets[held], sure[held] = 0, False
-    evidence = found.posterior[held] / found.probs[held]  # what the label, votes or answer add
-    evidence /= evidence.max(axis=1, keepdims=True)
+    evidence = _evidence(data, found, held, schedule.seed)
     weights = None if data.weights is None else data.weights[held]
 
     # The judge saw far more rows than these, so less is asked of trees that it relied on.

@@ -5,17 +5,25 @@ from hypothesis import strategies as st
 from scipy.special import softmax
 from sklearn.linear_model import LogisticRegression
 
+from labelproof.labels.annotations import Annotations
+from labelproof.labels.inputs import Inputs
+from labelproof.labels.judge import judge
+from labelproof.labels.posterior import bayes, joint_counts, likelihood
 from labelproof.labels.stacking import fit_stack
-from labelproof.labels.noise_model import fit_noise_model
-from labelproof.labels.posterior import bayes, likelihood, joint_counts
 
 PAIR = 0.7 * np.eye(4) + 0.3 * np.roll(np.eye(4), 1, axis=1)
 UNIFORM = 0.6 * np.eye(4) + 0.1
 
 
-def label_posterior(probs, y, distinct=False):
-    scores = [np.log(probs + 1e-4), probs]
-    return fit_noise_model(scores, y, distinct).posterior(scores, y)
+def judged(scores, y, columns=0):
+    """`columns` is 0 for a narrow table, and infinite for a text or an image."""
+    x = None if columns else np.zeros((len(y), 1), np.float32)
+    inputs = Inputs(Annotations.unchecked(y), scores[0].shape[1], x, table=True)
+    return judge(inputs, dict(zip("ab", scores, strict=False)), own_scorers=False)
+
+
+def label_posterior(probs, y, columns=0):
+    return judged([np.log(probs + 1e-4), probs], y, columns).posterior
 
 
 def simulate(matrix, gap, n=6000):
@@ -28,13 +36,13 @@ def simulate(matrix, gap, n=6000):
     return blurred, y, true
 
 
-@pytest.mark.parametrize("distinct", [False, True])
+@pytest.mark.parametrize("columns", [0, np.inf])
 @pytest.mark.parametrize("matrix", [PAIR, UNIFORM], ids=["pair", "uniform"])
-def test_the_noise_matrix_is_recovered(matrix, distinct):
+def test_the_noise_matrix_is_recovered(matrix, columns):
     probs, y, true = simulate(matrix, gap=4)
-    model = fit_noise_model([probs], y, distinct)
-    assert np.abs(model.matrix - matrix).max() < 0.04
-    assert np.mean(model.posterior([probs], y).argmax(axis=1) == true) > 0.98
+    found = judged([probs], y, columns)
+    assert np.abs(found.transition - matrix).max() < 0.04
+    assert np.mean(found.posterior.argmax(axis=1) == true) > 0.98
 
 
 def test_p_wrong_is_a_probability():
@@ -59,7 +67,7 @@ def test_bayes_rule_by_hand():
     assert joint_counts(posterior, y) == pytest.approx(np.outer(posterior[0], [1, 0]))
 
 
-def test_a_blend_of_two_classes_is_a_weighted_logistic_regression():
+def test_a_stack_of_two_classes_is_a_weighted_logistic_regression():
     random = np.random.default_rng(0)
     x, weights = random.normal(size=(3000, 2)), random.uniform(0, 2, 3000)
     y = (x @ [1.0, 0.5] + 0.4 + random.logistic(size=3000) > 0).astype(int)
@@ -70,8 +78,8 @@ def test_a_blend_of_two_classes_is_a_weighted_logistic_regression():
 
 
 @given(st.integers(2, 30), st.integers(2, 5), st.integers(0, 99), st.booleans())
-def test_any_posterior_is_a_distribution(n, classes, seed, distinct):
+def test_any_posterior_is_a_distribution(n, classes, seed, columns):
     random = np.random.default_rng(seed)
     probs, y = random.dirichlet(np.full(classes, 0.1), n), random.integers(classes, size=n)
-    posterior = label_posterior(probs, y, distinct)
+    posterior = label_posterior(probs, y, columns)
     assert (posterior >= 0).all() and posterior.sum(axis=1) == pytest.approx(1)
