@@ -46,7 +46,9 @@ def made_probabilities(random, classes=100):
 
 def made_table(random, kind, columns, classes):
     if kind == "clusters":
-        return make_classification(ROWS, columns, n_informative=10, n_classes=classes, random_state=0)
+        return make_classification(
+            ROWS, columns, n_informative=10, n_classes=classes, random_state=0
+        )
     true, centres = random.integers(classes, size=ROWS), random.normal(size=(classes, columns))
     return 2 / np.sqrt(columns) * centres[true] + random.normal(size=(ROWS, columns)), true
 
@@ -96,6 +98,8 @@ if __name__ == "__main__":
     args = parser.parse_args()
     with ProcessPoolExecutor(1, get_context("spawn"), max_tasks_per_child=1) as pool:
         for name in args.sets:
-            ours, theirs = (pool.submit(timed, args.data, name, s).result() for s in ("ours", "peer"))
+            ours, theirs = (
+                pool.submit(timed, args.data, name, s).result() for s in ("ours", "peer")
+            )
             both = "{:.1f} s, {:.2f} GB; cleanlab {:.1f} s, {:.2f} GB".format(*ours, *theirs)
             print(f"{name}: {both}; ratio {ours[0] / theirs[0]:.2f}", flush=True)

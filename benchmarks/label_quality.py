@@ -17,8 +17,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import peer_cleanlab as peer
-from sklearn.metrics import average_precision_score, f1_score
-from tasks import NOISE, REAL, TABLES, UNSEEN, load_task
+from sklearn.metrics import average_precision_score, f1_score, precision_score
+from tasks import MANY, NOISE, REAL, TABLES, UNSEEN, load_task
 
 import labelproof
 
@@ -38,6 +38,7 @@ def detection(wrong, doubt, suspect):
     found = {"flagged": suspect.mean()}
     if wrong.any():
         found |= {"ap": average_precision_score(wrong, doubt), "f1": f1_score(wrong, suspect)}
+        found |= {"recall": suspect[wrong].mean(), "precision": precision_score(wrong, suspect)}
     return found
 
 
@@ -52,6 +53,7 @@ def check(task, checks, seed):
         "seconds": seconds,
         "said": p_wrong.mean(),
         "true": wrong.mean(),
+        "suggests_given": (rest["suggested"] == rest["given"])[rest["suspect"]].mean(),
         "sure": np.sum(p_wrong > SURE),
         "sure_wrong": np.sum(wrong[p_wrong > SURE]),
     }
@@ -98,6 +100,7 @@ def trusted(task, checks, seed):
 SUITES = {
     "check-tables": (check, peer_check, TABLES, NOISE, [0]),
     "check-real": (check, peer_check, REAL, ["own"], [0, 200]),
+    "check-many": (check, peer_check, MANY, ["own"], [0]),
     "train-tables": (train, peer_train, TABLES, NOISE, [0]),
     "train-real": (train, peer_train, REAL, ["own"], [0, 200, 300]),
     "train-trusted": (trusted, None, TABLES, ["clean"], [0]),

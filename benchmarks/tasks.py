@@ -41,6 +41,8 @@ MACHINES = {
     "llmbar_llm": ("pairs_llmbar.jsonl", "label", ["prompt", "response_1", "response_2"]),
 }
 REAL = [*EARLIER, *MACHINES]
+# Made-up classes that lie apart, with 10% wrong labels. And ten rows of each intent, with none added.
+MANY = [*(f"{count}_classes" for count in (10, 65, 300, 1000)), "banking77_few"]
 CIFAR_ROWS, CIFAR_TEST_ROWS = 10_000, 2_000
 # These took no part in the design of the judge.
 UNSEEN = {"car", "churn", "krkopt", "wine_quality_white", "banknote"}
@@ -72,6 +74,8 @@ def load_task(folder, name, noise="own", seed=0):
             *(train[key][:CIFAR_ROWS] for key in ("x", "y", "y_true")),
             *(test[key][:CIFAR_TEST_ROWS] for key in ("x", "y")),
         )
+    if name in MANY:
+        return _many_classes(folder, name, np.random.default_rng([seed, 7]))
     if name in MACHINES:
         return _machine_labelled(folder, *MACHINES[name], seed)
     if name in PEOPLE:
@@ -107,6 +111,18 @@ def _machine_labelled(folder, file, label, texts, seed):
     x, train = table[texts].agg(" ".join, axis=1).to_frame("text"), train & (y >= 0)
     x_train, x_test = (x[rows].reset_index(drop=True) for rows in (train, test))
     return Task(x_train, y[train], true[train], x_test, true[test], {"text": "text"})
+
+
+def _many_classes(folder, name, random):
+    if name == "banking77_few":
+        table = read_set(folder, "banking77").sample(frac=1, random_state=random)
+        table = table.groupby(label := table.columns[-1]).head(10).reset_index(drop=True)
+        y = np.unique(table[label], return_inverse=True)[1]
+        return Task(table[["text"]], y, y, None, None, {"text": "text"})
+    classes = int(name.partition("_")[0])
+    true = np.arange(min(100 * classes, max(6500, 20 * classes))) % classes
+    x = 1.2 * random.normal(size=(classes, 20))[true] + random.normal(size=(len(true), 20))
+    return Task(pd.DataFrame(x).add_prefix("f"), _noisy(true, "10%", random), true, None, None)
 
 
 def _span(text, *entities):

@@ -46,7 +46,7 @@ def estimate_transition(
     agreement = float(np.mean(logits.argmax(axis=1) == y))
     matrix, predictable = flip_rates(logits, y, None if groups is None else groups[rows], constants)
 
-    weight = 1 / (1 + (constants.gaussian_columns / max(columns, 1)) ** 2)
+    weight = 1 / (1 + (constants.gaussian_columns / np.clip(columns, 1, 1e6)) ** 2)
     if weight < 0.01:
         return Transition(matrix, predictable, agreement, 0.0)
     # Trees' scores bunch whatever the labels are.

@@ -20,6 +20,7 @@ from labelproof.labels.stacking import fit_stack
 TREE_SCORERS = "forest", "boosting"
 # Boosting grows a tree for each class in each round, so past a few the forest must lead as well.
 FEWEST_ROWS_TO_BOOST, FEW_CLASSES, CLEAR_LEAD = 500, 10, 0.01
+NARROW = 600  # on more columns, a kernel of a few landmarks sees less than the linear ridge does
 PILOT_CELLS = 40_000_000  # rows × columns × trees in a round
 
 
@@ -36,9 +37,9 @@ def out_of_fold_scores(split: TrainingSplit, table: bool) -> OutOfFold:
     """`table` is false for embeddings and pixels, whose columns mean nothing one by one."""
     constants, ridges = split.constants, {"linear": linear_ridge(split)}
     few = len(split.labelled) <= constants.few_rows
-    narrow = split.x.shape[1] <= constants.landmarks  # or the kernel sees less than the ridge
+    narrow = split.x.shape[1] <= NARROW
     boosting_will_do = table and split.n_classes <= FEW_CLASSES
-    if narrow and (few or (not boosting_will_do and _kernel_adds(split))):
+    if narrow and constants.landmarks and (few or (not boosting_will_do and _kernel_adds(split))):
         ridges["kernel"] = kernel_ridge(split)
     scores = {name: ridge.scores() for name, ridge in ridges.items()}
     if few and constants.neighbours:
