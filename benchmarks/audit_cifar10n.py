@@ -41,7 +41,7 @@ def print_table(header: list[str], rows: dict[str, list[str]]) -> None:
 
 
 def figures(audit: Audit) -> dict[str, str]:
-    summary, issues = audit.summary, audit.summary["collapse"]["far"]
+    summary, diagnosis = audit.summary, audit.summary["collapse"]["far"]
     cells = {name: f"{summary[name]:.3f}" for name in ("accuracy", "ece")}
     for score in SHOWN_SCORES:
         areas = audit.scores.loc[score, ["near_auroc", "far_auroc", "wrong_vs_far_auroc"]]

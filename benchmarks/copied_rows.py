@@ -25,7 +25,7 @@ def measure(rows: Dataset, test: Dataset, seed: int) -> dict[str, float]:
     checked = labelproof.check(rows.x, rows.y, **options)
     run = labelproof.train(rows.x, rows.y, rehearsal=False, **options)
     return {
-        "noise": checked.summary["labels"]["noise_rate"],
+        "noise": checked.summary["labels"]["visible_rate"],
         "held out": run.audit.summary["accuracy"],
         "test": np.mean(run.predict(test.x).label == test.y),
     }

@@ -24,6 +24,7 @@ from scipy.special import softmax
 from labelproof.data.dataset import Columns, Dataset
 from labelproof.data.tables.dialect import GUESSED
 from labelproof.labels.annotations import Annotations
+from labelproof.labels.sketch import sketch
 from labelproof.review.desk.queue import View
 from labelproof.review.desk.session import Answer, Session
 from labelproof.review.reading import Reading
@@ -59,7 +60,7 @@ def made_run(folder, kind, n):
     data = Dataset(kind, x, y, classes, np.arange(n), columns=columns)
     posterior = softmax(2 * vectors[:, :k] + 3 * np.eye(k, dtype="f")[y], axis=1)
     folder.mkdir()
-    place, found = Place.of_run(folder), {"posterior": posterior, "vectors": vectors}
+    place, found = Place.of_run(folder), {"posterior": posterior, "vectors": sketch(vectors)}
     snapshot = Reading(None, data, GUESSED).snapshot(place, data, Annotations.of(data), "", **found)
     snapshot.write(place.snapshot, folder)
     session = Session(place, background=False)

@@ -18,6 +18,7 @@ from labelproof.data.dataset import Dataset
 from labelproof.data.tables.csv import write_csv
 from labelproof.data.tables.dialect import GUESSED
 from labelproof.labels.annotations import Annotations
+from labelproof.labels.sketch import sketch
 from labelproof.review.reading import Reading
 from labelproof.review.saved.place import Place
 
@@ -48,7 +49,7 @@ def main():
 
             def write(data=data, known=known, x=x):
                 snapshot = Reading(None, data, GUESSED).snapshot(
-                    *known, posterior=posterior, vectors=x
+                    *known, posterior=posterior, vectors=sketch(x)
                 )
                 snapshot.write(place.snapshot, place.path)
 

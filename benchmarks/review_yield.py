@@ -1,9 +1,8 @@
 """Errors found in 500 answers after the spot checks, with the truth playing the reviewer.
 
-    python benchmarks/review_yield.py TASKS EMBEDDINGS [--sets NAME ...] [--keep FOLDER]
+    python benchmarks/review_yield.py DATA [--sets NAME ...] [--keep FOLDER]
 
-TASKS holds the tables of docs/results/review.md, and EMBEDDINGS what embed_cifar.sh wrote. The
-queue is the page's own. It is set against going down labelproof's first ranking, and down
+The queue is the page's own. It is set against going down labelproof's first ranking, and down
 cleanlab's, both without the rows that the spot checks took. A copy costs an answer of its own.
 """
 
@@ -20,26 +19,15 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import StratifiedKFold, cross_val_predict
 from sklearn.preprocessing import normalize, scale
+from tasks import EARLIER, load_task
 
 import labelproof
 from labelproof.review.desk.queue import View
 from labelproof.review.desk.session import Answer, Session
 from labelproof.review.saved.place import Place
 
-ANSWERS, REFIT_EVERY, CIFAR_ROWS = 500, 10, 15_000
-TABLES = {"sentiment": "one_vote", "labelme": "one_vote", "agnews_med": "label", "hausa": "label"}
-SETS = [*TABLES, "cifar10n_aggregate", "cifar10n_worst"]
-
-
-def load(name, tasks, embeddings):
-    """Inputs, and the given and true labels as text."""
-    if name not in TABLES:
-        arrays = np.load(embeddings / f"{name}.npz")
-        given, true = (arrays["classes"][arrays[key][:CIFAR_ROWS]] for key in ("y", "y_true"))
-        return arrays["x"][:CIFAR_ROWS].astype(np.float32), given, true
-    table = pd.read_csv(tasks / f"{name}.csv.gz")
-    x = table[["text"]] if "text" in table else table.filter(regex=r"^w\d+$")
-    return x, table[TABLES[name]].to_numpy(str), table["gold"].to_numpy(str)
+ANSWERS, REFIT_EVERY = 500, 10
+SETS = [*EARLIER, "youtube_rules", "semeval_llm"]
 
 
 def cleanlab_orders(x, given):
@@ -81,11 +69,11 @@ def play(folder, true):
     )
 
 
-def measure(name, tasks, embeddings, folder):
-    x, given, true = load(name, tasks, embeddings)
+def measure(name, data, folder):
+    task = load_task(data, name)
+    x, given, true = task.x, task.y, task.true
     if not (peer := folder / "cleanlab.npy").exists():
-        text = "text" if "text" in getattr(x, "columns", ()) else ()
-        labelproof.check(x, given, text=text, out=folder)
+        labelproof.check(x, given, out=folder, **task.options)
         np.save(peer, cleanlab_orders(x, given))
     wrong = given != true
     spots, rows, first, later = play(folder, true)
@@ -105,17 +93,14 @@ def measure(name, tasks, embeddings, folder):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("tasks", type=Path)
-    parser.add_argument("embeddings", type=Path)
+    parser.add_argument("data")
     parser.add_argument("--sets", nargs="+", default=SETS, choices=SETS)
     parser.add_argument("--keep", type=Path, help="Keep the checks here, and use them again.")
     given = parser.parse_args()
     warnings.simplefilter("ignore")
     with tempfile.TemporaryDirectory() as temporary:
         folder = given.keep or Path(temporary)
-        table = pd.DataFrame(
-            measure(n, given.tasks, given.embeddings, folder / n) for n in given.sets
-        )
+        table = pd.DataFrame(measure(n, given.data, folder / n) for n in given.sets)
     gains = {
         f"over {base}": table["queue"] / table[base] - 1 for base in ("cleanlab", "first ranking")
     }

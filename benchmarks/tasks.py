@@ -41,7 +41,7 @@ MACHINES = {
     "llmbar_llm": ("pairs_llmbar.jsonl", "label", ["prompt", "response_1", "response_2"]),
 }
 REAL = [*EARLIER, *MACHINES]
-# Made-up classes that lie apart, with 10% wrong labels. And ten rows of each intent, with none added.
+# Made-up classes that lie apart, with 10% wrong labels. And Banking77, with none added.
 MANY = [*(f"{count}_classes" for count in (10, 65, 300, 1000)), "banking77_few"]
 CIFAR_ROWS, CIFAR_TEST_ROWS = 10_000, 2_000
 # These took no part in the design of the judge.

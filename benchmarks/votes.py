@@ -32,7 +32,7 @@ def load_votes(folder, name):
     if name == "cifar10n":  # its three votes are not from the same three people
         task = load_task(folder, "cifar10n_worst")
         labels = read_label_file(Path(folder) / "cifar-n/CIFAR-10_human.pt")
-        wide = pd.DataFrame({one: labels[f"random_label{one}"] for one in (1, 2, 3)})
+        wide = pd.DataFrame({one: labels[f"random_label{one}"][: len(task.y)] for one in (1, 2, 3)})
         votes = wide.rename_axis("row").reset_index().melt("row", None, "annotator", "label")
         return task.x, {}, task.true, votes
     table, votes = read_set(folder, name), read_set(folder, f"{name}_votes")
