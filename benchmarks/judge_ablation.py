@@ -28,19 +28,21 @@ from labelproof.labels.judge import judge
 
 # The constants that turn each stage off, and the families of tasks on which it runs.
 STAGES = {
-    "none": ({}, ["tables", "real", "many"]),
-    "neighbours": ({"neighbours": 0}, ["tables", "real"]),
-    "kernel": ({"landmarks": 0}, ["tables", "real"]),
+    "none": ({}, ["tables", "texts", "pictures", "many"]),
+    "neighbours": ({"neighbours": 0}, ["texts", "pictures"]),
+    "kernel": ({"landmarks": 0}, ["tables", "pictures"]),
     "forest": ({"forest_trees": 0}, ["tables"]),
     "boosting": ({"pilot_gain": np.inf}, ["tables"]),
-    "mixture": ({"gaussian_columns": np.inf}, ["real"]),
-    "self-training": ({"self_training_rounds": 0}, ["real"]),
+    "mixture": ({"gaussian_columns": np.inf}, ["texts", "pictures"]),
+    "self-training": ({"self_training_rounds": 0}, ["texts", "pictures"]),
     "uneven rates": ({"uneven_prior": 1e-300, "odd_pairs": 1e-300}, ["tables"]),
     "sparse overlap": ({"overlapping_classes": np.inf}, ["many"]),
 }
+PICTURES = ["labelme", "cifar10n_worst", "fashion_5000", "fashion_30000"]
 FAMILIES = {
     "tables": [(name, noise) for name in TABLES for noise in NOISE[1:]],
-    "real": [(name, "own") for name in REAL],
+    "texts": [(name, "own") for name in REAL if name not in PICTURES],
+    "pictures": [(name, "10%") for name in PICTURES],
     "many": [(name, "own") for name in MANY[:3]],
 }
 

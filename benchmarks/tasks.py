@@ -1,9 +1,10 @@
 """The noisy-label tasks that the benchmarks share. Only pandas reads them, so any release can run.
 
 DATA is a folder with uci/ (the raw UCI files), tasks/ (the sets that docs/results/labels.md
-lists, as NAME.csv.gz) and emb/ (see embed_cifar.sh).
+lists, as NAME.csv.gz), emb/ (see embed_cifar.sh) and fashion-mnist/ (its official files).
 """
 
+import gzip
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -74,6 +75,10 @@ def load_task(folder, name, noise="own", seed=0):
             *(train[key][:CIFAR_ROWS] for key in ("x", "y", "y_true")),
             *(test[key][:CIFAR_TEST_ROWS] for key in ("x", "y")),
         )
+    if name.startswith("fashion"):
+        return _fashion(
+            folder, int(name.partition("_")[2]), noise, np.random.default_rng([seed, 7])
+        )
     if name in MANY:
         return _many_classes(folder, name, np.random.default_rng([seed, 7]))
     if name in MACHINES:
@@ -123,6 +128,18 @@ def _many_classes(folder, name, random):
     true = np.arange(min(100 * classes, max(6500, 20 * classes))) % classes
     x = 1.2 * random.normal(size=(classes, 20))[true] + random.normal(size=(len(true), 20))
     return Task(pd.DataFrame(x).add_prefix("f"), _noisy(true, "10%", random), true, None, None)
+
+
+def _fashion(folder, rows, noise, random):
+    x, true = (
+        np.frombuffer(
+            gzip.decompress((folder / f"fashion-mnist/train-{name}-ubyte.gz").read_bytes()),
+            np.uint8,
+        )[skip:]
+        for name, skip in (("images-idx3", 16), ("labels-idx1", 8))
+    )
+    true = true[:rows].astype(int)
+    return Task(x.reshape(-1, 28, 28, 1)[:rows], _noisy(true, noise, random), true, None, None)
 
 
 def _span(text, *entities):

@@ -15,7 +15,7 @@ def confidence_sequence(
     """A 95% interval for the share of all rows that are wrong, valid whenever checking stops.
 
     `sample` holds positions in the order in which they were drawn, and `wrong` their outcomes. It
-    is Waudby-Smith and Ramdas's (2024) betting interval without replacement. `p_wrong` is a control
+    is Waudby-Smith and Ramdas's (2023) betting interval without replacement. `p_wrong` is a control
     variate, as in prediction-powered inference: it must not depend on the answers.
     """
     n, m, seen = len(p_wrong), len(sample), np.arange(len(sample))

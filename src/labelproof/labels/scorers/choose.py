@@ -42,7 +42,7 @@ def out_of_fold_scores(split: TrainingSplit, table: bool) -> OutOfFold:
     if narrow and constants.landmarks and (few or (not boosting_will_do and _kernel_adds(split))):
         ridges["kernel"] = kernel_ridge(split)
     scores = {name: ridge.scores() for name, ridge in ridges.items()}
-    if few and constants.neighbours:
+    if few and constants.neighbours and not table:
         scores["neighbours"] = neighbour_votes(split)
     if not table or split.n_classes > constants.tree_classes:
         return OutOfFold(scores, ridges)
