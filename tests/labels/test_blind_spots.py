@@ -75,6 +75,17 @@ def test_a_column_that_alone_parts_two_classes_is_kept():
     assert found.summary["row_checks"]["confounding_columns"] == {}
 
 
+def test_a_code_that_settles_the_class_is_kept_beside_a_rougher_one():
+    x, team, true = blobs(1200, flipped=0.1, gap=0)
+    product = true * 10 + np.random.default_rng(1).integers(10, size=1200)
+    table = pd.DataFrame(x).add_prefix("f").assign(product=product.astype(str), team=team)
+    assert (
+        not labelproof.check(table.assign(product="p" + table["product"]), true)
+        .labels["suspect"]
+        .any()
+    )
+
+
 def test_probabilities_that_were_fitted_in_sample_are_set_aside():
     x, y, true = blobs(900)
     probs = RandomForestClassifier(7, random_state=0).fit(x, y).predict_proba(x)

@@ -110,3 +110,34 @@ def test_the_estimator_learns_from_checked_labels(estimator, further):
 def test_checked_labels_that_cannot_be_meant_are_refused(checked):
     with pytest.raises(InputError, match="checked has"):
         RobustClassifier().fit(X[:300], GIVEN[:300], checked=checked)
+
+
+@pytest.mark.parametrize(("rows", "clean"), [(40, 30), (30, 5), (20, 20), (100, 900)])
+def test_a_clean_set_may_be_of_any_size(rows, clean):
+    run = train(rows, checked=(X[2000 : 2000 + clean], TRUE[2000 : 2000 + clean]), epochs=2)
+    assert len(run.labels) == rows and run.model.thresholds.measured == (clean >= 38)
+
+
+def test_a_clean_set_is_no_test_set():
+    clean = X[2000:2100], TRUE[2000:2100]
+    with pytest.raises(InputError, match="also in checked"):
+        train(300, checked=clean, test=clean)
+    run = train(300, checked=clean, test=(X[2090:2200], TRUE[2090:2200]), epochs=2)
+    assert run.summary["test_leak"]["rows"] >= 10
+
+
+def test_a_clean_set_serves_votes_too():
+    table = pd.DataFrame(X[:400]).add_prefix("f")
+    votes = pd.DataFrame({"row": range(300), "annotator": "rule", "label": GIVEN[:300]})
+    clean = table[300:].assign(label=TRUE[300:400])
+    run = labelproof.train(table[:300], votes=votes, checked=clean, epochs=2, rehearsal=False)
+    assert run.model.thresholds.measured
+
+
+def test_rows_are_held_out_at_random_when_all_are_checked():
+    x, _, true = blobs(400, flipped=0)
+    x, true = x[np.argsort(true)], np.sort(true)
+    run = labelproof.train(
+        x, true, corrections=pd.DataFrame({"row": range(400), "corrected": true})
+    )
+    assert np.mean(run.predict(blobs(1000, seed=1)[0])["decision"] == "reject") < 0.15

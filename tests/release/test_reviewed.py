@@ -36,6 +36,6 @@ def test_a_new_run_keeps_them(folder, used):
     found = labelproof.check(
         folder / "pets.csv", label="species", out=folder / "run", corrections=corrections
     )
-    assert (found.labels.sort_values("row")["spot_check"].tolist() == order) == used
+    assert found.labels.sort_values("row")["spot_check"].tolist() == order
     assert (found.summary["labels"]["spot_checks"] >= 30) == used
     assert_exports_as_released(folder)

@@ -128,3 +128,40 @@ def test_exporting_a_copy_does_not_replace_the_source(tmp_path):
     with pytest.raises(InputError, match="would replace the input"):
         export(data.run, data.file, tmp_path / "copy.csv")
     assert data.file.read_bytes() == content
+
+
+@pytest.mark.parametrize("table", [False, True])
+def test_a_sample_whose_wrong_rows_were_dropped_and_exported_no_longer_counts(tmp_path, table):
+    data = Pets(tmp_path, 400)
+    type_answers(data.run, data.true, spot_checks)
+    labels = pd.read_csv(data.run / "labels.csv")
+    wrong = spot_checks(labels) & (labels["corrected"] != labels["given"])
+    marked = labels.assign(corrected=labels["corrected"].mask(wrong), drop=np.where(wrong, "x", ""))
+    marked.to_csv(data.run / "labels.csv", index=False)
+    export(data.run, tmp_path / "fixed.csv")
+    data.file, kept = tmp_path / "fixed.csv", np.setdiff1d(range(400), labels["row"][wrong])
+    source = data.run / "labels.csv" if table else data.run
+    found = data.check(kept, tmp_path / "again", corrections=source)
+    assert found.summary["labels"]["noise_rate"] is None
+
+
+def test_spot_checks_outlast_a_run_on_grown_data_that_did_not_use_them(tmp_path):
+    data = Pets(tmp_path, 400)
+    first = type_answers(data.run, data.true, spot_checks)
+    data.save(pd.concat([data.table, data.table[:1].assign(id="new", weight=1.2345)]))
+    labels = data.check(np.r_[:400, 0]).labels
+    assert np.isin(first, labels["row"][labels["spot_check"] <= 101]).all()
+
+
+def test_answers_about_one_column_do_not_reach_another(tmp_path):
+    data = Pets(tmp_path, change=lambda table: table.assign(kind=table["species"].str[0]))
+    type_answers(data.run, data.true, lambda labels: labels["row"] < 5)
+    with pytest.raises(InputError, match="answers about the column 'species'"):
+        checked(data.file, data.run, label="kind", id="id")
+
+
+def test_corrections_from_elsewhere_last_only_for_their_run(tmp_path):
+    data = Pets(tmp_path)
+    for row in 3, 4:
+        data.check(corrections=pd.DataFrame({"row": [row], "corrected": "cat"}))
+    assert answers_in(data.run) == {4: "cat"}

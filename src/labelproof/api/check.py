@@ -31,6 +31,7 @@ from labelproof.labels.inputs import Inputs
 from labelproof.labels.judge import judge
 from labelproof.labels.scorers.given import as_scores
 from labelproof.review.reading import Reading
+from labelproof.review.saved.place import Place
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -111,7 +112,8 @@ def check(
             data if y is None else None, rows, dialect, probs=probs, votes=votes, encoder=encoder
         )
         given = None if probs is None else read_probabilities(probs, rows)
-        rows, annotations = annotated(rows, cast, corrections, reading)
+        place = Place.of_run(job.out) if job.out else None
+        rows, annotations = annotated(rows, cast, corrections, reading, place)
         checks, x, layout = RowChecks.of(rows), None, None
         if has_inputs(rows):
             fitted = fit_encoder(rows, encoder, device=device)

@@ -77,10 +77,18 @@ def split_group(group: Any) -> tuple[str | int | None, Any]:
 
 
 def annotated(
-    data: Dataset, votes: Votes | None, corrections: Corrections, reading: Reading | None = None
+    data: Dataset,
+    votes: Votes | None,
+    corrections: Corrections,
+    reading: Reading | None = None,
+    place: Place | None = None,
 ) -> tuple[Dataset, Annotations]:
-    tables = _correction_tables(corrections, data, reading or Reading(None, data, Dialect()))
-    return with_corrections(data, Annotations.of(data, votes), tables)
+    """`place` is where the command will write, which may hold an earlier round."""
+    reading, annotations = reading or Reading(None, data, Dialect()), Annotations.of(data, votes)
+    tables = list(_correction_tables(corrections, data, reading))
+    if place is not None and place.reviewable:
+        annotations = reading.take_over(place, data, annotations)
+    return with_corrections(data, annotations, tables)
 
 
 def write_findings(

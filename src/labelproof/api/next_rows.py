@@ -83,20 +83,21 @@ def next_rows(
         pool = pool if cast else _minus_one_as_blank(pool)
         flags = {"strategy": strategy, "second_opinions": second_opinions}
         reading = Reading(data, pool, dialect, votes=votes, encoder=encoder, **flags)
-        pool, annotations = annotated(pool, cast, corrections, reading)
+        place = Place.of_picks(job.out) if job.out else None
+        pool, annotations = annotated(pool, cast, corrections, reading, place)
         if cast is None and not second_opinions:
             table, x = _new(pool, annotations, n, strategy, encoder, device, seed)
         else:
             table, x = _judged(pool, annotations, n, second_opinions, encoder, device, seed)
-        if job.out is not None and job.staging is not None:
+        if place is not None and job.staging is not None:
             write_csv(table, job.staging)
-            place, picks = Place.of_picks(job.out), pd.Index(pool.rows).get_indexer(table["row"])
+            picks = pd.Index(pool.rows).get_indexer(table["row"])
             digest = sha256(job.staging)
             snapshot = reading.snapshot(
                 place, pool, annotations, digest, vectors=sketch(x), picks=picks
             )
             with output_file(place.snapshot) as staging:
-                snapshot.write(staging, job.out.parent)
+                snapshot.write(staging, place.path.parent)
     return table
 
 

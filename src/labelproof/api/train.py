@@ -18,6 +18,7 @@ from labelproof.api.intake import (
     write_findings,
 )
 from labelproof.api.job import RUN, Job, folder_job
+from labelproof.checks.leaks import repeated_rows
 from labelproof.core.errors import InputError, muted_notes, quoted, warn
 from labelproof.core.files import PathLike
 from labelproof.core.options import option
@@ -36,6 +37,7 @@ from labelproof.model.settings import Settings
 from labelproof.model.store import save
 from labelproof.model.weights import checked_weights
 from labelproof.review.reading import Reading
+from labelproof.review.saved.place import Place
 
 CHECKPOINTS = ".labelproof.checkpoints"
 
@@ -144,10 +146,16 @@ def train(
         weights, added = checked_weights(sample_weight, len(rows)), None
         if noise is not None:
             rows, added = add_noise(rows, noise, seed)
-        rows, annotations = annotated(rows, cast, corrections, reading)
+        place = Place.of_run(job.out) if job.out else None
+        rows, annotations = annotated(rows, cast, corrections, reading, place)
         # Read now, so that a bad file is refused before the long work.
         rows, clean = (rows, None) if checked is None else _read_clean(rows, checked, dialect)
         tested = None if test is None else _read_like(rows, test, "required", dialect)
+        if tested and clean and repeated_rows(tested, clean).mean() > 0.5:
+            raise InputError(
+                f"Most rows of {option('test')} are also in {option('checked')}, which trains the "
+                f"model. Split them between the two, or leave out {option('test')}."
+            )
         near_sets, far_sets = _read_sets(rows, near, far, dialect)
 
         fitted = fit_model(
@@ -168,11 +176,23 @@ def train(
     return run
 
 
+def _read(
+    training: Dataset, source: Source, labels: Labels, dialect: Dialect, name: str | None = None
+) -> Dataset:
+    columns = training.columns
+    if (
+        labels == "required"
+        and columns.label is None
+        and training.kind == "table"
+        and not isinstance(source, tuple)
+    ):
+        columns = replace(columns, label="label")  # the training labels came from votes, or as y
+    like = Schema.of(training)
+    return read_dataset(source, columns, labels=labels, like=like, dialect=dialect, name=name)
+
+
 def _read_like(training: Dataset, source: Source, labels: Labels, dialect: Dialect) -> Dataset:
-    data = read_dataset(
-        source, training.columns, labels=labels, like=Schema.of(training), dialect=dialect
-    )
-    data = with_classes(data, training.classes)
+    data = with_classes(_read(training, source, labels, dialect), training.classes)
     if labels == "required" and (data.y < 0).all():
         raise InputError(
             f"{data.name} has none of the training labels, which are {quoted(training.classes)}. "
@@ -184,11 +204,8 @@ def _read_like(training: Dataset, source: Source, labels: Labels, dialect: Diale
 
 def _read_clean(training: Dataset, source: Source, dialect: Dialect) -> tuple[Dataset, Dataset]:
     """The training data, with any class that only the checked rows have, and those rows."""
-    like = Schema.of(training)
     name = None if isinstance(source, str | os.PathLike) else "The checked data"
-    data = read_dataset(
-        source, training.columns, labels="required", like=like, dialect=dialect, name=name
-    )
+    data = _read(training, source, "required", dialect, name)
     with muted_notes():
         known = with_classes(data, training.classes).y != UNLABELLED
     if not known.any():

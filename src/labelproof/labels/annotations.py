@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from labelproof.core.errors import warn
 from labelproof.data.dataset import UNLABELLED, Dataset, Label
 
 COINCIDENCE = 1e-3
@@ -68,6 +69,23 @@ class Annotations:
         parts = self.given, self.answers, self.dropped, self.spot_order
         given, answers, dropped, order = (one[rows] for one in parts)
         return Annotations(given, answers, dropped, order, self.votes and self.votes.take(rows))
+
+    def in_order(self, places: np.ndarray, sample: int) -> "Annotations":
+        """With an earlier random order, if `places` (n,) has most of it. New rows fall at random.
+
+        All of its first `sample` rows must still be there: the wrong ones may have been removed.
+        """
+        listed, own = np.flatnonzero(self.spot_order), self.spot_order
+        places, new = places[listed], np.isnan(places[listed])
+        if new.sum() >= len(listed) / 2 or np.array_equal(places[~new], own[listed][~new]):
+            return self
+        if np.sum(places <= sample) < sample:
+            warn("Some rows of the earlier spot checks are gone, so new spot checks are drawn.")
+            return self
+        places[new] = own[listed][new] / len(listed) * places[~new].max()
+        order = np.zeros_like(own)
+        order[listed[np.argsort(places, kind="stable")]] = np.arange(1, len(listed) + 1)
+        return replace(self, spot_order=order)
 
     def extended(self, answers: np.ndarray) -> "Annotations":
         """With further rows, which have these answers and were given no label."""

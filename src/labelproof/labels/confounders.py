@@ -56,12 +56,20 @@ def find_confounders(data: Dataset, split: TrainingSplit, source: np.ndarray) ->
         {name: np.mean(one != pilot.y) for name, one in guesses.items()}, dtype=float
     )
     chance = 1 - np.bincount(pilot.y).max() / len(table)
-    followers = list(errors[errors < chance / 2].sort_values().index[:MOST_TRIED])
+    followers = list(errors[errors < chance / 2].sort_values().index)
+    # Of two codes that predict the label, either may be the honest one, so neither is a witness.
+    codes = [
+        name
+        for name in followers
+        if table[name].dtype.kind not in "fiu" or table[name].nunique() < GROUPS
+    ]
 
     # A linear model learns the errors from a column that follows the label, but from no other.
     found = {}
-    for left_out in [*followers, *[None] * bool(discrete)]:
-        kept = source != (-1 if left_out is None else table.columns.get_loc(left_out))
+    for left_out in [*followers[:MOST_TRIED], *[None] * bool(discrete)]:
+        hidden = [] if left_out is None else [left_out, *codes]
+        if not (kept := ~np.isin(source, table.columns.get_indexer(hidden))).any():
+            continue
         rest = replace(pilot, x=pilot.x[:, kept])
         if is_group := left_out is not None and _names_groups(table[left_out], data):
             rest = replace(rest, groups=regrouped(pilot.groups, table[left_out]))
@@ -80,7 +88,7 @@ def find_confounders(data: Dataset, split: TrainingSplit, source: np.ndarray) ->
 
 def regrouped(groups: np.ndarray, column: pd.Series) -> np.ndarray:
     """`groups`, joined further where the first rows share a value in `column`."""
-    values = np.pad(column.to_numpy(object), (0, len(groups) - len(column)), constant_values=None)
+    values = np.r_[column.to_numpy(object), np.full(len(groups) - len(column), None)]
     return independent_units(first_alike(groups), values)
 
 

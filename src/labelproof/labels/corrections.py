@@ -48,6 +48,8 @@ def with_table(
     dropped = _marked(table["drop"], name)
     edited = (table["given"] != table["original"]) & (table["given"] != "")
     answered = (table["corrected"] != "") | dropped | (edited & has_original)
+    ordered = "spot_check" in table
+    sample = ordered and table.attrs.get("sample", _sample_size(table, answered))
     rows, by_id = _positions(table, answered.to_numpy(bool), data, name)
     table, dropped, rows = table[rows >= 0], dropped[rows >= 0], rows[rows >= 0]
 
@@ -77,8 +79,11 @@ def with_table(
         first[rows[corrected]] = before[corrected]
     gone[rows[checked]] = False
     gone[rows[dropped]] = True
-    order = _spot_order(table, rows, annotations)
-    annotations = replace(annotations, given=first, answers=answers, dropped=gone, spot_order=order)
+    if ordered:  # the order that the person followed
+        places = np.full(len(data), np.nan)
+        places[rows] = pd.to_numeric(table["spot_check"], errors="coerce")
+        annotations = annotations.in_order(places, sample)
+    annotations = replace(annotations, given=first, answers=answers, dropped=gone)
     return replace(data, y=first), annotations
 
 
@@ -197,16 +202,7 @@ def _refuse_other_data(table: pd.DataFrame, differs: np.ndarray, data: Dataset, 
         )
 
 
-def _spot_order(table: pd.DataFrame, rows: np.ndarray, annotations: Annotations) -> np.ndarray:
-    """The order that the person followed, if the table has most of it. New rows fall at random."""
-    places, own = np.full(len(annotations.given), np.nan), annotations.spot_order
-    if "spot_check" in table:
-        places[rows] = pd.to_numeric(table["spot_check"], errors="coerce")
-    listed = np.flatnonzero(own)
-    places, new = places[listed], np.isnan(places[listed])
-    if new.sum() >= len(listed) / 2 or np.array_equal(places[~new], own[listed][~new]):
-        return own
-    places[new] = own[listed][new] / len(listed) * places[~new].max()
-    order = np.zeros_like(own)
-    order[listed[np.argsort(places, kind="stable")]] = np.arange(1, len(listed) + 1)
-    return order
+def _sample_size(table: pd.DataFrame, answered: pd.Series) -> int:
+    """How many of the places from 1 on are answered without a break."""
+    places = pd.to_numeric(table["spot_check"][answered], errors="coerce")
+    return int(np.argmin(np.isin(np.arange(1, len(places) + 2), places)))

@@ -40,7 +40,7 @@ class Fitted:
     `reference_outputs` the model's outputs for it: what feature scores are fitted on.
     `trusted` marks the rows of `split.train` whose label the learner believed, if it says.
     `accepted_checks` says, of each accepted row that set the threshold, whether it was wrong.
-    Positions past the data's own are clean rows."""
+    Positions past the data's own are the `clean` rows."""
 
     model: Model
     labels: Findings
@@ -49,6 +49,7 @@ class Fitted:
     reference_outputs: Outputs
     trusted: np.ndarray | None
     accepted_checks: np.ndarray
+    clean: Dataset | None
 
 
 def fit_model(
@@ -151,7 +152,7 @@ def fit_model(
     findings = Findings.of(data, inputs, judged, checks)
     decided = thresholds.decide(np.nan_to_num(novelties, nan=-np.inf), held.doubt)
     errors = wrong[checked & (decided == "accept")]
-    return Fitted(model, findings, split, reference, outputs, learned.trusted, errors)
+    return Fitted(model, findings, split, reference, outputs, learned.trusted, errors, clean)
 
 
 def _is_pretrained(settings: Settings) -> bool:

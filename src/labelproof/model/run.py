@@ -75,8 +75,7 @@ def examine(
     """Audit a model that is already frozen. With no `test`, the held-out rows stand in."""
     model, annotations = fitted.model, fitted.labels.issues.annotations
     data = replace(fitted.labels.data, y=annotations.labels)
-    validation = np.sort(fitted.split.validation)
-    rows = data.take(validation[validation < len(data)]) if test is None else test
+    rows = data.take(np.sort(fitted.split.validation)) if test is None else test
     odin = bool(near or far)
     tested = model.outputs(rows, odin)
     if test is not None and test.y_true is not None:
@@ -105,7 +104,7 @@ def examine(
             "sets": {k: _decisions(model, v) for k, v in (near_outputs | far_outputs).items()},
         }
         | _accepted_error(fitted, None if test is None else tested),
-        "test_leak": None if test is None else _leak(test, data, tested),
+        "test_leak": None if test is None else _leak(test, [data, fitted.clean], tested),
         "rehearsal": rehearse(fitted, tested, settings) if rehearsal and not odin else None,
     }
     return Run(model, audit, summary, fitted.labels)
@@ -136,8 +135,8 @@ def _checked_by(record: Mapping[str, Any]) -> str:
     return "checked rows" if record["rows"]["clean"] else "spot checks"
 
 
-def _leak(test: Dataset, training: Dataset, tested: Outputs) -> dict[str, Any]:
-    repeated = repeated_rows(test, training)
+def _leak(test: Dataset, training: list[Dataset | None], tested: Outputs) -> dict[str, Any]:
+    repeated = np.any([repeated_rows(test, one) for one in training if one is not None], axis=0)
     assert tested.y is not None
     return {
         "rows": int(repeated.sum()),

@@ -60,13 +60,15 @@ def split_rows(
     spot = spot[taken <= MOST_SPOT_CHECKS * (len(order) - len(clean))]
     crossed = spot[: len(spot) * (cross_fit and len(spot) >= checks_wanted)]
     held = len(spot) if settings.certify else max(PLANNED, checks_wanted, len(spot) // 2)
-    spot = spot[: 0 if len(crossed) else held]
-    first = np.r_[spot, others, np.setdiff1d(first, np.r_[spot, others])]
+    useful = len(spot) >= checks_wanted or settings.trust_labels
+    spot = spot[: held if useful and not len(crossed) else 0]
+    first = np.r_[spot, others, first[~np.isin(first, np.r_[spot, others])]]
 
     later_in_class = pd.Series(y[first]).groupby(y[first]).cumcount(ascending=False).to_numpy()
     spare = later_in_class >= np.clip(later_in_class.max(), 1, KEPT_FOR_TRAINING)
     spare = first[spare & (sizes[units[first]] <= max(1, LARGEST_HELD_OUT * len(order)))]
-    if not len(spare) and (validate or len(first) == len(order)):
+    spare = spare[np.isin(spare, spot) | ~np.isin(spare, clean)]
+    if np.isin(spare, clean).all() and (validate or len(first) == len(order)):
         raise InputError(
             "Every class has a single row, so nothing can be learned. Check that the labels are "
             "not ids, or add rows."
@@ -76,13 +78,13 @@ def split_rows(
             f"{option('test')}."
         )
 
-    n, needed = len(first), rows_needed(settings.reject_rate)
+    n, needed = int(np.sum(~np.isin(first, clean))), rows_needed(settings.reject_rate)
     size = min(n // 10, math.ceil(5 * math.sqrt(n)))
     least = (needed, checks_wanted * settings.trust_labels)
     wanted = max(size, np.isin(spare, spot).sum(), *(one for one in least if one <= n // 4))
     wanted *= needed <= n // 4 or len(spot) >= checks_wanted
     calibration = spare[: min(wanted, len(spare) - validate)]
-    validated = spare[len(calibration) :][: max(1, size) * validate]
+    validated = spare[~np.isin(spare, np.r_[calibration, clean])][: max(1, size) * validate]
     calibrating, validating = (
         np.isin(units[order], units[held]) for held in (calibration, validated)
     )

@@ -6,7 +6,7 @@ import pandas as pd
 from labelproof.core.errors import InputError, warn
 from labelproof.data.dataset import Dataset
 from labelproof.review.saved.identity import Identity, find
-from labelproof.review.saved.ledger import all_lines, latest
+from labelproof.review.saved.ledger import Ledger, all_lines, latest
 from labelproof.review.saved.place import Place
 from labelproof.review.saved.snapshot import Snapshot
 from labelproof.review.saved.store import DROP, LABEL
@@ -15,7 +15,7 @@ from labelproof.review.saved.store import DROP, LABEL
 def correction_table(place: Place, data: Dataset, identity: Identity) -> pd.DataFrame:
     """A labels.csv as text, with rows as `data` numbers them."""
     snapshot = Snapshot.read(place.snapshot)
-    found, astray = latest(all_lines(place, snapshot), data, identity)
+    found, astray = latest(lines := all_lines(place, snapshot), data, identity)
     found = found[found["verdict"].isin([LABEL, DROP])]
     note_astray(astray, len(found), place, data.name)
     if not len(found):
@@ -34,13 +34,22 @@ def correction_table(place: Place, data: Dataset, identity: Identity) -> pd.Data
         },
         found["at"].to_numpy(np.int64),
     ).reindex(range(len(data)), fill_value="")
-    # The order in which spot checks were drawn, which the data's labels may no longer give.
-    listed, places = np.flatnonzero(snapshot.annotations.spot_order), np.full(len(data) + 1, np.nan)
-    positions = find(snapshot.identity.marks(listed), identity, data)
-    places[positions] = snapshot.annotations.spot_order[listed]  # lost rows fall on the last
-    table = table.assign(row=data.rows.astype(str), spot_check=places[:-1])
+    _, places, table.attrs["sample"] = earlier_order(snapshot, lines, data, identity)
+    table["row"], table["spot_check"] = data.rows.astype(str), places
     table.attrs["new_classes"] = True
     return table
+
+
+def earlier_order(
+    snapshot: Snapshot, lines: pd.DataFrame, data: Dataset, identity: Identity
+) -> tuple[np.ndarray, np.ndarray, int]:
+    """Where the snapshot's rows are in `data`, its rows' places in that run's random order or NaN,
+    and the length of that run's sample."""
+    then = Ledger.of(lines, snapshot.data, snapshot.identity).upon(snapshot.annotations)
+    positions = find(snapshot.identity.marks(np.arange(len(then.given))), identity, data)
+    places = np.full(len(data) + 1, np.nan)
+    places[positions] = np.where(then.spot_order, then.spot_order, np.nan)  # lost ones fall last
+    return positions, places[:-1], len(then.sample)
 
 
 def note_astray(astray: int, used: int, place: Place, name: str) -> None:

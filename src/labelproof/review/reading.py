@@ -10,11 +10,12 @@ import pandas as pd
 from labelproof.core.errors import InputError, warn
 from labelproof.core.options import option
 from labelproof.data.dataset import Dataset
+from labelproof.data.labels import class_names
 from labelproof.data.tables.dialect import Dialect
 from labelproof.labels.annotations import Annotations
-from labelproof.review.corrections import correction_table
-from labelproof.review.saved.identity import Identity
-from labelproof.review.saved.ledger import Ledger, store_answers
+from labelproof.review.corrections import correction_table, earlier_order
+from labelproof.review.saved.identity import LOST, Identity
+from labelproof.review.saved.ledger import Ledger, all_lines, store_answers
 from labelproof.review.saved.origin import Origin
 from labelproof.review.saved.place import Place
 from labelproof.review.saved.snapshot import Snapshot
@@ -41,16 +42,36 @@ class Reading:
         self._read.append(place.path.resolve())
         return correction_table(place, data, self.identity)
 
+    def take_over(self, place: Place, data: Dataset, annotations: Annotations) -> Annotations:
+        """Keep the answers of the run at `place`, and its spot checks if no label changed."""
+        try:
+            earlier = Snapshot.read(place.snapshot)
+            lines = all_lines(place, earlier)
+        except InputError as error:
+            warn(f"The earlier answers in {place.path} could not be read. {error}")
+            return annotations
+        if not len(lines):
+            return annotations
+        was, now = earlier.origin.columns.label, self.origin.columns.label
+        if was and now and was != now and place.path.resolve() not in self._read:
+            raise InputError(
+                f"{place.path} holds answers about the column {was!r}, and not {now!r}. Choose "
+                f"another {option('out')}, or add {option('corrections', str(place.path))} if they "
+                "hold for this column too."
+            )
+        store_answers(place, earlier, lines)
+        positions, places, head = earlier_order(earlier, lines, data, self.identity)
+        found = positions != LOST
+        then = class_names(earlier.data.classes, earlier.annotations.given[found]).astype(str)
+        if (then != class_names(data.classes, data.y[positions[found]]).astype(str)).any():
+            return annotations
+        return annotations.in_order(places, head)
+
     def snapshot(
         self, place: Place, data: Dataset, annotations: Annotations, digest: str, **found: Any
     ) -> Snapshot:
         """For the place that the command writes. `digest` is that of its table."""
         read = place.path.resolve() in self._read
-        if place.reviewable:
-            try:
-                store_answers(place)
-            except InputError as error:
-                warn(f"The earlier answers in {place.table} could not be kept. {error}")
         stored = Ledger.of(Store(place.answers).read(), data, self.identity)
         unused = stored.answered & ~annotations.checked & ~annotations.dropped
         if not read and (stored.astray or unused.any()):

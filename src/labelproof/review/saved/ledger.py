@@ -74,7 +74,7 @@ def latest(lines: pd.DataFrame, data: Dataset, identity: Identity) -> tuple[pd.D
 
 
 def all_lines(place: Place, snapshot: Snapshot) -> pd.DataFrame:
-    """Everything that was said at this place, in the form of the store's lines."""
+    """Everything that was said at this place, as the store's lines. The run's own come first."""
     annotations, names = snapshot.annotations, list(map(str, snapshot.data.classes))
     nothing = np.zeros(len(annotations.given), bool)
     known = Ledger(
@@ -94,12 +94,18 @@ def all_lines(place: Place, snapshot: Snapshot) -> pd.DataFrame:
     return pd.concat([piece for piece in pieces if len(piece)] or pieces[:1], ignore_index=True)
 
 
-def store_answers(place: Place) -> None:
-    """Add to the store what only the table and the snapshot hold, before a run replaces them."""
-    snapshot, store = Snapshot.read(place.snapshot), Store(place.answers)
+def store_answers(place: Place, snapshot: Snapshot, lines: pd.DataFrame) -> None:
+    """Add to the store what was typed at this place, before a new run replaces its table.
+
+    `lines` are from `all_lines`. What the run was given from elsewhere is still there.
+    """
+    store = Store(place.answers)
+    if not snapshot.read_answers:
+        lines = lines[
+            lines.index >= np.sum(snapshot.annotations.checked | snapshot.annotations.dropped)
+        ]
     everything, stored = (
-        Ledger.of(lines, snapshot.data, snapshot.identity)
-        for lines in (all_lines(place, snapshot), store.read())
+        Ledger.of(some, snapshot.data, snapshot.identity) for some in (lines, store.read())
     )
     rows = np.flatnonzero(everything.answered | stored.answered)
     differs = (everything.words(rows).fillna("") != stored.words(rows).fillna("")).any(axis=1)
