@@ -10,7 +10,6 @@ class Constants:
     neighbours: int = 30
     landmarks: int = 600
     forest_trees: int = 100
-    tree_classes: int = 60  # trees cost time for each class, so more classes get none
     few_rows: int = 20_000  # on more, the slower scorers add little
     pilot_gain: float = 3.0  # in log likelihood, which a costly scorer must add on a pilot
     self_training_rounds: int = 2
@@ -27,6 +26,7 @@ class Constants:
 
     # Sums of many terms are Gaussian, so on a table the mixture counts half at this many columns.
     gaussian_columns: float = 100
+    most_overlap: float = 0.25  # looser clusters come from weak scores, and show nothing
     shared_errors: float = 0.03  # how often sure scores are wrong, where the mixture counts
 
     # The precision of a class's bias, which keeps classes with like labels from merging.

@@ -52,6 +52,11 @@ class Inputs:
     def vectors(self) -> np.ndarray | None:
         return self.x if self.x is None or self.x.ndim == 2 else _coarse_pixels(self.x)
 
+    @property
+    def coarse(self) -> bool:
+        """Whether `vectors` are images that were averaged down."""
+        return self.x is not None and self.x.ndim > 2 and max(self.x.shape[1:3]) > COARSE_SIDE
+
     @cached_property
     def sketch(self) -> np.ndarray | None:
         return sketch(self.vectors)

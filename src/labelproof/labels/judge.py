@@ -77,7 +77,9 @@ def judge(
         assert crowd is not None and consensus is not None
         return LabelPosterior(crowd.alone(consensus), consensus.matrix, consensus=consensus)
 
-    found = estimate_transition(scores, y, _columns(inputs), inputs.groups, inputs.constants)
+    # Coarse pixels miss most of what a person sees, so their mistakes are the scorers' own.
+    columns = 0 if inputs.coarse and not others else _columns(inputs)
+    found = estimate_transition(scores, y, columns, inputs.groups, inputs.constants)
     rows = np.flatnonzero(y != UNLABELLED)
     rows = rows[sample_rows(len(rows), inputs.n_classes)]
 

@@ -51,12 +51,13 @@ def estimate_transition(
         return Transition(matrix, predictable, agreement, 0.0)
     # Trees' scores bunch whatever the labels are.
     smooth = Stack(stack.weights * [name not in TREE_SCORERS for name in scores], stack.bias)
-    mixed, chance = mixture_transition(smooth.logits(members), y, matrix)
-    excess = weight * chance * (mixed - matrix).clip(0) * (1 - identity) * predictable
+    mixed, chance, overlap = mixture_transition(smooth.logits(members), y, matrix)
+    weight *= chance * max(0, 1 - (overlap / constants.most_overlap) ** 3)
+    excess = weight * (mixed - matrix).clip(0) * (1 - identity) * predictable
     # Together, the two find no more wrong labels than there are that disagree with the scores.
     shares = np.bincount(logits.argmax(axis=1), minlength=n_classes) / len(y)
     room = max(0, shares @ np.diag(matrix) - agreement)
     excess *= min(1, room / (shares @ excess.sum(axis=1) + 1e-12))
     matrix = (matrix + excess - np.diag(excess.sum(axis=1))).clip(1e-9)
     matrix /= matrix.sum(axis=1, keepdims=True)
-    return Transition(matrix, predictable, agreement, weight * chance)
+    return Transition(matrix, predictable, agreement, weight)

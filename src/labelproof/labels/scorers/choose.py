@@ -21,6 +21,7 @@ TREE_SCORERS = "forest", "boosting"
 # Boosting grows a tree for each class in each round, so past a few the forest must lead as well.
 FEWEST_ROWS_TO_BOOST, FEW_CLASSES, CLEAR_LEAD = 500, 10, 0.01
 NARROW = 600  # on more columns, a kernel of a few landmarks sees less than the linear ridge does
+MOST_CLASSES = 60  # trees cost time for each class, so more classes get none
 PILOT_CELLS = 40_000_000  # rows × columns × trees in a round
 
 
@@ -44,7 +45,7 @@ def out_of_fold_scores(split: TrainingSplit, table: bool) -> OutOfFold:
     scores = {name: ridge.scores() for name, ridge in ridges.items()}
     if few and constants.neighbours and not table:
         scores["neighbours"] = neighbour_votes(split)
-    if not table or split.n_classes > constants.tree_classes:
+    if not table or split.n_classes > MOST_CLASSES:
         return OutOfFold(scores, ridges)
 
     trees_add = _can_boost(split) and _boosting_adds(split, scores)
