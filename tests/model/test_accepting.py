@@ -1,6 +1,7 @@
 """Only right labels turn accepting on, and they teach the model too."""
 
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -50,6 +51,8 @@ def test_with_no_checks_nothing_is_accepted(more, tmp_path):
 def test_spot_checks_teach_and_hold_the_limit():
     run = train(corrections=spot_checks())
     assert run.summary["decisions"]["measured_on"] == "spot checks"
+    assert run.summary["checked_accuracy"]["accuracy"] > 0.9 > run.audit.summary["accuracy"]
+    assert "on 300 checked rows" in run_text(run, Path("run"))
     assert_taught_and_within_the_limit(run)
 
 

@@ -39,7 +39,8 @@ class Fitted:
     """`reference` is a sample of the training rows under their corrected labels, and
     `reference_outputs` the model's outputs for it: what feature scores are fitted on.
     `trusted` marks the rows of `split.train` whose label the learner believed, if it says.
-    `accepted_checks` says, of each accepted row that set the threshold, whether it was wrong.
+    `check_errors` says, of each checked row that set the threshold, whether the prediction was
+    wrong, and `accepted_checks` the same of those that were accepted.
     Positions past the data's own are the `clean` rows."""
 
     model: Model
@@ -48,6 +49,7 @@ class Fitted:
     reference: TrainingSet
     reference_outputs: Outputs
     trusted: np.ndarray | None
+    check_errors: np.ndarray
     accepted_checks: np.ndarray
     clean: Dataset | None
 
@@ -151,8 +153,8 @@ def fit_model(
     judged = with_clean_rows(result.judged, inputs, clean_rows)
     findings = Findings.of(data, inputs, judged, checks)
     decided = thresholds.decide(np.nan_to_num(novelties, nan=-np.inf), held.doubt)
-    errors = wrong[checked & (decided == "accept")]
-    return Fitted(model, findings, split, reference, outputs, learned.trusted, errors, clean)
+    errors = wrong[checked], wrong[checked & (decided == "accept")]
+    return Fitted(model, findings, split, reference, outputs, learned.trusted, *errors, clean)
 
 
 def _is_pretrained(settings: Settings) -> bool:

@@ -99,6 +99,7 @@ def examine(
         audit.unavailable["odin"] = "The model has boosted trees, which give no gradient."
     summary = fitted.labels.summary() | {
         "true_accuracy": _accuracy(tested.logits.argmax(axis=1), rows.y_true),
+        "checked_accuracy": _checked_accuracy(fitted),
         "decisions": {
             "test": _decisions(model, tested),
             "sets": {k: _decisions(model, v) for k, v in (near_outputs | far_outputs).items()},
@@ -108,6 +109,14 @@ def examine(
         "rehearsal": rehearse(fitted, tested, settings) if rehearsal and not odin else None,
     }
     return Run(model, audit, summary, fitted.labels)
+
+
+def _checked_accuracy(fitted: Fitted) -> dict[str, Any] | None:
+    if not fitted.model.thresholds.measured:
+        return None
+    right = ~fitted.check_errors
+    interval = [float(end) for end in wilson(int(right.sum()), len(right)).interval or ()]
+    return {"accuracy": float(right.mean()), "interval": interval, "rows": len(right)}
 
 
 def _accepted_error(fitted: Fitted, tested: Outputs | None) -> dict[str, Any]:

@@ -70,8 +70,9 @@ def next_step(summary: Summary, out: Path, purpose: str | None = None) -> str | 
         steps.append(f"{counted(labels['suspects'], 'suspect is', 'suspects are')} worth checking.")
     if not any(steps):
         return None
-    again = f"Run `labelproof review {folder}`, then run this again with `--corrections {folder}`."
-    return " ".join(filter(None, [*steps, again]))
+    menu = " and choose Spot checks" * bool(steps[0])
+    review, again = f"`labelproof review {folder}`{menu}", f"`--corrections {folder}`"
+    return " ".join(filter(None, [*steps, f"Run {review}, then run this again with {again}."]))
 
 
 def label_sentences(summary: Summary) -> list[str]:

@@ -11,6 +11,7 @@ from labelproof.report.labels.words import label_lines, next_step, terminal_text
 from labelproof.report.page import percent, write_page
 from labelproof.report.run.problems import model_problems
 from labelproof.report.run.words import (
+    checked_sentence,
     decision_findings,
     error_sentence,
     leak_sentence,
@@ -34,9 +35,11 @@ def run_text(run: Run, out: Path) -> str:
         if summary["test_leak"] is None
         else "test rows"
     )
+    if checked := checked_sentence(summary, audit):
+        lines["Accuracy"] = checked
     if leak := leak_sentence(summary):
         lines["Leak"] = leak
-    if classes := _classes_line(run):
+    if not checked and (classes := _classes_line(run)):
         lines["Classes"] = classes
     for kind in ("near", "far"):
         energy, novelty = (audit["scores"][name][kind]["auroc"] for name in ("energy", "novelty"))
@@ -78,6 +81,10 @@ def write_run_page(run: Run, path: Path) -> None:
     audit = run.audit.summary
     asked = bool(audit["data"]["sets"])
     sentences = audit_findings(audit)
+    sentences = sentences if asked else sentences[:-1]
+    if checked := checked_sentence(run.summary, audit):
+        rest = "The figures below are against the noisy labels, which a good model disagrees with."
+        sentences = [f"Accuracy is {checked}", rest, *sentences]
     write_page(
         path,
         "run/page.html",
@@ -85,7 +92,8 @@ def write_run_page(run: Run, path: Path) -> None:
         measured=run.model.thresholds.measured,
         training=run.model.record,
         labels=labels_view(run.findings, run.summary, model_problems(run)),
-        findings=sentences if asked else sentences[:-1],
+        findings=sentences,
+        checked=checked and run.summary["checked_accuracy"],
         rehearsal=rehearsal_findings(run.summary),
         promises=[*decision_findings(run.summary), *promises(run.summary, run.model.thresholds)],
         view=audit_view(run.audit, figures=["densities", "reliability"] * asked),

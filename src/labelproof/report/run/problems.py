@@ -7,7 +7,12 @@ from labelproof.core.options import option
 from labelproof.model.run import Run
 from labelproof.report.audit.classes import class_findings, class_rows
 from labelproof.report.labels.problems import REVIEW, Harm, Problem
-from labelproof.report.run.words import leak_sentence, missed_sentence, unmeasured_sentence
+from labelproof.report.run.words import (
+    checked_sentence,
+    leak_sentence,
+    missed_sentence,
+    unmeasured_sentence,
+)
 
 
 def model_problems(run: Run) -> Iterator[Problem]:
@@ -27,7 +32,9 @@ def model_problems(run: Run) -> Iterator[Problem]:
             leak,
             "Remove them from the test set. run.json lists them, under test_leak.",
         )
-    if poor := [one["name"] for one in class_rows(audit) if one["poor"]]:
+    # A model that answers have taught is right to disagree with the noisy labels.
+    poor = [one["name"] for one in class_rows(audit) if one["poor"]]
+    if poor and not checked_sentence(summary, audit):
         balanced = run.model.record["settings"]["balance"]
         yield Problem(
             Harm.SPOILS,

@@ -44,6 +44,17 @@ def error_sentence(summary: Summary) -> str:
     )
 
 
+def checked_sentence(summary: Summary, audit: Summary) -> str | None:
+    """The accuracy on checked rows, where the audit has only noisy labels to agree with."""
+    if not audit["noisy_labels"] or not (checked := summary["checked_accuracy"]):
+        return None
+    low, high = map(percent, checked["interval"])
+    return (
+        f"{percent(checked['accuracy'])} on {checked['rows']:,} checked rows (95% interval {low} "
+        f"to {high}), each predicted by a model that never saw it."
+    )
+
+
 def leak_sentence(summary: Summary) -> str | None:
     if not (leak := summary["test_leak"]) or not leak["rows"]:
         return None
