@@ -220,5 +220,5 @@ def test_a_model_that_predicts_one_class_says_so(spread, recwarn):
     x, y = blobs((90, 10))
     learner = labelproof.learners["ce"](judges_labels=False)
     labelproof.train(x if spread else np.arange(100.0)[:, None] % 2, y, learner=learner, **QUICK)
-    annotations = [one for one in recwarn if "predicts one class, '0'," in str(one.message)]
-    assert len(annotations) == 1 - spread
+    said = [one for one in recwarn if "predicts one class, '0'," in str(one.message)]
+    assert len(said) == 1 - spread

@@ -59,31 +59,29 @@ def pictures(tmp_path):
 
 
 def test_spot_checks_are_blind_and_then_each_key_gives_its_answer(pets, served, visit):
-    page, annotations = visit(served(pets.run)), {}
+    page, said = visit(served(pets.run)), {}
     expect(page.locator("#question")).to_contain_text("Spot check 1 of 20")
     expect(page.locator("#keep, #accept, .others, .chance, .tag")).to_have_count(0)
     for key in "Space", "Enter":
         page.keyboard.press(key)
     for _ in range(20):
         name = pets.true[row_of(page)]
-        annotations[press(page, str(["cat", "dog", "été"].index(name) + 1))] = name
+        said[press(page, str(["cat", "dog", "été"].index(name) + 1))] = name
     expect(page.locator("#left")).to_contain_text(re.compile(r"\d+ to \d+"))
 
     row = press(page, "Enter")
-    annotations[row] = pets.true[row]
+    said[row] = pets.true[row]
     row = press(page, "Space")
-    annotations[row] = pets.table["species"][row]
-    annotations[press(page, "-")] = None
+    said[row] = pets.table["species"][row]
+    said[press(page, "-")] = None
     skipped = press(page, "ArrowRight")
     undone = press(page, "2")
     page.reload()
     press(page, "ArrowLeft")
     assert row_of(page) == undone
-    assert answers_in(pets.run) == annotations
+    assert answers_in(pets.run) == said
     assert upcoming(opened(pets.run), kind="skipped") == [skipped]
-    errors = sum(
-        label not in (None, pets.table["species"][row]) for row, label in annotations.items()
-    )
+    errors = sum(label not in (None, pets.table["species"][row]) for row, label in said.items())
     expect(page.locator("#found b")).to_have_text(str(errors))
 
 
@@ -179,14 +177,14 @@ def test_answers_outlive_a_kill_and_the_page_says_that_the_server_is_gone(pets, 
     with command(pets.run) as (process, address):
         assert re.fullmatch(r"http://127\.0\.0\.1:\d+/[0-9a-f]{32}/", address)
         page = visit(address)
-        annotations = {press(page, "1"): "cat" for _ in range(3)}
+        said = {press(page, "1"): "cat" for _ in range(3)}
         process.send_signal(signal.SIGKILL)
         process.wait()
     showing = row_of(page)
     page.keyboard.press("2")
     expect(page.locator("#alert")).to_contain_text(f"labelproof review {pets.run}")
     expect(page.locator("#alert")).to_contain_text("That answer was not saved")
-    assert row_of(page) == showing and answers_in(pets.run) == annotations
+    assert row_of(page) == showing and answers_in(pets.run) == said
 
     with command(pets.run) as (process, again):
         assert again.split("/")[3] != address.split("/")[3]

@@ -90,8 +90,8 @@ def _called(session: Session, name: str, asked: Json) -> Response:
 
 def _refused(request: Request, error: Exception) -> Response:
     if isinstance(error, ConflictError):
-        annotations = "This row was answered elsewhere in the meantime."
-        return _json({"error": annotations, "position": error.position}, 409)
+        said = "This row was answered elsewhere in the meantime."
+        return _json({"error": said, "position": error.position}, 409)
     return _json({"error": str(error)}, 400 if isinstance(error, InputError) else 500)
 
 
