@@ -22,11 +22,11 @@ import torch
 from sklearn import metrics
 from torch import nn
 
+from labelproof.auditing.adapters.probe import odin_scores
 from labelproof.auditing.metrics.detection import detection_figures
 from labelproof.auditing.outputs import Outputs
 from labelproof.auditing.scores.contract import scores
 from labelproof.auditing.scoring import score_sets
-from labelproof.nets.adapters.probe import odin_scores
 
 KNOWN_CLASSES = 8
 FIT_FROM, SCORED, NOISE = 25_000, 15_000, 5_000

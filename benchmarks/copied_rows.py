@@ -13,8 +13,8 @@ import pandas as pd
 from row_sets import arguments, load
 
 import labelproof
-from labelproof.data.dataset import Dataset
-from labelproof.data.noise.added import add_noise
+from labelproof.io.dataset import Dataset
+from labelproof.io.noise.added import add_noise
 
 SETS = ["wdbc", "banknote", "magic", "adult", "letter", "pmlb_krkopt"]
 MOST_ROWS, SEEDS = 2_000, 1

@@ -21,10 +21,10 @@ import pandas as pd
 from sklearn.metrics import f1_score, roc_auc_score
 
 import labelproof
-from labelproof.data.dataset import Columns
-from labelproof.data.labels import with_classes
-from labelproof.data.noise.added import add_noise
-from labelproof.data.read import read_dataset
+from labelproof.io.dataset import Columns
+from labelproof.io.labels import with_classes
+from labelproof.io.noise.added import add_noise
+from labelproof.io.read import read_dataset
 
 SENTENCES, FOLDS = "all-MiniLM-L6-v2", 3
 # The test file, and the columns of given and true labels.

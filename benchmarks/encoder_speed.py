@@ -14,12 +14,12 @@ import numpy as np
 import pandas as pd
 import torch
 
-from labelproof.core.blocks import unit
-from labelproof.core.cache import without_caching
-from labelproof.data.read import read_dataset
-from labelproof.encoders.sentences import SentenceModel
-from labelproof.encoders.vision import ImageModel
-from labelproof.nets.device import has_bfloat16
+from labelproof._util.blocks import unit
+from labelproof._util.cache import without_caching
+from labelproof.features.sentences import SentenceModel
+from labelproof.features.vision import ImageModel
+from labelproof.io.read import read_dataset
+from labelproof.nn.device import has_bfloat16
 
 TURNS = 3
 PRECISIONS = ["float32", "int8"] + ["bfloat16"] * has_bfloat16(torch.device("cpu"))

@@ -16,15 +16,15 @@ from joblib import Memory
 from sklearn.metrics import average_precision_score, f1_score
 from tasks import MANY, NOISE, REAL, TABLES, UNSEEN, load_task
 
-from labelproof.checks.rows import RowChecks
-from labelproof.data.dataset import Columns
-from labelproof.data.read import read_dataset
-from labelproof.encoders.fit import fit_encoder
+from labelproof.features.fit import fit_encoder
+from labelproof.io.dataset import Columns
+from labelproof.io.read import read_dataset
 from labelproof.labels.annotations import Annotations
 from labelproof.labels.constants import Constants
 from labelproof.labels.inputs import Inputs
 from labelproof.labels.issues import find_issues
 from labelproof.labels.judge import judge
+from labelproof.rows.rows import RowChecks
 
 # The constants that turn each stage off, and the families of tasks on which it runs.
 STAGES = {
@@ -51,7 +51,7 @@ def figures(folder, name, noise, changes):
     task = load_task(folder, name, noise)
     rows = read_dataset(task.x, Columns.of(**task.options))
     encoder, checks, labels = fit_encoder(rows), RowChecks.of(rows), Annotations.unchecked(task.y)
-    parts = encoder(rows), encoder.layout.kind == "table", checks.copy_of, checks.units
+    parts = encoder(rows), encoder.layout.kind == "table", checks.copy_of, checks.groups
     inputs = Inputs(labels, task.true.max() + 1, *parts, constants=replace(Constants(), **changes))
     found = find_issues(judge(inputs).posterior, labels)
     ranking = average_precision_score(task.wrong, found.p_wrong)

@@ -21,19 +21,19 @@ from torch import nn
 from torch.nn.functional import avg_pool2d
 from torch.utils.data import DataLoader, Dataset
 
-from labelproof.core.errors import InputWarning
-from labelproof.data.layout import Layout
-from labelproof.learn.contract import Schedule, TrainingSet, learners
-from labelproof.learn.loop.checkpoint import Checkpoints
-from labelproof.learn.loop.epochs import Loop
-from labelproof.learn.loop.method import Method
-from labelproof.learn.loop.trainer import Trainer
-from labelproof.learn.vmr import VmrOptions
-from labelproof.nets.build import build_net
-from labelproof.nets.classifier import Blueprint
-from labelproof.nets.device import pick_device
-from labelproof.nets.infer import run_net
-from labelproof.nets.registry import nets
+from labelproof._util.errors import InputWarning
+from labelproof.io.layout import Layout
+from labelproof.nn.build import build_net
+from labelproof.nn.classifier import NetConfig
+from labelproof.nn.device import pick_device
+from labelproof.nn.infer import run_net
+from labelproof.nn.registry import nets
+from labelproof.training.contract import Schedule, TrainingSet, learners
+from labelproof.training.loop.checkpoint import Checkpoints
+from labelproof.training.loop.epochs import Loop
+from labelproof.training.loop.method import Method
+from labelproof.training.loop.trainer import Trainer
+from labelproof.training.vmr import VmrOptions
 
 RESNET = "preact-resnet18"
 DEVICE = pick_device()
@@ -79,7 +79,7 @@ class PerImage(Dataset):
 
 def plain_epochs(data, now=now):
     """Seconds for each epoch of the usual float32 loop."""
-    net = build_net(Blueprint(RESNET, data.x.shape[1:], data.n_classes))
+    net = build_net(NetConfig(RESNET, data.x.shape[1:], data.n_classes))
     net = net.to(DEVICE, memory_format=torch.contiguous_format).train()
     optimiser = torch.optim.SGD(net.parameters(), 0.02, momentum=0.9, weight_decay=5e-4)
     while True:
@@ -190,7 +190,7 @@ def overheads(arrays, args):
         return np.diff(marks, axis=0)
 
     # VMR starts at once, with a weight too small to change which rows the host selects.
-    with batches_of(128), patch("labelproof.learn.vmr.READY", 2):
+    with batches_of(128), patch("labelproof.training.vmr.READY", 2):
         for name in args.learners or [name for name in learners if name != "auto"]:
             host, helped = epochs_of(name, 0), epochs_of(name, 1e-12)
             outside, extra = host[:, 0].sum() / host.sum(), helped[-1].sum() / host[-1].sum() - 1

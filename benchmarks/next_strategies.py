@@ -21,17 +21,17 @@ import numpy as np
 from sklearn.datasets import load_breast_cancer
 
 from labelproof import InputWarning
-from labelproof.acquire.round import DEFAULT_STRATEGY, Picks, strategies
-from labelproof.acquire.study.choices import Choices
-from labelproof.acquire.study.design import Design, checked_budgets, checked_plans
-from labelproof.acquire.study.experiment import run_design
-from labelproof.acquire.study.hypotheses import corrected, tested, verdict
-from labelproof.acquire.study.setup import Subject
-from labelproof.data.dataset import Columns
-from labelproof.data.read import read_dataset
-from labelproof.encoders.fit import fit_encoder
-from labelproof.encoders.vision import ImageModel
-from labelproof.jobs.grid import Grid
+from labelproof.active.round import DEFAULT_STRATEGY, Picks, strategies
+from labelproof.experiments.jobs.grid import Grid
+from labelproof.experiments.study.choices import Choices
+from labelproof.experiments.study.design import Design, checked_budgets, checked_plans
+from labelproof.experiments.study.experiment import run_design
+from labelproof.experiments.study.hypotheses import corrected, tested, verdict
+from labelproof.experiments.study.setup import Subject
+from labelproof.features.fit import fit_encoder
+from labelproof.features.vision import ImageModel
+from labelproof.io.dataset import Columns
+from labelproof.io.read import read_dataset
 
 ROWS = 2500
 TABLES = {

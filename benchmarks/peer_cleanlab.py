@@ -11,10 +11,10 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
 from sklearn.model_selection import KFold
 
-from labelproof.data.dataset import Columns
-from labelproof.data.read import read_dataset
-from labelproof.data.schema import Schema
-from labelproof.encoders.fit import fit_encoder
+from labelproof.features.fit import fit_encoder
+from labelproof.io.dataset import Columns
+from labelproof.io.read import read_dataset
+from labelproof.io.schema import Schema
 
 
 def encoded(task):

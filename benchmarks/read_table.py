@@ -18,10 +18,10 @@ import pandas as pd
 from sklearn.compose import make_column_selector, make_column_transformer
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
-from labelproof.data.dataset import Columns
-from labelproof.data.read import read_dataset
-from labelproof.data.tables.formats import delimited, records  # noqa: F401
-from labelproof.encoders.fit import fit_encoder
+from labelproof.features.fit import fit_encoder
+from labelproof.io.dataset import Columns
+from labelproof.io.read import read_dataset
+from labelproof.io.tables.formats import delimited, records  # noqa: F401
 
 BLOCK = 20_000
 

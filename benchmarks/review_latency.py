@@ -21,15 +21,15 @@ import pandas as pd
 from playwright.sync_api import sync_playwright
 from scipy.special import softmax
 
-from labelproof.data.dataset import Columns, Dataset
-from labelproof.data.tables.dialect import GUESSED
+from labelproof.io.dataset import Columns, Dataset
+from labelproof.io.tables.dialect import GUESSED
 from labelproof.labels.annotations import Annotations
 from labelproof.labels.sketch import sketch
-from labelproof.review.desk.queue import View
-from labelproof.review.desk.session import Answer, Session
 from labelproof.review.reading import Reading
-from labelproof.review.saved.place import Place
+from labelproof.review.saved.paths import ReviewPaths
 from labelproof.review.server import calls
+from labelproof.review.session.queue import View
+from labelproof.review.session.session import Answer, Session
 
 KINDS = {"images": 10, "texts": 100, "table": 10}  # and their classes
 PAUSE, SAMPLE = 0.25, 20
@@ -60,7 +60,7 @@ def made_run(folder, kind, n):
     data = Dataset(kind, x, y, classes, np.arange(n), columns=columns)
     posterior = softmax(2 * vectors[:, :k] + 3 * np.eye(k, dtype="f")[y], axis=1)
     folder.mkdir()
-    place, found = Place.of_run(folder), {"posterior": posterior, "vectors": sketch(vectors)}
+    place, found = ReviewPaths.of_run(folder), {"posterior": posterior, "vectors": sketch(vectors)}
     snapshot = Reading(None, data, GUESSED).snapshot(place, data, Annotations.of(data), "", **found)
     snapshot.write(place.snapshot, folder)
     session = Session(place, background=False)

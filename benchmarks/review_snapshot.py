@@ -14,13 +14,13 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from labelproof.data.dataset import Dataset
-from labelproof.data.tables.csv import write_csv
-from labelproof.data.tables.dialect import GUESSED
+from labelproof.io.dataset import Dataset
+from labelproof.io.tables.csv import write_csv
+from labelproof.io.tables.dialect import GUESSED
 from labelproof.labels.annotations import Annotations
 from labelproof.labels.sketch import sketch
 from labelproof.review.reading import Reading
-from labelproof.review.saved.place import Place
+from labelproof.review.saved.paths import ReviewPaths
 
 CLASSES = FEATURES = 100
 
@@ -37,7 +37,7 @@ def main():
     n, random = parser.parse_args().rows, np.random.default_rng(0)
     y, posterior = random.integers(CLASSES, size=n), random.random((n, CLASSES), np.float32)
     with tempfile.TemporaryDirectory() as temporary:
-        place = Place.of_run(Path(temporary))
+        place = ReviewPaths.of_run(Path(temporary))
         table = pd.DataFrame(
             {"row": np.arange(n), "given": y, "suggested": y, "p": posterior[:, 0]}
         )

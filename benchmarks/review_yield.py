@@ -22,9 +22,9 @@ from sklearn.preprocessing import normalize, scale
 from tasks import EARLIER, load_task
 
 import labelproof
-from labelproof.review.desk.queue import View
-from labelproof.review.desk.session import Answer, Session
-from labelproof.review.saved.place import Place
+from labelproof.review.saved.paths import ReviewPaths
+from labelproof.review.session.queue import View
+from labelproof.review.session.session import Answer, Session
 
 ANSWERS, REFIT_EVERY = 500, 10
 SETS = [*EARLIER, "youtube_rules", "semeval_llm"]
@@ -52,7 +52,7 @@ def cleanlab_orders(x, given):
 
 def play(folder, true):
     """The spot checks that come first, the rows that follow, and the first ranking."""
-    place = Place.required(folder)
+    place = ReviewPaths.required(folder)
     place.answers.unlink(missing_ok=True)
     session = Session(place, background=False)
     queue, rows = session.queue(), []

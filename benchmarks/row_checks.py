@@ -19,12 +19,12 @@ from cleanlab import Datalab
 from row_sets import IMAGES, TEXTS, arguments, load
 from sklearn.metrics import f1_score
 
-from labelproof.checks.leaks import giveaway_columns
-from labelproof.checks.rows import RowChecks
-from labelproof.data.dataset import Columns, Dataset
-from labelproof.encoders.fit import fit_encoder
+from labelproof.features.fit import fit_encoder
+from labelproof.io.dataset import Columns, Dataset
 from labelproof.labels.annotations import Annotations
 from labelproof.labels.inputs import Inputs
+from labelproof.rows.leaks import giveaway_columns
+from labelproof.rows.rows import RowChecks
 
 MOST_ROWS, MOST_TO_EMBED = 8_000, 3_000
 COPIED, STRANGE = 0.05, 0.01
@@ -93,7 +93,7 @@ def features(data: Dataset, encoder: str | None) -> np.ndarray:
 def ours(data: Dataset, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Which rows are in a set of copies, and which are outliers."""
     found = RowChecks.of(data).with_outliers(x, 0)
-    return np.bincount(found.units)[found.units] > 1, found.outlier
+    return np.bincount(found.groups)[found.groups] > 1, found.outlier
 
 
 def datalab(data: Dataset, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -19,11 +19,11 @@ import pandas as pd
 from row_sets import arguments
 
 import labelproof
-from labelproof.checks.alike.sets import CANDIDATES
-from labelproof.checks.rows import RowChecks
-from labelproof.data.dataset import Columns
-from labelproof.data.read import read_dataset
-from labelproof.neighbors.forest import close_rows
+from labelproof._util.neighbors.forest import close_rows
+from labelproof.io.dataset import Columns
+from labelproof.io.read import read_dataset
+from labelproof.rows.alike.sets import CANDIDATES
+from labelproof.rows.rows import RowChecks
 
 
 def timed(work: Callable[[], Any]) -> tuple[Any, float]:

@@ -12,9 +12,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from labelproof.data.dataset import Columns, Dataset
-from labelproof.data.images.files import as_rgb
-from labelproof.data.read import read_dataset
+from labelproof.io.dataset import Columns, Dataset
+from labelproof.io.images.files import as_rgb
+from labelproof.io.read import read_dataset
 
 UCI = {
     "adult": ("adult.data", Columns("15")),

@@ -13,17 +13,17 @@ import numpy as np
 from scipy import stats
 from sklearn.datasets import load_breast_cancer
 
-from labelproof.acquire.round import Picks, strategies
-from labelproof.acquire.study.choices import Choices
-from labelproof.acquire.study.hypotheses import ALPHA
-from labelproof.acquire.study.metrics import area
-from labelproof.acquire.study.oracle import Oracle
-from labelproof.acquire.study.paper import BUDGETS, RATES
-from labelproof.acquire.study.setup import PoolAndTest, Subject
-from labelproof.acquire.study.trial import run_trial
-from labelproof.data.read import read_dataset
-from labelproof.encoders.fit import fit_encoder
-from labelproof.stats.paired import holm, mean_interval, wilcoxon_p
+from labelproof._util.stats.paired import holm, mean_interval, wilcoxon_p
+from labelproof.active.round import Picks, strategies
+from labelproof.experiments.study.choices import Choices
+from labelproof.experiments.study.hypotheses import ALPHA
+from labelproof.experiments.study.metrics import area
+from labelproof.experiments.study.oracle import Oracle
+from labelproof.experiments.study.paper import BUDGETS, RATES
+from labelproof.experiments.study.setup import PoolAndTest, Subject
+from labelproof.experiments.study.trial import run_trial
+from labelproof.features.fit import fit_encoder
+from labelproof.io.read import read_dataset
 
 SPLITS = 60
 # The columns of each family: H1 is three data sets, and H2 and H4 are eight rates of one.

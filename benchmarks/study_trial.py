@@ -17,13 +17,13 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV, StratifiedKFold
 from threadpoolctl import threadpool_limits
 
-from labelproof.acquire.solver.logistic import C_GRID, Logistic
-from labelproof.acquire.study.choices import Choices
-from labelproof.acquire.study.oracle import Oracle
-from labelproof.acquire.study.paper import BUDGETS, paper_data
-from labelproof.acquire.study.setup import PoolAndTest, Subject
-from labelproof.acquire.study.trial import run_trial
-from labelproof.encoders.fit import fit_encoder
+from labelproof.active.solver.logistic import C_GRID, Logistic
+from labelproof.experiments.study.choices import Choices
+from labelproof.experiments.study.oracle import Oracle
+from labelproof.experiments.study.paper import BUDGETS, paper_data
+from labelproof.experiments.study.setup import PoolAndTest, Subject
+from labelproof.experiments.study.trial import run_trial
+from labelproof.features.fit import fit_encoder
 
 RATES = (0.0, 0.2)
 REPEATS = 10

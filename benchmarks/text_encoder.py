@@ -13,7 +13,7 @@ import pandas as pd
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import RidgeClassifier
 
-from labelproof.encoders.tfidf import Tfidf
+from labelproof.features.tfidf import Tfidf
 
 
 def accuracy(encode, train, test):

@@ -17,10 +17,10 @@ from development_ood import FASHION
 from scipy.special import logsumexp
 from sklearn.metrics import roc_auc_score
 
-from labelproof.data.layout import Layout
-from labelproof.learn.contract import Schedule, TrainingSet, learners
-from labelproof.learn.vmr import VmrOptions
-from labelproof.nets.infer import run_net
+from labelproof.io.layout import Layout
+from labelproof.nn.infer import run_net
+from labelproof.training.contract import Schedule, TrainingSet, learners
+from labelproof.training.vmr import VmrOptions
 
 FAMILIAR, NEAR = 3000, 1500
 VARIANTS = {

@@ -21,7 +21,7 @@ from scipy.stats import spearmanr
 from tasks import features, load_task, read_set
 
 import labelproof
-from labelproof.data.named.cifar import read_label_file
+from labelproof.io.named.cifar import read_label_file
 
 SETS = ["labelme", "sentiment", "duck", "product", "weather", "cifar10n"]
 BUSY = 30

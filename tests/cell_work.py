@@ -7,8 +7,8 @@ from pathlib import Path
 
 import numpy as np
 
-from labelproof.core.errors import InputError, warn
-from labelproof.jobs.cells import Cell, Shared
+from labelproof._util.errors import InputError, warn
+from labelproof.experiments.jobs.cells import Cell, Shared
 
 TABLE = Shared("table-1", np.random.default_rng(0).normal(size=(300, 200)))
 

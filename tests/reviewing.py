@@ -6,9 +6,9 @@ import numpy as np
 from made_tables import SPECIES, pets
 
 import labelproof
-from labelproof.review.desk.queue import View
-from labelproof.review.desk.session import Answer, Session
-from labelproof.review.saved.place import Place
+from labelproof.review.saved.paths import ReviewPaths
+from labelproof.review.session.queue import View
+from labelproof.review.session.session import Answer, Session
 
 
 def probs_of(true, classes=SPECIES, sure=0.9):
@@ -46,7 +46,7 @@ class Pets:
 
 
 def opened(run, **options):
-    return Session(Place.required(run), background=False, **options)
+    return Session(ReviewPaths.required(run), background=False, **options)
 
 
 def say(session, position, label=None, verdict="label", copies=True):

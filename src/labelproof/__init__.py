@@ -32,7 +32,7 @@ __all__ = [
 ]
 
 if TYPE_CHECKING:
-    from labelproof.acquire.study.result import Study
+    from labelproof._util.errors import InputError, InputWarning
     from labelproof.api.audit import audit
     from labelproof.api.check import Check, check
     from labelproof.api.compare import compare
@@ -41,19 +41,19 @@ if TYPE_CHECKING:
     from labelproof.api.train import train
     from labelproof.auditing.compare.comparison import Comparison
     from labelproof.auditing.result import Audit
-    from labelproof.core.errors import InputError, InputWarning
-    from labelproof.learn.contract import learners
-    from labelproof.learn.loop.method import Method
-    from labelproof.learn.loop.optimise import Descent
-    from labelproof.learn.vmr import VmrOptions
+    from labelproof.experiments.study.result import Study
     from labelproof.model.estimator import RobustClassifier
     from labelproof.model.model import Model
     from labelproof.model.run import Run
     from labelproof.model.store import load
+    from labelproof.training.contract import learners
+    from labelproof.training.loop.method import Method
+    from labelproof.training.loop.optimise import Descent
+    from labelproof.training.vmr import VmrOptions
 else:
     # Imported on first use, so that `--help` and audits of saved outputs never load PyTorch.
     _HOMES = {
-        "Study": "acquire.study.result",
+        "Study": "experiments.study.result",
         "audit": "api.audit",
         "Check": "api.check",
         "check": "api.check",
@@ -63,12 +63,12 @@ else:
         "train": "api.train",
         "Comparison": "auditing.compare.comparison",
         "Audit": "auditing.result",
-        "InputError": "core.errors",
-        "InputWarning": "core.errors",
-        "learners": "learn.contract",
-        "Method": "learn.loop.method",
-        "Descent": "learn.loop.optimise",
-        "VmrOptions": "learn.vmr",
+        "InputError": "_util.errors",
+        "InputWarning": "_util.errors",
+        "learners": "training.contract",
+        "Method": "training.loop.method",
+        "Descent": "training.loop.optimise",
+        "VmrOptions": "training.vmr",
         "RobustClassifier": "model.estimator",
         "Model": "model.model",
         "Run": "model.run",

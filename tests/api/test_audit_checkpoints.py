@@ -11,8 +11,8 @@ from torch.nn import functional as F
 
 import labelproof
 from labelproof import InputError
-from labelproof.nets.adapters.resnet import CIFAR10_SCALE, preact_resnet, read_checkpoint
-from labelproof.nets.bodies.conv import Block, Bottleneck, PreActResNet
+from labelproof.auditing.adapters.resnet import CIFAR10_SCALE, preact_resnet, read_checkpoint
+from labelproof.nn.backbones.conv import Block, Bottleneck, PreActResNet
 
 pytestmark = pytest.mark.filterwarnings("ignore::labelproof.InputWarning")
 

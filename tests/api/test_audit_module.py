@@ -12,7 +12,7 @@ from torch.utils.data import DataLoader, TensorDataset
 
 import labelproof
 from labelproof import InputError
-from labelproof.nets.adapters.probe import odin_scores
+from labelproof.auditing.adapters.probe import odin_scores
 
 pytestmark = pytest.mark.filterwarnings("ignore::labelproof.InputWarning")
 

@@ -6,7 +6,7 @@ import pytest
 
 import labelproof
 from labelproof import InputError, InputWarning
-from labelproof.data import limits
+from labelproof.io import limits
 
 KINDS = np.resize(["été", "hiver"], 20)
 ROWS = pd.DataFrame({"case": [f"c{row}" for row in range(20)]})

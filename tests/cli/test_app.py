@@ -7,8 +7,8 @@ import sys
 
 import pytest
 
+from labelproof._util.errors import warn
 from labelproof.cli.app import main
-from labelproof.core.errors import warn
 
 WITHOUT_TORCH = """
 import contextlib, io, json, sys

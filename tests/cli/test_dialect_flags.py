@@ -9,9 +9,9 @@ import pytest
 import typer
 
 import labelproof
-from labelproof.bench.gridfile import read_grid
-from labelproof.bench.materials import DataCache
 from labelproof.cli.app import app
+from labelproof.experiments.bench.gridfile import read_grid
+from labelproof.experiments.bench.materials import DataCache
 
 PARTS = {"separator", "decimal", "header_row", "sheet", "encoding"}
 STATED = ["--separator", "~", "--decimal", ",", "--header-row", 2, "--encoding", "cp1252"]

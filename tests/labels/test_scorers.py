@@ -9,7 +9,7 @@ from labelproof.labels.scorers.folds import TrainingSplit, assign_folds
 from labelproof.labels.scorers.neighbours import neighbour_votes
 from labelproof.labels.scorers.ridge import PENALTIES, kernel_ridge, linear_ridge
 from labelproof.labels.scorers.trees import boost, forest_scores
-from labelproof.nets.trees import Trees
+from labelproof.nn.trees import Trees
 
 
 def relabelled(scores, y):

@@ -7,8 +7,8 @@ from made_tables import pets
 
 from labelproof import InputError
 from labelproof.api.intake import annotated
-from labelproof.data.dataset import Columns
-from labelproof.data.read import read_dataset
+from labelproof.io.dataset import Columns
+from labelproof.io.read import read_dataset
 
 
 def data(table=None):

@@ -15,8 +15,8 @@ from sklearn.ensemble import HistGradientBoostingClassifier
 from torch import nn
 
 import labelproof
-from labelproof.learn.auto import boosting, recipe
 from labelproof.model.store import save
+from labelproof.training.auto import boosting, recipe
 
 rng = np.random.default_rng(0)
 WORDS = ["purr", "nap", "bark", "fetch", "hop", "dig"]

@@ -30,7 +30,7 @@ def test_a_model_of_format_1_still_predicts_the_same(name, tmp_path, monkeypatch
     folder, module = restore(name, tmp_path / name), None
     if name.startswith("pretrained"):
         pytest.importorskip("transformers", reason="needs the extra `pretrained`")
-        monkeypatch.setattr("labelproof.encoders.hub.has_bfloat16", lambda device: False)
+        monkeypatch.setattr("labelproof.features.hub.has_bfloat16", lambda device: False)
     if name == "own_module":
         module = nn.Sequential(nn.Linear(5, 8), nn.Tanh(), nn.Linear(8, 2))
     model, (rows,) = labelproof.load(folder, module=module, device="cpu"), folder.glob("rows.*")

@@ -7,9 +7,9 @@ import pandas as pd
 import pytest
 
 import labelproof
-from labelproof.acquire.round import strategies
+from labelproof.active.round import strategies
 from labelproof.auditing.scores.contract import scores
-from labelproof.nets.registry import nets
+from labelproof.nn.registry import nets
 
 PACKAGE = """
 from dataclasses import dataclass

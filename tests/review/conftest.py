@@ -7,9 +7,9 @@ import pytest
 import uvicorn
 from reviewing import Pets
 
-from labelproof.review.desk.session import Session
-from labelproof.review.saved.place import Place
+from labelproof.review.saved.paths import ReviewPaths
 from labelproof.review.server.app import make_app
+from labelproof.review.session.session import Session
 
 
 @pytest.fixture
@@ -35,7 +35,7 @@ def served():
     with ExitStack() as stack:
 
         def serve(run):
-            session = stack.enter_context(closing(Session(Place.required(run))))
+            session = stack.enter_context(closing(Session(ReviewPaths.required(run))))
             listener = stack.enter_context(socket.create_server(("127.0.0.1", 0)))
             config = uvicorn.Config(make_app(session, "token"), log_level="warning", ws="none")
             server = uvicorn.Server(config)

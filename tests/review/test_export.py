@@ -9,8 +9,8 @@ from made_tables import blobs
 from PIL import Image
 from reviewing import checked, opened, say
 
-from labelproof.data.dataset import Columns
-from labelproof.data.read import read_dataset
+from labelproof.io.dataset import Columns
+from labelproof.io.read import read_dataset
 from labelproof.review.commands import onward
 
 pytestmark = pytest.mark.filterwarnings("ignore::labelproof.InputWarning")

@@ -14,8 +14,8 @@ from reviewing import Pets, answers_in, checked, opened, play, say, upcoming
 
 import labelproof
 from labelproof import InputError, InputWarning
-from labelproof.data.dataset import Columns
-from labelproof.data.read import read_dataset
+from labelproof.io.dataset import Columns
+from labelproof.io.read import read_dataset
 from labelproof.review.saved.identity import Identity
 from labelproof.review.saved.packing import pack_probabilities, unpack_probabilities
 

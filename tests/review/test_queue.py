@@ -6,10 +6,10 @@ import pytest
 from reviewing import Pets, checked, opened, play, say, upcoming
 
 import labelproof
-from labelproof.review.desk.cards import Cards
-from labelproof.review.desk.progress import progress
-from labelproof.review.desk.queue import View
-from labelproof.review.desk.session import Answer, ConflictError
+from labelproof.review.session.cards import Cards
+from labelproof.review.session.progress import progress
+from labelproof.review.session.queue import View
+from labelproof.review.session.session import Answer, ConflictError
 
 FIRST = 20  # a fifth of 100 rows
 

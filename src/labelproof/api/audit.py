@@ -7,6 +7,9 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from labelproof._util.errors import warn
+from labelproof._util.files import PathLike, finish_writing
+from labelproof._util.options import option
 from labelproof.api.job import (
     AUDIT,
     checked_seed,
@@ -19,13 +22,10 @@ from labelproof.auditing.inputs.trusted import judged_right
 from labelproof.auditing.outputs import Outputs
 from labelproof.auditing.result import Audit
 from labelproof.auditing.scoring import chosen_names, score_names
-from labelproof.core.errors import warn
-from labelproof.core.files import PathLike, finish_writing
-from labelproof.core.options import option
-from labelproof.data.dataset import Label
-from labelproof.data.sources import named_sources
-from labelproof.data.tables.csv import write_csv
-from labelproof.data.tables.dialect import Dialect
+from labelproof.io.dataset import Label
+from labelproof.io.sources import named_sources
+from labelproof.io.tables.csv import write_csv
+from labelproof.io.tables.dialect import Dialect
 
 Reader = Callable[[Any, str, Role, Checked | None], Checked]
 

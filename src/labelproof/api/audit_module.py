@@ -10,19 +10,19 @@ from typing import Any
 import numpy as np
 from torch import nn
 
+from labelproof._util.errors import InputError, quoted, warn
+from labelproof._util.options import option
+from labelproof.auditing.adapters import hub, resnet
+from labelproof.auditing.adapters.inputs import Pixels, Rows
+from labelproof.auditing.adapters.probe import Probe
+from labelproof.auditing.adapters.texts import TextModel, TextRows
 from labelproof.auditing.inputs.checks import Checked, Role, check_arrays
 from labelproof.auditing.inputs.labels import Classes, class_numbers, label_places
 from labelproof.auditing.inputs.saved import as_numpy
-from labelproof.core.errors import InputError, quoted, warn
-from labelproof.core.options import option
-from labelproof.data.dataset import UNLABELLED, Columns, Dataset, Label
-from labelproof.data.schema import Schema
-from labelproof.data.tables.dialect import Dialect
-from labelproof.nets.adapters import hub, resnet
-from labelproof.nets.adapters.inputs import Pixels, Rows
-from labelproof.nets.adapters.probe import Probe
-from labelproof.nets.adapters.texts import TextModel, TextRows
-from labelproof.nets.device import moved, pick_device
+from labelproof.io.dataset import UNLABELLED, Columns, Dataset, Label
+from labelproof.io.schema import Schema
+from labelproof.io.tables.dialect import Dialect
+from labelproof.nn.device import moved, pick_device
 
 Numbers = Sequence[float] | float | str | None
 

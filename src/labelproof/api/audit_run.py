@@ -4,9 +4,9 @@ from dataclasses import replace
 from typing import Any
 
 from labelproof.auditing.inputs.checks import Checked, Role
-from labelproof.data.labels import with_classes
-from labelproof.data.read import Labels, read_dataset
-from labelproof.data.tables.dialect import Dialect
+from labelproof.io.labels import with_classes
+from labelproof.io.read import Labels, read_dataset
+from labelproof.io.tables.dialect import Dialect
 from labelproof.model.model import Model
 from labelproof.model.store import load
 

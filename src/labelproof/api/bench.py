@@ -6,26 +6,26 @@ from pathlib import Path
 
 import pandas as pd
 
+from labelproof._util.errors import InputError, quoted, warn
+from labelproof._util.files import PathLike, read_json, write_json
+from labelproof._util.options import option
 from labelproof.api.job import (
     BENCHMARK,
     folder_job,
 )
-from labelproof.bench.claims import judge_claims
-from labelproof.bench.estimate import forecast, names_public_sets
-from labelproof.bench.gridfile import find_grid, read_grid
-from labelproof.bench.materials import DataCache
-from labelproof.bench.plan import check_data, make_cells, run_seed_by_seed, split_pairs
-from labelproof.bench.results import NOT_RUN, Benchmark, gather
-from labelproof.bench.trials import IDENTITY, Trial, cell_name, list_trials
-from labelproof.bench.verdicts import Finding
-from labelproof.core.errors import InputError, quoted, warn
-from labelproof.core.files import PathLike, read_json, write_json
-from labelproof.core.options import option
-from labelproof.data.tables.csv import write_csv
-from labelproof.jobs.cells import Cell, Outcome
-from labelproof.jobs.grid import Grid
-from labelproof.jobs.manifest import MANIFEST, write_manifest
-from labelproof.nets.device import has_cuda, pick_device
+from labelproof.experiments.bench.claims import judge_claims
+from labelproof.experiments.bench.estimate import forecast, names_public_sets
+from labelproof.experiments.bench.gridfile import find_grid, read_grid
+from labelproof.experiments.bench.materials import DataCache
+from labelproof.experiments.bench.plan import check_data, make_cells, run_seed_by_seed, split_pairs
+from labelproof.experiments.bench.results import NOT_RUN, Benchmark, gather
+from labelproof.experiments.bench.trials import IDENTITY, Trial, cell_name, list_trials
+from labelproof.experiments.bench.verdicts import Finding
+from labelproof.experiments.jobs.cells import Cell, Outcome
+from labelproof.experiments.jobs.grid import Grid
+from labelproof.experiments.jobs.manifest import MANIFEST, write_manifest
+from labelproof.io.tables.csv import write_csv
+from labelproof.nn.device import has_cuda, pick_device
 
 CELLS, CHECKPOINTS = "cells", ".labelproof.checkpoints"
 
@@ -141,7 +141,7 @@ def _write(
     name: str,
     all_figures: bool,
 ) -> None:
-    from labelproof.report.bench.page import write_bench_report
+    from labelproof.experiments.report.bench.page import write_bench_report
 
     write_csv(benchmark.results, folder / "results.csv")
     write_csv(benchmark.scores, folder / "scores.csv")

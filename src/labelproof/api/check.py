@@ -7,6 +7,8 @@ from typing import Any
 
 import pandas as pd
 
+from labelproof._util.errors import warn
+from labelproof._util.files import PathLike
 from labelproof.api.intake import (
     Corrections,
     annotated,
@@ -16,22 +18,20 @@ from labelproof.api.intake import (
     write_findings,
 )
 from labelproof.api.job import RUN, checked_seed, folder_job
-from labelproof.checks.rows import RowChecks, has_inputs
-from labelproof.core.errors import warn
-from labelproof.core.files import PathLike
-from labelproof.data.dataset import Columns
-from labelproof.data.probabilities import read_probabilities
-from labelproof.data.read import Source
-from labelproof.data.tables.dialect import Dialect
-from labelproof.data.votes.read import VoteSources
-from labelproof.encoders.fit import fit_encoder
+from labelproof.features.fit import fit_encoder
+from labelproof.io.dataset import Columns
+from labelproof.io.probabilities import read_probabilities
+from labelproof.io.read import Source
+from labelproof.io.tables.dialect import Dialect
+from labelproof.io.votes.read import VoteSources
 from labelproof.labels.findings import Findings
 from labelproof.labels.in_sample import are_usable
 from labelproof.labels.inputs import Inputs
 from labelproof.labels.judge import judge
 from labelproof.labels.scorers.given import as_scores
 from labelproof.review.reading import Reading
-from labelproof.review.saved.place import Place
+from labelproof.review.saved.paths import ReviewPaths
+from labelproof.rows.rows import RowChecks, has_inputs
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -112,14 +112,14 @@ def check(
             data if y is None else None, rows, dialect, probs=probs, votes=votes, encoder=encoder
         )
         given = None if probs is None else read_probabilities(probs, rows)
-        place = Place.of_run(job.out) if job.out else None
+        place = ReviewPaths.of_run(job.out) if job.out else None
         rows, annotations = annotated(rows, cast, corrections, reading, place)
         checks, x, layout = RowChecks.of(rows), None, None
         if has_inputs(rows):
             fitted = fit_encoder(rows, encoder, device=device)
             x, layout = fitted(rows), fitted.layout
         table = layout is not None and layout.kind == "table"
-        parts = x, table, checks.copy_of, checks.units
+        parts = x, table, checks.copy_of, checks.groups
         inputs = Inputs(annotations, len(rows.classes), *parts, seed=seed)
         if given is not None and are_usable(given, inputs):
             judged = judge(inputs, as_scores(given, len(rows.classes)), own_scorers=False)

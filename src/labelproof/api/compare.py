@@ -7,6 +7,8 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+from labelproof._util.errors import InputError
+from labelproof._util.files import PathLike, write_json
 from labelproof.api.audit import audit
 from labelproof.api.job import (
     COMPARISON,
@@ -17,11 +19,9 @@ from labelproof.auditing.compare.comparison import Comparison, compare_audits
 from labelproof.auditing.compare.pairing import paired
 from labelproof.auditing.result import SUMMARY_FILE, Audit
 from labelproof.auditing.scoring import chosen_names
-from labelproof.core.errors import InputError
-from labelproof.core.files import PathLike, write_json
-from labelproof.data.sources import named_sources
-from labelproof.data.tables.csv import write_csv
-from labelproof.data.tables.dialect import Dialect
+from labelproof.io.sources import named_sources
+from labelproof.io.tables.csv import write_csv
+from labelproof.io.tables.dialect import Dialect
 
 
 def compare(

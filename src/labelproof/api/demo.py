@@ -6,12 +6,12 @@ import numpy as np
 from PIL import Image
 from sklearn.datasets import load_digits, load_sample_images
 
+from labelproof._util.files import PathLike
 from labelproof.api.check import Check, check
 from labelproof.api.train import train
-from labelproof.core.files import PathLike
-from labelproof.data.labels import class_names
-from labelproof.data.noise.added import add_noise
-from labelproof.data.read import read_dataset
+from labelproof.io.labels import class_names
+from labelproof.io.noise.added import add_noise
+from labelproof.io.read import read_dataset
 from labelproof.model.run import Run
 
 KNOWN_DIGITS, TEST_ROWS, PATCHES = 8, 440, 400

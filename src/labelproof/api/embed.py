@@ -5,17 +5,17 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from labelproof._util.errors import InputError, quoted, warn
+from labelproof._util.files import PathLike, output_file
+from labelproof._util.options import option
 from labelproof.api.job import file_job
-from labelproof.core.errors import InputError, quoted, warn
-from labelproof.core.files import PathLike, output_file
-from labelproof.core.options import option
-from labelproof.data.arrays import as_arrays
-from labelproof.data.dataset import Columns, Dataset
-from labelproof.data.read import Source, read_dataset
-from labelproof.data.tables.dialect import GUESSED, Dialect
-from labelproof.encoders.fit import check_suits, split_name
-from labelproof.encoders.sentences import SentenceModel
-from labelproof.encoders.vision import ImageModel
+from labelproof.features.fit import check_suits, split_name
+from labelproof.features.sentences import SentenceModel
+from labelproof.features.vision import ImageModel
+from labelproof.io.arrays import as_arrays
+from labelproof.io.dataset import Columns, Dataset
+from labelproof.io.read import Source, read_dataset
+from labelproof.io.tables.dialect import GUESSED, Dialect
 
 
 def embed(

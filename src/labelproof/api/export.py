@@ -2,16 +2,16 @@
 
 from dataclasses import replace
 
+from labelproof._util.files import PathLike, output_file
 from labelproof.api.job import file_job
-from labelproof.core.files import PathLike, output_file
 from labelproof.review.export import Exported, write_export
-from labelproof.review.saved.place import Place
+from labelproof.review.saved.paths import ReviewPaths
 from labelproof.review.saved.snapshot import Snapshot
 
 
 def export(run: PathLike, out: PathLike, data: PathLike | None = None) -> Exported:
     """`run` is a run's folder, or a file that `next` wrote. `data` is the source, if it moved."""
-    place = Place.required(run)
+    place = ReviewPaths.required(run)
     snapshot = Snapshot.read(place.snapshot)
     origin = snapshot.origin
     inputs = [origin.source, data, origin.flags, place.table, place.snapshot, place.answers]

@@ -10,22 +10,22 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 
+from labelproof._util.errors import InputError, warn
+from labelproof._util.files import PathLike, read_json, write_json
+from labelproof._util.options import option
 from labelproof.api.job import Job
-from labelproof.core.errors import InputError, warn
-from labelproof.core.files import PathLike, read_json, write_json
-from labelproof.core.options import option
-from labelproof.data.dataset import Columns, Dataset
-from labelproof.data.doubts import require_labels
-from labelproof.data.read import Labels, Source, read_dataset
-from labelproof.data.tables.csv import read_own_csv, write_csv
-from labelproof.data.tables.dialect import Dialect
-from labelproof.data.votes.read import VoteSources, read_votes
+from labelproof.io.data_warnings import require_labels
+from labelproof.io.dataset import Columns, Dataset
+from labelproof.io.read import Labels, Source, read_dataset
+from labelproof.io.tables.csv import read_own_csv, write_csv
+from labelproof.io.tables.dialect import Dialect
+from labelproof.io.votes.read import VoteSources, read_votes
 from labelproof.labels.annotations import Annotations, Votes
 from labelproof.labels.corrections import with_corrections
 from labelproof.labels.findings import Findings
 from labelproof.labels.voting import voted_rows, with_votes
 from labelproof.review.reading import Reading
-from labelproof.review.saved.place import SNAPSHOT, Place
+from labelproof.review.saved.paths import SNAPSHOT, ReviewPaths
 
 Corrections: TypeAlias = PathLike | pd.DataFrame | Sequence[PathLike | pd.DataFrame] | None
 
@@ -81,7 +81,7 @@ def annotated(
     votes: Votes | None,
     corrections: Corrections,
     reading: Reading | None = None,
-    place: Place | None = None,
+    place: ReviewPaths | None = None,
 ) -> tuple[Dataset, Annotations]:
     """`place` is where the command will write, which may hold an earlier round."""
     reading, annotations = reading or Reading(None, data, Dialect()), Annotations.of(data, votes)
@@ -102,7 +102,7 @@ def write_findings(
     digest = _sha256(job.staging / "labels.csv")
     checks = findings.row_checks
     reading.snapshot(
-        Place.of_run(job.out),
+        ReviewPaths.of_run(job.out),
         findings.data,
         findings.issues.annotations,
         digest,
@@ -137,7 +137,7 @@ def _correction_tables(
         if isinstance(source, pd.DataFrame):
             yield source.astype("string").fillna("")
         elif source is not None:
-            place = Place.of(source)
+            place = ReviewPaths.of(source)
             table = reading.answers(place, data) if place.reviewable else read_own_csv(place.table)
             table.attrs["name"] = os.fspath(source)
             yield table

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from numbers import Integral
 from pathlib import Path
 
-from labelproof.core.errors import InputError, collect_notes
-from labelproof.core.files import PathLike, is_our_json, output_folder
-from labelproof.core.options import option
-from labelproof.data.tables.csv import csv_file
+from labelproof._util.errors import InputError, collect_notes
+from labelproof._util.files import PathLike, is_our_json, output_folder
+from labelproof._util.options import option
+from labelproof.io.tables.csv import csv_file
 
 PAGE = "report.html"
 

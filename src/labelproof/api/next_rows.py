@@ -7,21 +7,20 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from labelproof.acquire.picker import new_rows
-from labelproof.acquire.round import DEFAULT_STRATEGY, strategies
-from labelproof.acquire.votes import vote_values
+from labelproof._util.errors import InputError, quoted, warn
+from labelproof._util.files import PathLike, output_file
+from labelproof._util.options import option
+from labelproof.active.picker import new_rows
+from labelproof.active.round import DEFAULT_STRATEGY, strategies
+from labelproof.active.votes import vote_values
 from labelproof.api.intake import Corrections, annotated, read_rows
 from labelproof.api.job import file_job
 from labelproof.api.pool import encoded
-from labelproof.checks.rows import RowChecks, has_inputs
-from labelproof.core.errors import InputError, quoted, warn
-from labelproof.core.files import PathLike, output_file
-from labelproof.core.options import option
-from labelproof.data.dataset import UNLABELLED, Columns, Dataset
-from labelproof.data.read import Source
-from labelproof.data.tables.csv import write_csv
-from labelproof.data.tables.dialect import Dialect
-from labelproof.data.votes.read import VoteSources
+from labelproof.io.dataset import UNLABELLED, Columns, Dataset
+from labelproof.io.read import Source
+from labelproof.io.tables.csv import write_csv
+from labelproof.io.tables.dialect import Dialect
+from labelproof.io.votes.read import VoteSources
 from labelproof.labels.annotations import Annotations
 from labelproof.labels.inputs import Inputs
 from labelproof.labels.issues import find_issues
@@ -29,8 +28,9 @@ from labelproof.labels.judge import judge
 from labelproof.labels.posterior import bayes
 from labelproof.labels.sketch import sketch
 from labelproof.review.reading import Reading
-from labelproof.review.saved.place import Place
+from labelproof.review.saved.paths import ReviewPaths
 from labelproof.review.saved.snapshot import sha256
+from labelproof.rows.rows import RowChecks, has_inputs
 
 FIRST_STRATEGY = "coverage"
 
@@ -75,7 +75,7 @@ def next_rows(
     # The answers to an earlier round are kept beside its file, which this round may replace.
     listed = corrections if isinstance(corrections, list | tuple) else [corrections]
     tables = [one for one in listed if isinstance(one, str | os.PathLike)]
-    typed = [one for one in tables if not Place.of(one).reviewable]
+    typed = [one for one in tables if not ReviewPaths.of(one).reviewable]
     with file_job(out, [data, votes, typed]) as job:
         pool, cast = read_rows(
             data, None, columns, dialect, votes, labels="optional", needs_features=votes is None
@@ -83,7 +83,7 @@ def next_rows(
         pool = pool if cast else _minus_one_as_blank(pool)
         flags = {"strategy": strategy, "second_opinions": second_opinions}
         reading = Reading(data, pool, dialect, votes=votes, encoder=encoder, **flags)
-        place = Place.of_picks(job.out) if job.out else None
+        place = ReviewPaths.of_picks(job.out) if job.out else None
         pool, annotations = annotated(pool, cast, corrections, reading, place)
         if cast is None and not second_opinions:
             table, x = _new(pool, annotations, n, strategy, encoder, device, seed)
@@ -146,7 +146,7 @@ def _judged(
     _check_supply(pool, n, offered, "labelled" if only_again else "unchecked")
     x, table = encoded(pool, encoder, device) if has_inputs(pool) else (None, False)
     checks = RowChecks.of(pool)
-    parts = x, table, checks.copy_of, checks.units
+    parts = x, table, checks.copy_of, checks.groups
     judged = judge(inputs := Inputs(annotations, len(pool.classes), *parts, seed=seed))
     found = find_issues(judged.posterior, annotations, inputs.sketch, checks.first_copy)
     # The answers' evidence on each class, which counts in any other view of the row too.

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from labelproof.core.errors import warn
-from labelproof.core.options import option
-from labelproof.data.dataset import Dataset
-from labelproof.encoders.fit import fit_encoder
-from labelproof.encoders.scaling import VectorEncoder
+from labelproof._util.errors import warn
+from labelproof._util.options import option
+from labelproof.features.fit import fit_encoder
+from labelproof.features.scaling import VectorEncoder
+from labelproof.io.dataset import Dataset
 
 _THUMBNAILS = "pixels@16"
 

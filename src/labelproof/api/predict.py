@@ -7,8 +7,8 @@ from pathlib import Path
 import pandas as pd
 
 from labelproof.api.job import file_job
-from labelproof.data.tables.csv import write_csv
-from labelproof.data.tables.dialect import GUESSED, Dialect
+from labelproof.io.tables.csv import write_csv
+from labelproof.io.tables.dialect import GUESSED, Dialect
 from labelproof.model.store import load
 
 

@@ -3,11 +3,11 @@
 from collections.abc import Callable
 from contextlib import closing
 
-from labelproof.core.files import PathLike
+from labelproof._util.files import PathLike
 from labelproof.review.commands import onward
-from labelproof.review.desk.session import Session
-from labelproof.review.saved.place import Place
+from labelproof.review.saved.paths import ReviewPaths
 from labelproof.review.server.serve import serve
+from labelproof.review.session.session import Session
 
 
 def review(
@@ -19,7 +19,7 @@ def review(
     images: PathLike | None = None,
 ) -> str:
     """Serve a run's folder, or a file that `next` wrote, until Ctrl-C. It returns parting words."""
-    with closing(Session(Place.required(run), data, images)) as session:
+    with closing(Session(ReviewPaths.required(run), data, images)) as session:
         serve(session, port, announce)
     if not (answered := int(session.ledger.answered.sum())):
         return "No row has an answer yet."

@@ -9,36 +9,36 @@ from typing import Any
 
 import numpy as np
 
-from labelproof.acquire.study import paper as protocol
-from labelproof.acquire.study.choices import Choices
-from labelproof.acquire.study.design import (
-    Design,
-    checked_budgets,
-    checked_plans,
-    checked_rates,
-    checked_seeds,
-)
-from labelproof.acquire.study.result import Study, study_data, study_paper
-from labelproof.acquire.study.setup import Subject
+from labelproof._util.errors import InputError, quoted, warn
+from labelproof._util.files import PathLike, write_json
+from labelproof._util.options import option
 from labelproof.api.job import (
     STUDY,
     Job,
     folder_job,
 )
 from labelproof.api.pool import as_vectors
-from labelproof.core.errors import InputError, quoted, warn
-from labelproof.core.files import PathLike, write_json
-from labelproof.core.options import option
-from labelproof.data.dataset import UNLABELLED, Columns, Dataset
-from labelproof.data.digest import digest
-from labelproof.data.labels import with_classes
-from labelproof.data.read import Source, read_dataset
-from labelproof.data.tables.csv import write_csv
-from labelproof.data.tables.dialect import Dialect
-from labelproof.encoders.fit import fit_encoder
-from labelproof.jobs.grid import Grid
-from labelproof.jobs.manifest import write_manifest
-from labelproof.report.study.findings import findings
+from labelproof.experiments.jobs.grid import Grid
+from labelproof.experiments.jobs.manifest import write_manifest
+from labelproof.experiments.report.study.findings import findings
+from labelproof.experiments.study import paper as protocol
+from labelproof.experiments.study.choices import Choices
+from labelproof.experiments.study.design import (
+    Design,
+    checked_budgets,
+    checked_plans,
+    checked_rates,
+    checked_seeds,
+)
+from labelproof.experiments.study.result import Study, study_data, study_paper
+from labelproof.experiments.study.setup import Subject
+from labelproof.features.fit import fit_encoder
+from labelproof.io.dataset import UNLABELLED, Columns, Dataset
+from labelproof.io.digest import digest
+from labelproof.io.labels import with_classes
+from labelproof.io.read import Source, read_dataset
+from labelproof.io.tables.csv import write_csv
+from labelproof.io.tables.dialect import Dialect
 
 DEFAULT_SEEDS = 20
 
@@ -177,7 +177,7 @@ def _positive(data: Dataset, label: object) -> int:
 
 def _save(result: Study, folder: Path, design: Design, subjects: Mapping[str, Subject]) -> None:
     # Imported late, so that Matplotlib's memory does not add to the workers'.
-    from labelproof.report.study.page import write_study_report
+    from labelproof.experiments.report.study.page import write_study_report
 
     write_csv(result.curves, folder / "curves.csv")
     write_json(folder / "study.json", result.summary)

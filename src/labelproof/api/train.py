@@ -9,6 +9,9 @@ from typing import Any
 import numpy as np
 from torch import nn
 
+from labelproof._util.errors import InputError, muted_notes, quoted, warn
+from labelproof._util.files import PathLike
+from labelproof._util.options import option
 from labelproof.api.intake import (
     Corrections,
     annotated,
@@ -18,26 +21,23 @@ from labelproof.api.intake import (
     write_findings,
 )
 from labelproof.api.job import RUN, Job, folder_job
-from labelproof.checks.leaks import repeated_rows
-from labelproof.core.errors import InputError, muted_notes, quoted, warn
-from labelproof.core.files import PathLike
-from labelproof.core.options import option
-from labelproof.data.dataset import UNLABELLED, Columns, Dataset
-from labelproof.data.labels import with_classes
-from labelproof.data.noise.added import add_noise, parse_noise
-from labelproof.data.read import Labels, Source, read_dataset
-from labelproof.data.schema import Schema
-from labelproof.data.sources import Sources, named_sources
-from labelproof.data.tables.dialect import Dialect
-from labelproof.data.votes.read import VoteSources
-from labelproof.learn.contract import Learner
+from labelproof.io.dataset import UNLABELLED, Columns, Dataset
+from labelproof.io.labels import with_classes
+from labelproof.io.noise.added import add_noise, parse_noise
+from labelproof.io.read import Labels, Source, read_dataset
+from labelproof.io.schema import Schema
+from labelproof.io.sources import Sources, named_sources
+from labelproof.io.tables.dialect import Dialect
+from labelproof.io.votes.read import VoteSources
 from labelproof.model.fit import fit_model
 from labelproof.model.run import Run, examine
 from labelproof.model.settings import Settings
 from labelproof.model.store import save
 from labelproof.model.weights import checked_weights
 from labelproof.review.reading import Reading
-from labelproof.review.saved.place import Place
+from labelproof.review.saved.paths import ReviewPaths
+from labelproof.rows.leaks import repeated_rows
+from labelproof.training.contract import Learner
 
 CHECKPOINTS = ".labelproof.checkpoints"
 
@@ -146,7 +146,7 @@ def train(
         weights, added = checked_weights(sample_weight, len(rows)), None
         if noise is not None:
             rows, added = add_noise(rows, noise, seed)
-        place = Place.of_run(job.out) if job.out else None
+        place = ReviewPaths.of_run(job.out) if job.out else None
         rows, annotations = annotated(rows, cast, corrections, reading, place)
         # Read now, so that a bad file is refused before the long work.
         rows, clean = (rows, None) if checked is None else _read_clean(rows, checked, dialect)

@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from labelproof._util.errors import InputError, collect_notes, quoted, warn
+from labelproof._util.files import FORMAT
 from labelproof.auditing import scoring
 from labelproof.auditing.inputs.trusted import believed_rows
 from labelproof.auditing.metrics import collapse, detection
@@ -16,9 +18,7 @@ from labelproof.auditing.outputs import Outputs
 from labelproof.auditing.result import KINDS, Audit
 from labelproof.auditing.scores.contract import scores as registry
 from labelproof.auditing.verdict import reach_verdict
-from labelproof.core.errors import InputError, collect_notes, quoted, warn
-from labelproof.core.files import FORMAT
-from labelproof.data.dataset import Label
+from labelproof.io.dataset import Label
 
 NO_SETS = "No OOD set was given."
 

@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from labelproof._util.errors import InputError
+from labelproof._util.files import finish_writing, read_json, write_json
 from labelproof.auditing.metrics.answers import Answers
 from labelproof.auditing.metrics.classes import class_figures
 from labelproof.auditing.metrics.collapse import group_masks
 from labelproof.auditing.metrics.detection import FIGURES
 from labelproof.auditing.metrics.geometry import Projection
-from labelproof.core.errors import InputError
-from labelproof.core.files import finish_writing, read_json, write_json
 
 SUMMARY_FILE, ROWS_FILE = "audit.json", "audit_rows.npz"
 KINDS = ("near", "far")
@@ -138,7 +138,7 @@ class Audit:
 
     @classmethod
     def load(cls, folder: Path) -> "Audit":
-        from labelproof.data.npz import read_arrays
+        from labelproof.io.npz import read_arrays
 
         finish_writing(folder)
         summary = read_json(folder / SUMMARY_FILE)

@@ -5,13 +5,13 @@ from dataclasses import replace
 
 import numpy as np
 
+from labelproof._util.errors import InputError, quoted
+from labelproof._util.options import option
 from labelproof.auditing.outputs import Outputs
 from labelproof.auditing.scores.contract import Need, Score, Unavailable, scores
 from labelproof.auditing.scores.mahalanobis import warn_of_small_classes
 from labelproof.auditing.scores.neighbours import NeighbourScore, score_together
 from labelproof.auditing.scores.softmax import log_sum_exp
-from labelproof.core.errors import InputError, quoted
-from labelproof.core.options import option
 
 # Scores that only the model itself can compute: each one's title, and why it may be absent.
 FROM_MODEL = {

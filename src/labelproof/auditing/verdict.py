@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from typing import Any
 
+from labelproof._util.options import option
 from labelproof.auditing.metrics.collapse import FEW_ROWS, WEAKEST_AUROC
 from labelproof.auditing.scoring import score_title
-from labelproof.core.options import option
 
 # For mistakes against OOD rows. The source paper reads 0.71 after clean labels, 0.50 after noisy.
 COLLAPSED_BELOW, SEPARATE_FROM = 0.6, 0.7

@@ -12,9 +12,9 @@ from typing import Annotated, NoReturn
 import typer
 
 from labelproof import __version__
+from labelproof._util.errors import InputError, InputWarning, lacks_torch, out_of_memory
+from labelproof._util.options import from_shell
 from labelproof.cli import commands
-from labelproof.core.errors import InputError, InputWarning, lacks_torch, out_of_memory
-from labelproof.core.options import from_shell
 
 INTERRUPTED = 130  # the status that Typer gives Ctrl-C
 

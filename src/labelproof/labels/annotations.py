@@ -6,8 +6,8 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from labelproof.core.errors import warn
-from labelproof.data.dataset import UNLABELLED, Dataset, Label
+from labelproof._util.errors import warn
+from labelproof.io.dataset import UNLABELLED, Dataset, Label
 
 COINCIDENCE = 1e-3
 

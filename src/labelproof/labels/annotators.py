@@ -5,8 +5,8 @@ import pandas as pd
 from scipy import sparse
 from scipy.special import betaincinv
 
-from labelproof.data.dataset import Label
-from labelproof.data.labels import class_names
+from labelproof.io.dataset import Label
+from labelproof.io.labels import class_names
 from labelproof.labels.annotations import Votes
 
 # One who gets less than this share of the way from chance to perfect seems to guess.

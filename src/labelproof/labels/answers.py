@@ -11,8 +11,8 @@ import numpy as np
 from scipy import optimize, sparse
 from scipy.special import log_softmax, softmax
 
-from labelproof.core.blocks import row_blocks, unit
-from labelproof.data.dataset import UNLABELLED
+from labelproof._util.blocks import row_blocks, unit
+from labelproof.io.dataset import UNLABELLED
 from labelproof.labels.annotations import Annotations
 
 # The priors' standard deviations: of the log posterior's slope, of the pull toward the given label,

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from labelproof.data.dataset import UNLABELLED
+from labelproof.io.dataset import UNLABELLED
 from labelproof.labels.annotations import Annotations
 from labelproof.labels.answers import fit_answer_model
 from labelproof.labels.inputs import Inputs

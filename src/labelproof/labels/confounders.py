@@ -11,12 +11,12 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from labelproof.checks.groups import first_alike, independent_units
-from labelproof.core.errors import quoted
-from labelproof.data.dataset import Dataset
+from labelproof._util.errors import quoted
+from labelproof.io.dataset import Dataset
 from labelproof.labels.scorers.folds import TrainingSplit
 from labelproof.labels.scorers.ridge import linear_ridge
 from labelproof.labels.transition import estimate_transition
+from labelproof.rows.groups import first_occurrence, independent_groups
 
 MOST_ROWS, FEWEST_ROWS, ROWS_TO_A_BIN, FEWEST_ERRORS, MOST_TRIED = 4000, 100, 20, 5, 3
 GROUPS = 20  # a column with this many values may name patients or documents
@@ -89,7 +89,7 @@ def find_confounders(data: Dataset, split: TrainingSplit, source: np.ndarray) ->
 def regrouped(groups: np.ndarray, column: pd.Series) -> np.ndarray:
     """`groups`, joined further where the first rows share a value in `column`."""
     values = np.r_[column.to_numpy(object), np.full(len(groups) - len(column), None)]
-    return independent_units(first_alike(groups), values)
+    return independent_groups(first_occurrence(groups), values)
 
 
 def _names_groups(column: pd.Series, data: Dataset) -> bool:

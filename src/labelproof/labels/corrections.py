@@ -6,10 +6,10 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from labelproof.core.errors import InputError, quoted
-from labelproof.data.dataset import UNLABELLED, Dataset
-from labelproof.data.fingerprints import row_fingerprints
-from labelproof.data.labels import index_labels, with_classes
+from labelproof._util.errors import InputError, quoted
+from labelproof.io.dataset import UNLABELLED, Dataset
+from labelproof.io.fingerprints import row_fingerprints
+from labelproof.io.labels import index_labels, with_classes
 from labelproof.labels.annotations import Annotations
 
 _COLUMNS = ["given", "corrected", "original", "drop"]

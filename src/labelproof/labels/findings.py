@@ -7,19 +7,19 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from labelproof.checks.merged import ADVICE, merged_classes
-from labelproof.checks.rows import RowChecks
-from labelproof.core.errors import quoted, warn
-from labelproof.data.dataset import UNLABELLED, Dataset
-from labelproof.data.fingerprints import row_fingerprints
-from labelproof.data.labels import class_names
-from labelproof.data.preview import preview_columns
+from labelproof._util.errors import quoted, warn
+from labelproof.io.dataset import UNLABELLED, Dataset
+from labelproof.io.fingerprints import row_fingerprints
+from labelproof.io.labels import class_names
+from labelproof.io.preview import preview_columns
 from labelproof.labels.annotators import annotator_table, krippendorff_alpha
 from labelproof.labels.confounders import Confounder
 from labelproof.labels.inputs import Inputs
 from labelproof.labels.issues import LabelIssues, find_issues
 from labelproof.labels.judge import LabelPosterior
 from labelproof.labels.posterior import joint_counts
+from labelproof.rows.merged import ADVICE, merged_classes
+from labelproof.rows.rows import RowChecks
 
 WEAK = 0.55  # scores that leave this share of the disagreement that chance would
 
@@ -147,7 +147,7 @@ class Findings:
             "copies": int(np.sum(checks.copy_of >= 0)),
             "clashing_copies": len(self.clashing_copies),
             "outliers": int(checks.outlier.sum()),
-            "independent_units": int(checks.units.max()) + 1,
+            "independent_units": int(checks.groups.max()) + 1,
             "giveaway_columns": checks.giveaways,
             "confounding_columns": {one.name: one.where for one in self.confounders},
         }

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from labelproof.core.errors import warn
-from labelproof.data.dataset import UNLABELLED
+from labelproof._util.errors import warn
+from labelproof.io.dataset import UNLABELLED
 from labelproof.labels.inputs import Inputs
 from labelproof.labels.judge import judge_arrays
 

@@ -6,8 +6,8 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from labelproof.data.dataset import UNLABELLED, Dataset
-from labelproof.data.layout import Layout
+from labelproof.io.dataset import UNLABELLED, Dataset
+from labelproof.io.layout import Layout
 from labelproof.labels.annotations import Annotations
 from labelproof.labels.confounders import Confounder, find_confounders, regrouped
 from labelproof.labels.constants import CONSTANTS, Constants

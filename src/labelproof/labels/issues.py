@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from labelproof.data.dataset import UNLABELLED
+from labelproof.io.dataset import UNLABELLED
 from labelproof.labels.annotations import Annotations
 from labelproof.labels.answers import fit_answer_model
 from labelproof.labels.constants import CONSTANTS

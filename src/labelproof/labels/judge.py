@@ -10,8 +10,8 @@ from functools import partial
 
 import numpy as np
 
-from labelproof.core.blocks import row_blocks
-from labelproof.data.dataset import UNLABELLED
+from labelproof._util.blocks import row_blocks
+from labelproof.io.dataset import UNLABELLED
 from labelproof.labels.annotations import Annotations
 from labelproof.labels.crowd import Consensus, Crowd
 from labelproof.labels.inputs import Inputs

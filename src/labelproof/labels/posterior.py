@@ -3,8 +3,8 @@
 import numpy as np
 from scipy import sparse
 
-from labelproof.core.blocks import row_blocks
-from labelproof.data.dataset import UNLABELLED
+from labelproof._util.blocks import row_blocks
+from labelproof.io.dataset import UNLABELLED
 
 
 def likelihood(transition: np.ndarray, y: np.ndarray) -> np.ndarray:

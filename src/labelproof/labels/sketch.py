@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from labelproof.core.blocks import row_blocks
+from labelproof._util.blocks import row_blocks
 
 _ROWS, _CELLS, _WIDTHS = 2000, 2**24, (16, 128)
 

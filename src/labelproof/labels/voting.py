@@ -5,12 +5,12 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from labelproof.core.errors import InputError, quoted, warn
-from labelproof.core.options import option
-from labelproof.data.dataset import UNLABELLED, Dataset
-from labelproof.data.doubts import note_labels
-from labelproof.data.labels import class_names, index_labels, with_classes
-from labelproof.data.limits import check_crowd
+from labelproof._util.errors import InputError, quoted, warn
+from labelproof._util.options import option
+from labelproof.io.data_warnings import note_labels
+from labelproof.io.dataset import UNLABELLED, Dataset
+from labelproof.io.labels import class_names, index_labels, with_classes
+from labelproof.io.limits import check_crowd
 from labelproof.labels.annotations import Votes
 
 OWN_LABELS = "(the data's labels)"

@@ -5,6 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
+from labelproof._util.errors import warn
+from labelproof._util.options import option
 from labelproof.auditing.decisions.novelty import Novelty
 from labelproof.auditing.decisions.thresholds import (
     Calibration,
@@ -14,8 +16,6 @@ from labelproof.auditing.decisions.thresholds import (
     estimated_thresholds,
     rows_needed,
 )
-from labelproof.core.errors import warn
-from labelproof.core.options import option
 from labelproof.labels.scorers.folds import assign_folds
 from labelproof.model.settings import Settings
 from labelproof.model.split import RowUses

@@ -12,13 +12,12 @@ from sklearn.utils import Tags, check_random_state, get_tags
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, column_or_1d, has_fit_parameter, validate_data
 
-from labelproof.checks.rows import RowChecks
-from labelproof.core.errors import InputError
-from labelproof.data.dataset import UNLABELLED, Columns, Dataset
-from labelproof.data.read import read_dataset
-from labelproof.data.schema import Schema
-from labelproof.data.tables.memory import from_strings
-from labelproof.encoders.fit import fit_encoder
+from labelproof._util.errors import InputError
+from labelproof.features.fit import fit_encoder
+from labelproof.io.dataset import UNLABELLED, Columns, Dataset
+from labelproof.io.read import read_dataset
+from labelproof.io.schema import Schema
+from labelproof.io.tables.memory import from_strings
 from labelproof.labels.annotations import Annotations
 from labelproof.labels.clean_rows import with_clean_rows
 from labelproof.labels.findings import Findings
@@ -27,6 +26,7 @@ from labelproof.labels.judge import judge
 from labelproof.model.learning import learn
 from labelproof.model.settings import Settings
 from labelproof.model.weights import checked_weights
+from labelproof.rows.rows import RowChecks
 
 FOLDS = 5
 
@@ -135,7 +135,7 @@ class RobustClassifier(ClassifierMixin, BaseEstimator):
         self._encoder = fit_encoder(data, self.encoder, device=self.device)
         checks, layout, rows = RowChecks.of(data), self._encoder.layout, np.flatnonzero(~unused)
         x, hidden = self._encoder(data), unused | (np.arange(len(data)) >= n)
-        parts = layout.kind == "table", checks.copy_of, checks.units, hidden, seed
+        parts = layout.kind == "table", checks.copy_of, checks.groups, hidden, seed
         inputs = Inputs(annotations, len(data.classes), x, *parts, thorough=self.estimator is None)
         inputs = inputs.without_confounders(data, layout)
         if self.estimator is None:

@@ -7,28 +7,28 @@ from pathlib import Path
 import numpy as np
 
 from labelproof import __version__
+from labelproof._util.errors import InputError, quoted, warn
+from labelproof._util.options import option
 from labelproof.auditing.decisions.novelty import Novelty
 from labelproof.auditing.decisions.thresholds import Calibration
 from labelproof.auditing.outputs import Outputs
 from labelproof.auditing.scores.softmax import log_odds_against
-from labelproof.checks.leaks import repeated_rows
-from labelproof.checks.rows import RowChecks
-from labelproof.core.errors import InputError, quoted, warn
-from labelproof.core.options import option
-from labelproof.data.dataset import UNLABELLED, Dataset
-from labelproof.data.digest import digest
-from labelproof.data.schema import Schema
-from labelproof.encoders.fit import fit_encoder, split_name
+from labelproof.features.fit import fit_encoder, split_name
+from labelproof.io.dataset import UNLABELLED, Dataset
+from labelproof.io.digest import digest
+from labelproof.io.schema import Schema
 from labelproof.labels.annotations import Annotations
 from labelproof.labels.clean_rows import with_clean_rows
 from labelproof.labels.findings import Findings
 from labelproof.labels.inputs import Inputs
-from labelproof.learn.contract import TrainingSet
 from labelproof.model.calibration import cross_fitted_logits, fit_thresholds
 from labelproof.model.learning import learn
 from labelproof.model.model import Model
 from labelproof.model.settings import Settings
 from labelproof.model.split import RowUses, split_rows
+from labelproof.rows.leaks import repeated_rows
+from labelproof.rows.rows import RowChecks
+from labelproof.training.contract import TrainingSet
 
 MOST_REFERENCE_ROWS = 10_000
 RARE = 10
@@ -75,10 +75,10 @@ def fit_model(
     y, rows = np.where(unused, UNLABELLED, annotations.labels), replace(data, y_true=None)
     _note_thin_labels(replace(rows, y=y), annotations, clean)
     checks, digested = RowChecks.of(rows), digest(replace(rows, y=annotations.labels))
-    groups, copy_of = checks.units, checks.copy_of
+    groups, copy_of = checks.groups, checks.copy_of
     if clean is not None:
         y = np.r_[_without_repeats(y, rows, clean), clean.y]
-        groups = np.r_[groups, groups.max() + 1 + RowChecks.of(clean).units]
+        groups = np.r_[groups, groups.max() + 1 + RowChecks.of(clean).groups]
         copy_of, annotations = (
             np.r_[copy_of, np.full(len(clean), -1)],
             annotations.extended(clean.y),

@@ -5,13 +5,13 @@ from typing import Any
 
 import pandas as pd
 
-from labelproof.core.errors import InputError, muted_notes
-from labelproof.core.options import option
-from labelproof.data.dataset import Columns, Dataset
-from labelproof.data.read import Source, read_batches
-from labelproof.data.schema import Schema
-from labelproof.data.tables.dialect import Dialect
-from labelproof.data.tables.roles import listing, resolve
+from labelproof._util.errors import InputError, muted_notes
+from labelproof._util.options import option
+from labelproof.io.dataset import Columns, Dataset
+from labelproof.io.read import Source, read_batches
+from labelproof.io.schema import Schema
+from labelproof.io.tables.dialect import Dialect
+from labelproof.io.tables.roles import listing, resolve
 
 
 class Kept:

@@ -6,19 +6,19 @@ import numpy as np
 import torch
 from scipy.special import softmax
 
-from labelproof.core.errors import InputError
-from labelproof.core.options import option
-from labelproof.data.layout import Layout
+from labelproof._util.errors import InputError
+from labelproof._util.options import option
+from labelproof.io.layout import Layout
 from labelproof.labels.inputs import Inputs
 from labelproof.labels.judge import LabelPosterior, judge
 from labelproof.labels.posterior import bayes, likelihood
-from labelproof.learn.auto.pictures import held_out_net_scores
-from labelproof.learn.auto.recipe import needs_conv_net
-from labelproof.learn.contract import Judged, Learned, Schedule, TrainingSet
-from labelproof.learn.learners.auto import Auto
-from labelproof.learn.loop.method import check_request
 from labelproof.model.predictor import Predictor
 from labelproof.model.settings import Settings
+from labelproof.training.auto.pictures import held_out_net_scores
+from labelproof.training.auto.recipe import needs_conv_net
+from labelproof.training.contract import LabelEstimates, Learned, Schedule, TrainingSet
+from labelproof.training.learners.auto import Auto
+from labelproof.training.loop.method import check_request
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,7 +58,7 @@ def learn(
 
     if getattr(learner, "judges_labels", True):
         judged = judged or judge(inputs, held_out_net_scores(inputs, schedule) if auto else None)
-        found = replace(Judged.of(judged, inputs, rows), balance=settings.balance)
+        found = replace(LabelEstimates.of(judged, inputs, rows), balance=settings.balance)
         posterior = found.posterior
         y = y if annotations.votes is None else posterior.argmax(axis=1)
         training = replace(training, y=y, judged=found)

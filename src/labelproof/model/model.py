@@ -8,19 +8,19 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from labelproof._util.cache import without_caching
 from labelproof.auditing.decisions.novelty import Novelty
 from labelproof.auditing.decisions.thresholds import Thresholds
 from labelproof.auditing.outputs import Outputs
 from labelproof.auditing.scores.softmax import log_odds_against
-from labelproof.core.cache import without_caching
-from labelproof.data.dataset import Column, Columns, Dataset, Label
-from labelproof.data.digest import digest
-from labelproof.data.labels import class_names, with_classes
-from labelproof.data.read import Labels, Source, read_batches, read_dataset
-from labelproof.data.schema import Schema
-from labelproof.data.tables.dialect import GUESSED, Dialect
-from labelproof.encoders.contract import Encoder
-from labelproof.encoders.wild import Tamed
+from labelproof.features.contract import Encoder
+from labelproof.features.winsorise import Winsorised
+from labelproof.io.dataset import Column, Columns, Dataset, Label
+from labelproof.io.digest import digest
+from labelproof.io.labels import class_names, with_classes
+from labelproof.io.read import Labels, Source, read_batches, read_dataset
+from labelproof.io.schema import Schema
+from labelproof.io.tables.dialect import GUESSED, Dialect
 from labelproof.model.kept import Kept
 from labelproof.model.predictor import Predictor
 from labelproof.model.reasons import Encoded, for_review
@@ -123,7 +123,7 @@ class Model:
         outputs = self.score(x)
         scores = dict(outputs.model_scores)
         if odin and self.predictor.trees is None:
-            from labelproof.nets.adapters.probe import odin_scores
+            from labelproof.auditing.adapters.probe import odin_scores
 
             scores["odin"] = odin_scores(self.predictor.module, self._tamed(x), self.device)
         return replace(outputs, y=data.y, model_scores=scores, digest=digest(data))
@@ -139,10 +139,10 @@ class Model:
 
     @property
     def _as_given(self) -> Encoder:
-        return self.encoder.as_given if isinstance(self.encoder, Tamed) else self.encoder
+        return self.encoder.as_given if isinstance(self.encoder, Winsorised) else self.encoder
 
     def _tamed(self, x: np.ndarray) -> np.ndarray:
-        return self.encoder.tame(x) if isinstance(self.encoder, Tamed) else x
+        return self.encoder.winsorise(x) if isinstance(self.encoder, Winsorised) else x
 
     @cached_property
     def _labels(self) -> np.ndarray:

@@ -9,15 +9,15 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from labelproof._util.state import State
 from labelproof.auditing.outputs import Outputs
-from labelproof.core.state import State
-from labelproof.nets.frozen import FrozenMlp
-from labelproof.nets.trees import Trees
+from labelproof.nn.frozen import FrozenMlp
+from labelproof.nn.trees import Trees
 
 if TYPE_CHECKING:
     from torch import nn
 
-    from labelproof.nets.classifier import Classifier
+    from labelproof.nn.classifier import Classifier
 
 # In standard deviations. Such a row is rejected anyway, and a larger one would overflow the net.
 LARGEST_INPUT = 1e6
@@ -36,7 +36,7 @@ class Predictor:
         if self._frozen is not None:
             logits, features = self._frozen(x)
         else:
-            from labelproof.nets.infer import run_net
+            from labelproof.nn.infer import run_net
 
             logits, features = run_net(self.module, x, device)
         if self.trees is not None:
@@ -59,7 +59,7 @@ class Predictor:
     @cached_property
     def module(self) -> "Classifier":
         """The net in PyTorch."""
-        from labelproof.nets.store import net_from_state
+        from labelproof.nn.store import net_from_state
 
         return net_from_state(self.net.saved) if isinstance(self.net, FrozenMlp) else self.net
 
@@ -68,7 +68,7 @@ class Predictor:
         """Used straight after training too, so that saving a model changes none of its answers."""
         if isinstance(self.net, FrozenMlp):
             return self.net
-        from labelproof.nets.store import frozen_mlp
+        from labelproof.nn.store import frozen_mlp
 
         return frozen_mlp(self.net)
 
@@ -87,7 +87,7 @@ class Predictor:
         trees = self.trees and self.trees.state()
         if isinstance(self.net, FrozenMlp):
             return {"net": self.net.saved, "trees": trees}
-        from labelproof.nets.store import net_state
+        from labelproof.nn.store import net_state
 
         return {"net": net_state(self.net), "trees": trees}
 
@@ -96,6 +96,6 @@ class Predictor:
         trees = Trees.from_state(state["trees"]) if state["trees"] else None
         if (frozen := FrozenMlp.from_state(state["net"])) is not None:
             return cls(frozen, trees)
-        from labelproof.nets.store import net_from_state
+        from labelproof.nn.store import net_from_state
 
         return cls(net_from_state(state["net"], module), trees)

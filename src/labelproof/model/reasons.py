@@ -5,13 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from labelproof._util.errors import quoted, warn
 from labelproof.auditing.decisions.thresholds import MOST_DOUBT, Thresholds
 from labelproof.auditing.scores.softmax import log_odds_against
-from labelproof.core.errors import quoted, warn
-from labelproof.data.dataset import Dataset, Label
-from labelproof.encoders.contract import Encoder
-from labelproof.encoders.table import TableEncoder
-from labelproof.encoders.wild import cell_behind
+from labelproof.features.contract import Encoder
+from labelproof.features.table import TableEncoder
+from labelproof.features.winsorise import cell_behind
+from labelproof.io.dataset import Dataset, Label
 
 UNLIKE = "unlike the training data"
 UNMEASURED = (

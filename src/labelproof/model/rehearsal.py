@@ -10,11 +10,11 @@ from labelproof.auditing.decisions.thresholds import conformal_threshold
 from labelproof.auditing.metrics.detection import auroc
 from labelproof.auditing.outputs import Outputs
 from labelproof.auditing.scores.softmax import log_sum_exp
-from labelproof.learn.auto.recipe import default_epochs, fit_net
-from labelproof.learn.contract import TrainingSet
 from labelproof.model.fit import Fitted
 from labelproof.model.predictor import Predictor
 from labelproof.model.settings import Settings
+from labelproof.training.auto.recipe import default_epochs, fit_net
+from labelproof.training.contract import TrainingSet
 
 MOST_ROWS = 4000
 FEWEST_CLASSES, FEWEST_ROWS = 4, 10

@@ -8,20 +8,20 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from labelproof._util.errors import warn
+from labelproof._util.stats.intervals import wilson
 from labelproof.auditing.audit import audit_outputs
 from labelproof.auditing.decisions.thresholds import DECISIONS
 from labelproof.auditing.outputs import Outputs
 from labelproof.auditing.result import Audit
-from labelproof.checks.leaks import repeated_rows
-from labelproof.core.errors import warn
-from labelproof.data.dataset import UNLABELLED, Dataset, Label
-from labelproof.data.read import Source
+from labelproof.io.dataset import UNLABELLED, Dataset, Label
+from labelproof.io.read import Source
 from labelproof.labels.findings import Findings
 from labelproof.model.fit import Fitted
 from labelproof.model.model import Model
 from labelproof.model.rehearsal import rehearse
 from labelproof.model.settings import Settings
-from labelproof.stats.intervals import wilson
+from labelproof.rows.leaks import repeated_rows
 
 HELD_OUT = "held-out rows"
 LEAKS_LISTED = 1000

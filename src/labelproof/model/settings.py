@@ -5,11 +5,11 @@ from pathlib import Path
 
 from torch import nn
 
-from labelproof.core.errors import InputError
-from labelproof.core.options import option
-from labelproof.learn.contract import Learner, Schedule, learners
-from labelproof.nets.device import pick_device
-from labelproof.nets.registry import nets
+from labelproof._util.errors import InputError
+from labelproof._util.options import option
+from labelproof.nn.device import pick_device
+from labelproof.nn.registry import nets
+from labelproof.training.contract import Learner, Schedule, learners
 
 AUTO_VMR = 0.1
 

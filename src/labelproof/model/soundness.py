@@ -5,9 +5,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from labelproof.core.state import State
-from labelproof.encoders.table import TableEncoder
-from labelproof.encoders.wild import Tamed
+from labelproof._util.state import State
+from labelproof.features.table import TableEncoder
+from labelproof.features.winsorise import Winsorised
 from labelproof.model.model import Model
 
 _WORDS = {"type", "name", "kind", "known", "vocabulary", "checkpoint", "precision", "prefix"}
@@ -57,7 +57,7 @@ def _reads_what_the_net_takes(model: Model, state: State) -> bool:
     shape = net.get("members", [net])[0]["blueprint"]["shape"]
     if (bounds := model.novelty.bounds) is not None and shape != [bounds.shape[1]]:
         return False
-    encoder = model.encoder.as_given if isinstance(model.encoder, Tamed) else model.encoder
+    encoder = model.encoder.as_given if isinstance(model.encoder, Winsorised) else model.encoder
     if isinstance(encoder, TableEncoder):
         numeric = {one["name"] for one in described["columns"] if one["type"] == "numbers"}
         width = sum(column.width for column in encoder.columns.values())

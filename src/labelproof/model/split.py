@@ -6,14 +6,14 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from labelproof._util.errors import InputError
+from labelproof._util.options import option
 from labelproof.auditing.decisions.thresholds import checks_needed, rows_needed
-from labelproof.core.errors import InputError
-from labelproof.core.options import option
-from labelproof.data.dataset import UNLABELLED
+from labelproof.io.dataset import UNLABELLED
 from labelproof.labels.spot_checks import PLANNED
 from labelproof.model.settings import Settings
 
-KEPT_FOR_TRAINING = 5  # units of each class
+KEPT_FOR_TRAINING = 5  # groups of each class
 LARGEST_HELD_OUT, MOST_SPOT_CHECKS = 1 / 4, 1 / 3  # shares of the rows
 
 
@@ -21,9 +21,9 @@ LARGEST_HELD_OUT, MOST_SPOT_CHECKS = 1 / 4, 1 / 3  # shares of the rows
 class RowUses:
     """Positions of labelled rows, disjoint but for the last. Held-out ones are in random order.
 
-    `calibration` has one row of each of its units, so that its rows are independent. The other
-    rows of those units are `unused`. `cross_fitted` are checked rows of `train`, one of each of
-    their units, which also set a threshold through models that were trained without them.
+    `calibration` has one row of each of its groups, so that its rows are independent. The other
+    rows of those groups are `unused`. `cross_fitted` are checked rows of `train`, one of each of
+    their groups, which also set a threshold through models that were trained without them.
     """
 
     train: np.ndarray
@@ -35,28 +35,28 @@ class RowUses:
 
 def split_rows(
     y: np.ndarray,
-    units: np.ndarray,
+    groups: np.ndarray,
     spot_checks: np.ndarray,
     clean: np.ndarray,
     settings: Settings,
     validate: bool,
     cross_fit: bool,
 ) -> RowUses:
-    """Whole units are held out at random: choosing by trust would void the reject guarantee.
+    """Whole groups are held out at random: choosing by trust would void the reject guarantee.
 
     Spot checks and the further `clean` rows show what is really wrong. With `cross_fit` they train
     too. Otherwise half of them train, once there are enough, and none under `certify`.
     """
     seed, checks_wanted = settings.seed, checks_needed(settings.max_error)
     order = np.random.default_rng([seed, 1]).permutation(np.flatnonzero(y != UNLABELLED))
-    sizes = np.bincount(units[order])
-    first = _one_of_each(np.r_[clean, spot_checks, order], units)
+    sizes = np.bincount(groups[order])
+    first = _one_of_each(np.r_[clean, spot_checks, order], groups)
     spot, others = np.split(first, [np.isin(first, np.r_[clean, spot_checks]).sum()])
     if len(first) < len(order):
         # A large unit's first row comes early. This is the order that single rows would have had.
-        others = np.random.default_rng([seed, 1]).permutation(others[np.argsort(units[others])])
-    # The judge learns from none of their units, so most rows must be left to it.
-    taken = (sizes[units[spot]] * ~np.isin(spot, clean)).cumsum()
+        others = np.random.default_rng([seed, 1]).permutation(others[np.argsort(groups[others])])
+    # The judge learns from none of their groups, so most rows must be left to it.
+    taken = (sizes[groups[spot]] * ~np.isin(spot, clean)).cumsum()
     spot = spot[taken <= MOST_SPOT_CHECKS * (len(order) - len(clean))]
     crossed = spot[: len(spot) * (cross_fit and len(spot) >= checks_wanted)]
     held = len(spot) if settings.certify else max(PLANNED, checks_wanted, len(spot) // 2)
@@ -66,7 +66,7 @@ def split_rows(
 
     later_in_class = pd.Series(y[first]).groupby(y[first]).cumcount(ascending=False).to_numpy()
     spare = later_in_class >= np.clip(later_in_class.max(), 1, KEPT_FOR_TRAINING)
-    spare = first[spare & (sizes[units[first]] <= max(1, LARGEST_HELD_OUT * len(order)))]
+    spare = first[spare & (sizes[groups[first]] <= max(1, LARGEST_HELD_OUT * len(order)))]
     spare = spare[np.isin(spare, spot) | ~np.isin(spare, clean)]
     if np.isin(spare, clean).all() and (validate or len(first) == len(order)):
         raise InputError(
@@ -86,12 +86,12 @@ def split_rows(
     calibration = spare[: min(wanted, len(spare) - validate)]
     validated = spare[~np.isin(spare, np.r_[calibration, clean])][: max(1, size) * validate]
     calibrating, validating = (
-        np.isin(units[order], units[held]) for held in (calibration, validated)
+        np.isin(groups[order], groups[held]) for held in (calibration, validated)
     )
     unused = np.setdiff1d(order[calibrating], calibration)
     train = np.sort(order[~calibrating & ~validating])
     return RowUses(train, calibration, order[validating], unused, crossed[np.isin(crossed, train)])
 
 
-def _one_of_each(rows: np.ndarray, units: np.ndarray) -> np.ndarray:
-    return rows[~pd.Index(units[rows]).duplicated()]
+def _one_of_each(rows: np.ndarray, groups: np.ndarray) -> np.ndarray:
+    return rows[~pd.Index(groups[rows]).duplicated()]

@@ -9,12 +9,12 @@ import numpy as np
 import safetensors.numpy
 from safetensors import SafetensorError
 
+from labelproof._util.errors import InputError, lacks_torch
+from labelproof._util.files import PathLike, finish_writing, read_json, write_json
 from labelproof.auditing.decisions.novelty import Novelty
 from labelproof.auditing.decisions.thresholds import Thresholds
-from labelproof.core.errors import InputError, lacks_torch
-from labelproof.core.files import PathLike, finish_writing, read_json, write_json
-from labelproof.data.schema import Schema
-from labelproof.encoders.fit import load_encoder
+from labelproof.features.fit import load_encoder
+from labelproof.io.schema import Schema
 from labelproof.model.model import Model
 from labelproof.model.predictor import Predictor
 from labelproof.model.soundness import faults
@@ -58,7 +58,7 @@ def load(run: PathLike, *, device: str = "auto", module: "nn.Module | None" = No
     description = read_json(folder / DESCRIPTION)
     try:
         if device not in ("auto", "cpu"):
-            from labelproof.nets.device import pick_device
+            from labelproof.nn.device import pick_device
 
             pick_device(device)
         arrays = _read_weights(folder, description["weights_sha256"])

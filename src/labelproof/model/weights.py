@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from labelproof.core.errors import InputError
+from labelproof._util.errors import InputError
 
 
 def checked_weights(sample_weight: Any, rows: int) -> np.ndarray | None:

@@ -3,11 +3,12 @@
 from functools import cache
 from pathlib import Path
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from labelproof import __version__
 
 UNDEFINED = "n/a"
+_HERE = Path(__file__).parent
 
 
 def percent(value: float | None, digits: int = 1) -> str:
@@ -21,7 +22,7 @@ def number(value: float | None, digits: int = 3) -> str:
 @cache
 def _templates() -> Environment:
     environment = Environment(
-        loader=PackageLoader("labelproof.report", "."),
+        loader=FileSystemLoader([_HERE, _HERE.parent]),
         autoescape=True,
         undefined=StrictUndefined,
         trim_blocks=True,
@@ -33,5 +34,5 @@ def _templates() -> Environment:
 
 
 def write_page(path: Path, template: str, **values: object) -> None:
-    """Fill a template, named by its path below this package. Every value is escaped."""
+    """Fill a template, named by its path below `report` or `labelproof`. Every value is escaped."""
     path.write_text(_templates().get_template(template).render(values), encoding="utf-8")

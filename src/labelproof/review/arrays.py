@@ -5,10 +5,10 @@ from pathlib import Path
 
 import numpy as np
 
-from labelproof.data.arrays import as_arrays
-from labelproof.data.dataset import UNLABELLED, Dataset, Label
-from labelproof.data.npz import read_arrays
-from labelproof.data.tables.edits.change import typed_like
+from labelproof.io.arrays import as_arrays
+from labelproof.io.dataset import UNLABELLED, Dataset, Label
+from labelproof.io.npz import read_arrays
+from labelproof.io.tables.edits.change import typed_like
 from labelproof.review.saved.packing import write_arrays
 
 

@@ -7,8 +7,8 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import NamedTuple
 
-from labelproof.data.fingerprints import ID, LABEL
-from labelproof.review.saved.place import Place
+from labelproof.io.fingerprints import ID, LABEL
+from labelproof.review.saved.paths import ReviewPaths
 from labelproof.review.saved.snapshot import Snapshot
 
 _ONLY_IN = {"probs": "check", "strategy": "next", "second_opinions": "next"}
@@ -26,14 +26,14 @@ def shell(*words: object) -> str:
     return subprocess.list2cmdline(texts) if os.name == "nt" else shlex.join(texts)
 
 
-def run_again(place: Place, snapshot: Snapshot) -> str:
+def run_again(place: ReviewPaths, snapshot: Snapshot) -> str:
     """The quickest command that writes this place anew, with its answers."""
     if snapshot.picks is None:
         return _command("check", place, snapshot, place.path)
     return _command("next", place, snapshot, place.path, "-n", len(snapshot.picks))
 
 
-def onward(place: Place, snapshot: Snapshot) -> list[Step]:
+def onward(place: ReviewPaths, snapshot: Snapshot) -> list[Step]:
     """What to do with the answers, the likeliest first."""
     file, picked = snapshot.export_name, snapshot.picks is not None
     folder = place.path.with_name("model") if picked else place.path
@@ -48,7 +48,7 @@ def onward(place: Place, snapshot: Snapshot) -> list[Step]:
     return [*steps, Step("Judge the labels again", run_again(place, snapshot))]
 
 
-def _command(name: str, place: Place, snapshot: Snapshot, out: Path, *more: object) -> str:
+def _command(name: str, place: ReviewPaths, snapshot: Snapshot, out: Path, *more: object) -> str:
     origin = snapshot.origin
     only_votes = "votes" in origin.flags and snapshot.identity.parts == (ID,)
     if origin.source is None and not (only_votes and name == "check"):

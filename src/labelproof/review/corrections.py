@@ -3,16 +3,16 @@
 import numpy as np
 import pandas as pd
 
-from labelproof.core.errors import InputError, warn
-from labelproof.data.dataset import Dataset
+from labelproof._util.errors import InputError, warn
+from labelproof.io.dataset import Dataset
 from labelproof.review.saved.identity import Identity, find
 from labelproof.review.saved.ledger import Ledger, all_lines, latest
-from labelproof.review.saved.place import Place
+from labelproof.review.saved.paths import ReviewPaths
 from labelproof.review.saved.snapshot import Snapshot
 from labelproof.review.saved.store import DROP, LABEL
 
 
-def correction_table(place: Place, data: Dataset, identity: Identity) -> pd.DataFrame:
+def correction_table(place: ReviewPaths, data: Dataset, identity: Identity) -> pd.DataFrame:
     """A labels.csv as text, with rows as `data` numbers them."""
     snapshot = Snapshot.read(place.snapshot)
     found, astray = latest(lines := all_lines(place, snapshot), data, identity)
@@ -52,7 +52,7 @@ def earlier_order(
     return positions, places[:-1], len(then.sample)
 
 
-def note_astray(astray: int, used: int, place: Place, name: str) -> None:
+def note_astray(astray: int, used: int, place: ReviewPaths, name: str) -> None:
     if astray and not used:
         raise InputError(
             f"None of the answers in {place.path} is about a row of {name}. They were given on "

@@ -6,18 +6,18 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from labelproof.core.errors import InputError
-from labelproof.data.dataset import UNLABELLED, Dataset, Label
-from labelproof.data.images.files import ImageFiles
-from labelproof.data.tables.csv import write_csv
-from labelproof.data.tables.rewrite import rewrite_table
+from labelproof._util.errors import InputError
+from labelproof.io.dataset import UNLABELLED, Dataset, Label
+from labelproof.io.images.files import ImageFiles
+from labelproof.io.tables.csv import write_csv
+from labelproof.io.tables.rewrite import rewrite_table
 from labelproof.review.arrays import write_npz
 from labelproof.review.corrections import note_astray
-from labelproof.review.desk.ranking import issues_of
 from labelproof.review.saved.identity import LOST, Identity, find
 from labelproof.review.saved.ledger import Ledger, all_lines
-from labelproof.review.saved.place import Place
+from labelproof.review.saved.paths import ReviewPaths
 from labelproof.review.saved.snapshot import Snapshot
+from labelproof.review.session.ranking import issues_of
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ class Exported:
     dropped: int
 
 
-def write_export(place: Place, snapshot: Snapshot, target: Path) -> Exported:
+def write_export(place: ReviewPaths, snapshot: Snapshot, target: Path) -> Exported:
     """The source is read as it is now, so it may have been sorted or grown since the run."""
     origin, lines = snapshot.origin, all_lines(place, snapshot)
     data, identity = snapshot.data, snapshot.identity

@@ -7,17 +7,17 @@ from typing import Any
 
 import pandas as pd
 
-from labelproof.core.errors import InputError, warn
-from labelproof.core.options import option
-from labelproof.data.dataset import Dataset
-from labelproof.data.labels import class_names
-from labelproof.data.tables.dialect import Dialect
+from labelproof._util.errors import InputError, warn
+from labelproof._util.options import option
+from labelproof.io.dataset import Dataset
+from labelproof.io.labels import class_names
+from labelproof.io.tables.dialect import Dialect
 from labelproof.labels.annotations import Annotations
 from labelproof.review.corrections import correction_table, earlier_order
 from labelproof.review.saved.identity import LOST, Identity
 from labelproof.review.saved.ledger import Ledger, all_lines, store_answers
 from labelproof.review.saved.origin import Origin
-from labelproof.review.saved.place import Place
+from labelproof.review.saved.paths import ReviewPaths
 from labelproof.review.saved.snapshot import Snapshot
 from labelproof.review.saved.store import Store
 
@@ -37,12 +37,12 @@ class Reading:
     def identity(self) -> Identity:
         return Identity.of(self._data, self.origin.file)
 
-    def answers(self, place: Place, data: Dataset) -> pd.DataFrame:
+    def answers(self, place: ReviewPaths, data: Dataset) -> pd.DataFrame:
         """What was said at that place of these rows, as a table of corrections."""
         self._read.append(place.path.resolve())
         return correction_table(place, data, self.identity)
 
-    def take_over(self, place: Place, data: Dataset, annotations: Annotations) -> Annotations:
+    def take_over(self, place: ReviewPaths, data: Dataset, annotations: Annotations) -> Annotations:
         """Keep the answers of the run at `place`, and its spot checks if no label changed."""
         try:
             earlier = Snapshot.read(place.snapshot)
@@ -68,7 +68,7 @@ class Reading:
         return annotations.in_order(places, head)
 
     def snapshot(
-        self, place: Place, data: Dataset, annotations: Annotations, digest: str, **found: Any
+        self, place: ReviewPaths, data: Dataset, annotations: Annotations, digest: str, **found: Any
     ) -> Snapshot:
         """For the place that the command writes. `digest` is that of its table."""
         read = place.path.resolve() in self._read

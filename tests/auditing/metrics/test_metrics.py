@@ -8,6 +8,7 @@ from made_outputs import made_outputs
 from scipy import special, stats
 from sklearn import metrics
 
+from labelproof._util.stats.intervals import Z, wilson
 from labelproof.auditing.compare.differences import Placements
 from labelproof.auditing.metrics import collapse
 from labelproof.auditing.metrics.answers import (
@@ -23,7 +24,6 @@ from labelproof.auditing.metrics.detection import (
     fpr95,
     fpr95_ood_positive,
 )
-from labelproof.stats.intervals import Z, wilson
 
 tied_scores = st.lists(st.integers(0, 12), min_size=1, max_size=60)
 

@@ -13,15 +13,15 @@ from scipy.spatial.distance import cdist
 from sklearn.covariance import LedoitWolf
 from threadpoolctl import threadpool_limits
 
+from labelproof._util import blocks
+from labelproof._util.errors import InputWarning
+from labelproof._util.neighbors import search
 from labelproof.auditing.inputs.trusted import believed_rows, judged_right
 from labelproof.auditing.metrics.answers import Answers
 from labelproof.auditing.outputs import Outputs
 from labelproof.auditing.scores import softmax
 from labelproof.auditing.scores.contract import Unavailable, scores
 from labelproof.auditing.scoring import score_sets
-from labelproof.core import blocks
-from labelproof.core.errors import InputWarning
-from labelproof.neighbors import search
 
 FIT, TEST = made_outputs(2400, seed=1), made_outputs(200, seed=2, shift=0.3)
 W, B = FIT.weight, FIT.bias

@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from labelproof._util.errors import InputError, quoted, warn
+from labelproof._util.files import FORMAT
+from labelproof._util.options import option
+from labelproof._util.stats.intervals import undefined
+from labelproof._util.stats.ranks import rank_correlations
 from labelproof.auditing.compare.differences import Placements, change, drawn_gain, shared_errors
 from labelproof.auditing.compare.resampling import paired_draws
 from labelproof.auditing.result import KINDS, Audit
-from labelproof.core.errors import InputError, quoted, warn
-from labelproof.core.files import FORMAT
-from labelproof.core.options import option
-from labelproof.stats.intervals import undefined
-from labelproof.stats.ranks import rank_correlations
 
 Audits = Mapping[str, Audit]
 

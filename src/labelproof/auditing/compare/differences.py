@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 from scipy import stats
 
+from labelproof._util.stats import intervals
+from labelproof._util.stats.intervals import Estimate
 from labelproof.auditing.metrics.answers import Answers
 from labelproof.auditing.metrics.detection import half_wins
-from labelproof.stats import intervals
-from labelproof.stats.intervals import Estimate
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
+from labelproof._util.errors import InputError, quoted
+from labelproof._util.options import option
 from labelproof.auditing.result import KINDS, Audit
-from labelproof.core.errors import InputError, quoted
-from labelproof.core.options import option
 
 _FIX = "Audit every model on the same rows, in the same order (for runs, train with a test set)."
 

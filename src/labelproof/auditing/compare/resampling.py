@@ -7,12 +7,12 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from labelproof._util.progress import track
+from labelproof._util.stats.intervals import DRAWS
 from labelproof.auditing.metrics.answers import BINS, confidence_bins
 from labelproof.auditing.metrics.collapse import GROUPS, WEAKEST_AUROC
 from labelproof.auditing.metrics.detection import rank95
 from labelproof.auditing.result import KINDS, Audit
-from labelproof.core.progress import track
-from labelproof.stats.intervals import DRAWS
 
 Counts = Mapping[str, np.ndarray]
 

@@ -11,13 +11,13 @@ from typing import ClassVar, Self
 
 import numpy as np
 
+from labelproof._util.blocks import per_row, squared_norms
+from labelproof._util.neighbors.search import closest
+from labelproof._util.state import State
 from labelproof.auditing.outputs import Outputs
 from labelproof.auditing.scores.contract import Score, Unavailable
 from labelproof.auditing.scores.mahalanobis import NormalisedMahalanobis
 from labelproof.auditing.scores.softmax import log_sum_exp
-from labelproof.core.blocks import per_row, squared_norms
-from labelproof.core.state import State
-from labelproof.neighbors.search import closest
 
 # Chosen on development splits: see docs/methods/decisions.md.
 WEIGHTS = {"energy": 0.5, "features": 1.0, "inputs": 0.75, "prototypes": 0.75}

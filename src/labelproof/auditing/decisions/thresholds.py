@@ -6,7 +6,7 @@ from fractions import Fraction
 
 import numpy as np
 
-from labelproof.core.state import State
+from labelproof._util.state import State
 
 DECISIONS = np.array(["accept", "review", "reject"], dtype=object)
 CANDIDATES, DELTA = 20, 0.05

@@ -6,14 +6,14 @@ from typing import Any, Literal
 
 import numpy as np
 
+from labelproof._util.blocks import per_row, row_blocks
+from labelproof._util.errors import InputError, quoted, warn
+from labelproof._util.options import option
 from labelproof.auditing.inputs.labels import class_numbers
 from labelproof.auditing.outputs import Outputs
 from labelproof.auditing.scores.softmax import SMALLEST_PROBABILITY
 from labelproof.auditing.scoring import FROM_MODEL
-from labelproof.core.blocks import per_row, row_blocks
-from labelproof.core.errors import InputError, quoted, warn
-from labelproof.core.options import option
-from labelproof.data.dataset import Label
+from labelproof.io.dataset import Label
 
 Role = Literal["test", "near", "far", "fit"]
 

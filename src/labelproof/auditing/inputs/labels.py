@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from labelproof.core.errors import InputError, quoted, warn
-from labelproof.data.dataset import UNLABELLED, Label
-from labelproof.data.labels import index_labels, lookalikes, respeller
-from labelproof.data.tables.cells import MISSING
+from labelproof._util.errors import InputError, quoted, warn
+from labelproof.io.dataset import UNLABELLED, Label
+from labelproof.io.labels import index_labels, lookalikes, respeller
+from labelproof.io.tables.cells import MISSING
 
 Classes = tuple[Label, ...] | None
 

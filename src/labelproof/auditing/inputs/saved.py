@@ -12,17 +12,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from labelproof._util.errors import InputError, quoted, warn
+from labelproof._util.options import option
 from labelproof.auditing.inputs.checks import Checked, Role, check_arrays
 from labelproof.auditing.inputs.labels import Classes
 from labelproof.auditing.scoring import FROM_MODEL
-from labelproof.core.errors import InputError, quoted, warn
-from labelproof.core.options import option
-from labelproof.data.dataset import Columns
-from labelproof.data.labels import lookalikes
-from labelproof.data.npz import read_arrays
-from labelproof.data.tables.cells import as_text
-from labelproof.data.tables.dialect import GUESSED, Dialect
-from labelproof.data.tables.reader import TableReader
+from labelproof.io.dataset import Columns
+from labelproof.io.labels import lookalikes
+from labelproof.io.npz import read_arrays
+from labelproof.io.tables.cells import as_text
+from labelproof.io.tables.dialect import GUESSED, Dialect
+from labelproof.io.tables.reader import TableReader
 
 _LABEL_NAMES = ("y", "label", "labels", "target", "targets")
 _NAMING_COLUMNS = (*_LABEL_NAMES, "y_true", "id")

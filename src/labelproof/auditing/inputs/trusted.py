@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from labelproof._util.errors import quoted, warn
+from labelproof._util.neighbors.search import unit_bank
 from labelproof.auditing.outputs import Outputs
-from labelproof.core.errors import quoted, warn
-from labelproof.neighbors.search import unit_bank
 
 FEWEST_TRUSTED = 5
 

@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
+from labelproof._util.blocks import row_blocks
+from labelproof._util.stats import intervals
+from labelproof._util.stats.intervals import DRAWS, Estimate, Z
 from labelproof.auditing.outputs import Outputs
 from labelproof.auditing.scores import softmax
 from labelproof.auditing.scoring import without_rounding_noise
-from labelproof.core.blocks import row_blocks
-from labelproof.stats import intervals
-from labelproof.stats.intervals import DRAWS, Estimate, Z
 
 BINS = 15
 FIGURES = ("accuracy", "ece", "nll", "brier", "aurc", "augrc")

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from labelproof._util.stats.intervals import Estimate, undefined, wilson
 from labelproof.auditing.metrics.answers import NO_LABELS, Answers
-from labelproof.data.dataset import Label
-from labelproof.stats.intervals import Estimate, undefined, wilson
+from labelproof.io.dataset import Label
 
 
 def class_figures(answers: Answers, classes: Sequence[Label]) -> dict[str, Any]:

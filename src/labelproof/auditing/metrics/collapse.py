@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
+from labelproof._util.stats import intervals
+from labelproof._util.stats.intervals import DRAWS, Estimate, undefined
 from labelproof.auditing.metrics.answers import NO_LABELS, Answers
 from labelproof.auditing.metrics.detection import auroc, half_wins
-from labelproof.stats import intervals
-from labelproof.stats.intervals import DRAWS, Estimate, undefined
 
 FEW_ROWS = 30
 GROUPS = {

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from labelproof.stats import intervals
-from labelproof.stats.intervals import DRAWS, Estimate
+from labelproof._util.stats import intervals
+from labelproof._util.stats.intervals import DRAWS, Estimate
 
 FIGURES = ("auroc", "fpr95", "fpr95_ood_positive", "aupr_in", "aupr_out")
 

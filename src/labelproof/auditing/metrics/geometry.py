@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from labelproof._util.blocks import row_blocks, squared_norms, unit
+from labelproof._util.neighbors.search import nearest_others
 from labelproof.auditing.metrics.answers import Answers
-from labelproof.core.blocks import row_blocks, squared_norms, unit
-from labelproof.neighbors.search import nearest_others
 
 NEIGHBOURS = 20
 MOST_ROWS = 2000  # of each group, in one draw

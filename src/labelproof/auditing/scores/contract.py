@@ -5,9 +5,9 @@ from typing import ClassVar, Literal, Self
 
 import numpy as np
 
+from labelproof._util.registry import Registry
+from labelproof._util.state import State
 from labelproof.auditing.outputs import Outputs
-from labelproof.core.registry import Registry
-from labelproof.core.state import State
 
 Need = Literal["raw logits", "features", "head", "fit rows", "fit labels", "fit logits"]
 """Beyond class probabilities, which every audit has. Raw logits have not been through a softmax."""

@@ -5,10 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from labelproof.auditing.outputs import Outputs
-from labelproof.auditing.scores.contract import Score, Unavailable, scores
-from labelproof.auditing.scores.softmax import column_log_sum_exp, log_sum_exp, top_logit
-from labelproof.core.blocks import (
+from labelproof._util.blocks import (
     PRODUCT_ROWS,
     TINY_NORM,
     in_threads,
@@ -17,6 +14,9 @@ from labelproof.core.blocks import (
     scatter,
     squared_norms,
 )
+from labelproof.auditing.outputs import Outputs
+from labelproof.auditing.scores.contract import Score, Unavailable, scores
+from labelproof.auditing.scores.softmax import column_log_sum_exp, log_sum_exp, top_logit
 
 
 @scores.register("react")

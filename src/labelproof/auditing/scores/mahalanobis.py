@@ -9,10 +9,7 @@ from typing import ClassVar, Self
 
 import numpy as np
 
-from labelproof.auditing.inputs.trusted import believed_rows
-from labelproof.auditing.outputs import Outputs
-from labelproof.auditing.scores.contract import Score, Unavailable, scores
-from labelproof.core.blocks import (
+from labelproof._util.blocks import (
     PRODUCT_ROWS,
     per_row,
     row_blocks,
@@ -20,8 +17,11 @@ from labelproof.core.blocks import (
     squared_norms,
     unit,
 )
-from labelproof.core.errors import quoted, warn
-from labelproof.neighbors.search import closest
+from labelproof._util.errors import quoted, warn
+from labelproof._util.neighbors.search import closest
+from labelproof.auditing.inputs.trusted import believed_rows
+from labelproof.auditing.outputs import Outputs
+from labelproof.auditing.scores.contract import Score, Unavailable, scores
 
 RIDGE = 1e-6
 ROWS_PER_DIMENSION = 5  # with fewer, the covariance is shrunk

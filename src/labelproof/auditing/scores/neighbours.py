@@ -7,13 +7,13 @@ from typing import Self
 
 import numpy as np
 
+from labelproof._util.blocks import PRODUCT_ROWS, row_blocks, squared_norms
+from labelproof._util.errors import warn
+from labelproof._util.neighbors.search import scan, unit_bank
+from labelproof._util.neighbors.select import largest, pick
 from labelproof.auditing.outputs import Outputs
 from labelproof.auditing.scores.contract import Score, scores
 from labelproof.auditing.scores.softmax import log_sum_exp
-from labelproof.core.blocks import PRODUCT_ROWS, row_blocks, squared_norms
-from labelproof.core.errors import warn
-from labelproof.neighbors.search import scan, unit_bank
-from labelproof.neighbors.select import largest, pick
 
 _ROUNDING = 2e-6  # float32 cosines that are further apart than this are in the right order
 _SPARE = 3  # neighbours on each side of the k-th whose distances are taken again in float64

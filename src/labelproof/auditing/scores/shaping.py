@@ -4,10 +4,10 @@ from typing import ClassVar
 
 import numpy as np
 
+from labelproof._util.blocks import in_threads, row_blocks
 from labelproof.auditing.outputs import Outputs
 from labelproof.auditing.scores.contract import Score, Unavailable, scores
 from labelproof.auditing.scores.head import energy_of
-from labelproof.core.blocks import in_threads, row_blocks
 
 
 class _Shaped(Score):

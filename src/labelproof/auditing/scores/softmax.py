@@ -7,8 +7,8 @@ from collections.abc import Callable
 
 import numpy as np
 
+from labelproof._util.blocks import in_threads, per_row, row_blocks
 from labelproof.auditing.outputs import Outputs
-from labelproof.core.blocks import in_threads, per_row, row_blocks
 
 SMALLEST_PROBABILITY = 1e-300
 # Within this of 1, the top probability has too few digits left to give the rest by subtraction.

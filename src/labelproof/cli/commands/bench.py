@@ -6,8 +6,8 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
+from labelproof._util.errors import InputError
 from labelproof.cli import options
-from labelproof.core.errors import InputError
 
 
 def command(
@@ -50,8 +50,8 @@ def command(
     if out is None and not dry_run:
         raise InputError("Name a folder for the results with --out, or pass --dry-run.")
     from labelproof.api import bench as api
-    from labelproof.bench.gridfile import find_grid
-    from labelproof.report.bench import words
+    from labelproof.experiments.bench.gridfile import find_grid
+    from labelproof.experiments.report.bench import words
 
     if dry_run or out is None:
         cells = api.dry_run(grid, out=out, seeds=seeds, device=device)

@@ -30,8 +30,8 @@ def command(
 ) -> None:
     """Turn images or text into vectors, in an .npz file that every command reads."""
     from labelproof.api.embed import embed
-    from labelproof.data.dataset import Columns
-    from labelproof.data.tables.dialect import Dialect
+    from labelproof.io.dataset import Columns
+    from labelproof.io.tables.dialect import Dialect
 
     columns = Columns.of(label, id, ignore, text)
     dialect = Dialect(separator, decimal, header_row, sheet, encoding)

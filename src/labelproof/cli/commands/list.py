@@ -5,19 +5,19 @@ from collections.abc import Iterable
 
 import typer
 
-from labelproof.core.errors import lacks_torch, warn
+from labelproof._util.errors import lacks_torch, warn
 
 
 def command() -> None:
     """List the learners, nets, scores, strategies and named data sets, plug-ins included."""
-    from labelproof.acquire.round import strategies
+    from labelproof.active.round import strategies
     from labelproof.auditing.scores.contract import scores
-    from labelproof.data.named.catalogue import NAMED_SETS
+    from labelproof.io.named.catalogue import NAMED_SETS
 
     families: dict[str, Iterable[str]] = {}
     try:
-        from labelproof.learn.contract import learners
-        from labelproof.nets.registry import nets
+        from labelproof.nn.registry import nets
+        from labelproof.training.contract import learners
 
         families |= {"Learners": list(learners), "Nets": list(nets)}
     except ModuleNotFoundError as error:

@@ -28,7 +28,7 @@ def command(
 ) -> None:
     """Label new rows, and say whether to accept, review or reject each."""
     from labelproof.api.predict import predict
-    from labelproof.data.tables.dialect import Dialect
+    from labelproof.io.tables.dialect import Dialect
 
     dialect = Dialect(separator, decimal, header_row, sheet, encoding)
     counts = predict(

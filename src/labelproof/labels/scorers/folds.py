@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from labelproof.data.dataset import UNLABELLED
+from labelproof.io.dataset import UNLABELLED
 from labelproof.labels.constants import CONSTANTS, Constants
 
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from labelproof._util.neighbors.search import nearest
 from labelproof.labels.scorers.folds import TrainingSplit
-from labelproof.neighbors.search import nearest
 
 
 def neighbour_votes(split: TrainingSplit) -> np.ndarray:

@@ -6,8 +6,8 @@ from functools import cached_property
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve, solve_triangular
 
+from labelproof._util.neighbors.search import squared_distances
 from labelproof.labels.scorers.folds import TrainingSplit
-from labelproof.neighbors.search import squared_distances
 
 PENALTIES = np.logspace(1.5, -4, 12)  # as multiples of a column's mean sum of squares
 WIDEST = 1536  # wider vectors are projected at random, or a solve would take minutes

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from labelproof.core.progress import track
+from labelproof._util.progress import track
 from labelproof.labels.scorers.folds import TrainingSplit
 
 if TYPE_CHECKING:

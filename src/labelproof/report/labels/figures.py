@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from labelproof.data.dataset import Label
+from labelproof.io.dataset import Label
 from labelproof.labels.issues import LabelIssues
 
 MOST_CLASSES, MIX_UPS_SHOWN, BINS = 12, 6, 20

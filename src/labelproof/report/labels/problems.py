@@ -7,9 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from labelproof.checks.merged import ADVICE
-from labelproof.core.errors import quoted
-from labelproof.core.options import option
+from labelproof._util.errors import quoted
+from labelproof._util.options import option
 from labelproof.labels.findings import Findings
 from labelproof.report.labels.rows import shown_rows
 from labelproof.report.labels.words import (
@@ -19,6 +18,7 @@ from labelproof.report.labels.words import (
     noise_sentence,
 )
 from labelproof.report.page import percent
+from labelproof.rows.merged import ADVICE
 
 SUSPECTS_SHOWN, PICTURES_SHOWN, OTHERS_SHOWN, OF_EACH_SET = 12, 24, 8, 4
 REVIEW = "labelproof review ."

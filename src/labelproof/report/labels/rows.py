@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 from PIL import Image
 
-from labelproof.data.dataset import UNLABELLED, Dataset
-from labelproof.data.images.files import as_rgb
-from labelproof.data.preview import preview_columns
+from labelproof.io.dataset import UNLABELLED, Dataset
+from labelproof.io.images.files import as_rgb
+from labelproof.io.preview import preview_columns
 from labelproof.labels.findings import Findings
 
 COLUMNS_SHOWN, LONGEST_TEXT, THUMBNAIL = 8, 240, 128

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from labelproof.core.errors import quoted
+from labelproof._util.errors import quoted
 from labelproof.labels.issues import NARROW
 from labelproof.report.page import percent
 

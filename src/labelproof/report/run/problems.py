@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from labelproof.core.errors import quoted
-from labelproof.core.options import option
+from labelproof._util.errors import quoted
+from labelproof._util.options import option
 from labelproof.model.run import Run
 from labelproof.report.audit.classes import class_findings, class_rows
 from labelproof.report.labels.problems import REVIEW, Harm, Problem

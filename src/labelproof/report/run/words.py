@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from typing import Any
 
+from labelproof._util.options import option
 from labelproof.auditing.decisions.novelty import Novelty
 from labelproof.auditing.decisions.thresholds import Thresholds
-from labelproof.core.options import option
 from labelproof.report.page import percent
 
 Summary = Mapping[str, Any]

@@ -7,8 +7,8 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from labelproof.data.dataset import Dataset
-from labelproof.data.fingerprints import (
+from labelproof.io.dataset import Dataset
+from labelproof.io.fingerprints import (
     LABEL,
     available_parts,
     fingerprints,

@@ -8,8 +8,8 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 
-from labelproof.data.dataset import Dataset
-from labelproof.data.images.files import ImageFiles
+from labelproof.io.dataset import Dataset
+from labelproof.io.images.files import ImageFiles
 from labelproof.review.saved.packing import pack_texts, unpack_texts
 
 MOST_PIXEL_BYTES, MOST_NUMBERS = 2**28, 2**23

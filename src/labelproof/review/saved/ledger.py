@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from labelproof.data.dataset import UNLABELLED, Dataset
+from labelproof.io.dataset import UNLABELLED, Dataset
 from labelproof.labels.annotations import Annotations
 from labelproof.review.saved.identity import LOST, Identity, find
-from labelproof.review.saved.place import Place
+from labelproof.review.saved.paths import ReviewPaths
 from labelproof.review.saved.snapshot import Snapshot
 from labelproof.review.saved.store import CLEAR, DROP, LABEL, SKIP, Store
 from labelproof.review.saved.typed import typed_answers
@@ -73,7 +73,7 @@ def latest(lines: pd.DataFrame, data: Dataset, identity: Identity) -> tuple[pd.D
     return found, int((lost["verdict"] == LABEL).sum())
 
 
-def all_lines(place: Place, snapshot: Snapshot) -> pd.DataFrame:
+def all_lines(place: ReviewPaths, snapshot: Snapshot) -> pd.DataFrame:
     """Everything that was said at this place, as the store's lines. The run's own come first."""
     annotations, names = snapshot.annotations, list(map(str, snapshot.data.classes))
     nothing = np.zeros(len(annotations.given), bool)
@@ -94,7 +94,7 @@ def all_lines(place: Place, snapshot: Snapshot) -> pd.DataFrame:
     return pd.concat([piece for piece in pieces if len(piece)] or pieces[:1], ignore_index=True)
 
 
-def store_answers(place: Place, snapshot: Snapshot, lines: pd.DataFrame) -> None:
+def store_answers(place: ReviewPaths, snapshot: Snapshot, lines: pd.DataFrame) -> None:
     """Add to the store what was typed at this place, before a new run replaces its table.
 
     `lines` are from `all_lines`. What the run was given from elsewhere is still there.

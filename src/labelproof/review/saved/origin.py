@@ -8,14 +8,14 @@ from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from labelproof.core.errors import InputError, muted_notes
-from labelproof.core.files import PathLike
-from labelproof.core.options import option
-from labelproof.data.dataset import Columns, Dataset
-from labelproof.data.images.folders import read_folder
-from labelproof.data.read import read_dataset
-from labelproof.data.tables.dialect import GUESSED, Dialect
-from labelproof.data.tables.reader import TableReader
+from labelproof._util.errors import InputError, muted_notes
+from labelproof._util.files import PathLike
+from labelproof._util.options import option
+from labelproof.io.dataset import Columns, Dataset
+from labelproof.io.images.folders import read_folder
+from labelproof.io.read import read_dataset
+from labelproof.io.tables.dialect import GUESSED, Dialect
+from labelproof.io.tables.reader import TableReader
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from labelproof.core.blocks import row_blocks
+from labelproof._util.blocks import row_blocks
 
 _DROPPED_BITS = 14
 

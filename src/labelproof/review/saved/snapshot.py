@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from labelproof.core.errors import InputError
-from labelproof.core.files import PathLike
-from labelproof.data.dataset import Columns, Dataset
-from labelproof.data.npz import read_arrays
+from labelproof._util.errors import InputError
+from labelproof._util.files import PathLike
+from labelproof.io.dataset import Columns, Dataset
+from labelproof.io.npz import read_arrays
 from labelproof.labels.annotations import Annotations, Votes
 from labelproof.review.saved import packing
 from labelproof.review.saved.identity import Identity

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from labelproof.core.errors import InputError
+from labelproof._util.errors import InputError
 from labelproof.review.saved.identity import MARKS
 
 FORMAT, APPLICATION = 1, int.from_bytes(b"LbPf")

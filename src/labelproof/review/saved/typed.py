@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from labelproof.data.dataset import UNLABELLED
-from labelproof.data.tables.csv import read_own_csv
+from labelproof.io.dataset import UNLABELLED
+from labelproof.io.tables.csv import read_own_csv
 from labelproof.labels.corrections import with_table
-from labelproof.review.saved.place import Place
+from labelproof.review.saved.paths import ReviewPaths
 from labelproof.review.saved.snapshot import Snapshot, sha256
 
 
@@ -21,7 +21,7 @@ class Typed(NamedTuple):
     edited: np.ndarray
 
 
-def typed_answers(place: Place, snapshot: Snapshot) -> Typed | None:
+def typed_answers(place: ReviewPaths, snapshot: Snapshot) -> Typed | None:
     if not place.table.is_file() or sha256(place.table) == snapshot.table_sha256:
         return None
     table, known = read_own_csv(place.table), snapshot.annotations

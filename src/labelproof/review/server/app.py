@@ -14,14 +14,14 @@ from starlette.responses import FileResponse, Response
 from starlette.routing import Mount, Route
 from starlette.types import ASGIApp
 
-from labelproof.core.errors import InputError
-from labelproof.core.options import from_shell
-from labelproof.review.desk.cards import Json
-from labelproof.review.desk.pictures import SIDES, picture
-from labelproof.review.desk.session import ConflictError, Session
+from labelproof._util.errors import InputError
+from labelproof._util.options import from_shell
 from labelproof.review.export import write_export
 from labelproof.review.server.calls import CALLS
 from labelproof.review.server.guard import Guard
+from labelproof.review.session.cards import Json
+from labelproof.review.session.pictures import SIDES, picture
+from labelproof.review.session.session import ConflictError, Session
 
 PAGE = Path(__file__).parent.parent / "page"
 # Python would look these up in Windows' registry, which may call a script plain text.

@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from labelproof.core.errors import InputError
+from labelproof._util.errors import InputError
 from labelproof.review.commands import onward, shell
-from labelproof.review.desk.cards import Cards, Json
-from labelproof.review.desk.progress import progress
-from labelproof.review.desk.queue import View
-from labelproof.review.desk.session import Answer, Session
+from labelproof.review.session.cards import Cards, Json
+from labelproof.review.session.progress import progress
+from labelproof.review.session.queue import View
+from labelproof.review.session.session import Answer, Session
 
 MOST_TILES, PRELOADED, RECENT = 200, 3, 30
 

@@ -8,10 +8,10 @@ from contextlib import suppress
 
 import uvicorn
 
-from labelproof.core.errors import InputError
-from labelproof.core.options import option
-from labelproof.review.desk.session import Session
+from labelproof._util.errors import InputError
+from labelproof._util.options import option
 from labelproof.review.server.app import make_app
+from labelproof.review.session.session import Session
 
 HOST = "127.0.0.1"
 

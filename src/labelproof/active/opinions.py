@@ -1,0 +1,86 @@
+"""Repeated labelling: which labelled rows to ask about again, at the price of a new row each."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from labelproof._util.errors import InputError
+from labelproof.active.round import strategies
+from labelproof.active.solver.logistic import Fit
+from labelproof.active.solver.newton_cg import softmax
+
+MOST_OPINIONS = 5
+RECHECK_SHARE = 0.4
+
+
+class Votes:
+    """The opinions bought so far. A row's label is its majority, and a tie leaves it without one.
+
+    The first rows are known to be right, so they start with two votes and are never asked again.
+    """
+
+    def __init__(self, pool: int, classes: int, rows: np.ndarray, y: np.ndarray) -> None:
+        self.counts = np.zeros((pool, classes), np.int8)
+        self.counts[rows, y] = 2
+        self.rows = rows
+
+    def add(self, again: np.ndarray, new: np.ndarray, labels: np.ndarray) -> None:
+        self.counts[np.concatenate([again, new]), labels] += 1
+        self.rows = np.concatenate([self.rows, new])
+
+    def majority(self) -> tuple[np.ndarray, np.ndarray]:
+        """The rows that have a label, in the order first asked, and their labels."""
+        counts = self.counts[self.rows]
+        y = counts.argmax(axis=1)
+        decided = y == counts.shape[1] - 1 - counts[:, ::-1].argmax(axis=1)
+        return self.rows[decided], y[decided]
+
+    def unsettled(self, least: int) -> np.ndarray:
+        """Rows with at least `least` opinions, of which no two agree."""
+        counts = self.counts[self.rows]
+        asked = counts.sum(axis=1)
+        return self.rows[(counts.max(axis=1) == 1) & (least <= asked) & (asked < MOST_OPINIONS)]
+
+
+def doubt(fit: Fit) -> np.ndarray:
+    """The likeliest other class's probability minus the label's, by held-out predictions."""
+    probabilities, given = softmax(fit.held_out), (fit.y, np.arange(len(fit.y)))
+    own = probabilities[given]
+    probabilities[given] = 0
+    return probabilities.max(axis=0) - own
+
+
+Policy = Callable[[Votes, Fit, int], np.ndarray]
+"""`policy(votes, fit, n)` gives at most `n` rows to ask about again. `fit` is on the majority."""
+
+
+def _never(votes: Votes, fit: Fit, n: int) -> np.ndarray:
+    return votes.rows[:0]
+
+
+def _vote(votes: Votes, fit: Fit, n: int) -> np.ndarray:
+    """Every row, until two opinions agree."""
+    return votes.unsettled(least=1)[:n]
+
+
+def _recheck(votes: Votes, fit: Fit, n: int) -> np.ndarray:
+    """Ties, then the single opinions that held-out predictions contradict most."""
+    rows, _ = votes.majority()
+    doubts = doubt(fit) * (votes.counts[rows].sum(axis=1) == 1)
+    doubted = rows[np.argsort(-doubts, kind="stable")[: np.count_nonzero(doubts > 0)]]
+    return np.concatenate([votes.unsettled(least=2), doubted])[: max(1, round(RECHECK_SHARE * n))]
+
+
+POLICIES: dict[str, Policy] = {"vote": _vote, "recheck": _recheck}
+
+
+def parse_plan(plan: str) -> tuple[str, Policy]:
+    """A plan is a strategy's name, alone or as NAME+vote or NAME+recheck."""
+    name, plus, policy = plan.partition("+")
+    strategies.find(name)
+    if plus and policy not in POLICIES:
+        raise InputError(
+            f"There is no way of repeating labels named {policy!r}. "
+            f"Write {name}+recheck or {name}+vote."
+        )
+    return name, POLICIES.get(policy, _never)

@@ -1,0 +1,205 @@
+"""Arrays, files, data sets and loaders as batches for anyone's module."""
+
+import hashlib
+import os
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Sized
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import torch
+from torch.utils import data as loading
+
+from labelproof._util.errors import InputError, warn
+from labelproof._util.options import option
+from labelproof._util.progress import progress
+from labelproof.auditing.adapters.probe import Batch
+from labelproof.io.arrays import from_array
+from labelproof.io.dataset import Columns, Dataset
+from labelproof.io.images.files import ImageFiles, as_rgb, reshaped
+from labelproof.io.read import read_dataset
+from labelproof.io.schema import Schema
+from labelproof.io.tables.dialect import Dialect
+from labelproof.nn.inputs import as_batch
+
+_LABEL_KEYS = ("labels", "label", "y")
+
+
+@dataclass
+class Pixels:
+    """Turns uint8 images into channels-first floats: divided by 255, less `mean`, over `std`.
+
+    Without a `size`, every set takes that of the first image seen, which is a test image.
+    A transformers `processor`, if there is one, does all of this in its own way.
+    """
+
+    mean: tuple[float, ...] | None = None
+    std: tuple[float, ...] | None = None
+    size: int | None = None
+    processor: Any = None
+    _shape: tuple[int, ...] = field(default=(), init=False)
+
+    def __call__(self, images: Sequence[np.ndarray], name: str) -> torch.Tensor:
+        if self.processor is not None:
+            rgb = [as_rgb(image) for image in images]
+            return self.processor(rgb, return_tensors="pt", input_data_format="channels_last")[
+                "pixel_values"
+            ]
+        self.expect(*images[0].shape)
+        x = as_batch(np.stack([self._fitted(image, name) for image in images]), "cpu").contiguous()
+        if any(len(values) not in (1, x.shape[1]) for values in (self.mean, self.std) if values):
+            raise InputError(
+                f"The images of {name} have {x.shape[1]} channels. Give that many values, or one, "
+                f"for {option('mean')} and {option('std')}."
+            )
+        mean, std = (
+            x.new_tensor(values).view(-1, 1, 1) for values in (self.mean or 0, self.std or 1)
+        )
+        return (x - mean) / std
+
+    def expect(self, height: int, width: int, channels: int) -> None:
+        """Only the first call counts."""
+        in_colour = channels == 4 or len(self.mean or ()) == 3
+        asked = self.size or height, self.size or width, 3 if in_colour else channels
+        self._shape = self._shape or asked
+
+    def _fitted(self, image: np.ndarray, name: str) -> np.ndarray:
+        height, width, channels = self._shape
+        if image.shape == self._shape:
+            return image
+        if self.size is None and image.shape[:2] != (height, width):
+            warn(
+                f"Images of {name} are cropped and scaled to {width} × {height}, the size of the "
+                f"first test image. Set another with {option('size')}."
+            )
+        return reshaped(image, height, width, channels)
+
+
+class Rows:
+    """One set's batches. After a pass, `digest` identifies the inputs in their order.
+
+    `data` is the set as it was read, if it came from a file or a table. Tables are matched to
+    the columns of `like`, the test rows.
+    """
+
+    def __init__(
+        self,
+        source: Any,
+        name: str,
+        pixels: Pixels,
+        label: str | None,
+        like: Schema | None,
+        dialect: Dialect,
+    ) -> None:
+        self._name, self._pixels, self._sha = name, pixels, hashlib.sha256()
+        self.data: Dataset | None = None
+        self.y = None
+        if isinstance(source, tuple) and len(source) == 2 and not isinstance(source[0], tuple):
+            source, self.y = source
+        if isinstance(source, list) and source and isinstance(source[0], list):
+            source = np.array(source) if isinstance(source[0][0], int | float) else source
+        if isinstance(source, str | os.PathLike | pd.DataFrame | Dataset):
+            bare = label is None and like is None and isinstance(source, pd.DataFrame)
+            columns = like.columns if like else Columns(label=label)
+            self.data = read_dataset(
+                source,
+                columns,
+                labels="none" if bare else "optional",
+                like=like,
+                name=name,
+                dialect=dialect,
+            )
+            x = self.data.x
+            source = from_array(x.to_numpy(), name).x if isinstance(x, pd.DataFrame) else x
+        elif isinstance(source, loading.Dataset):
+            source = loading.DataLoader(source, batch_size=64)
+        elif not isinstance(source, Iterable):
+            raise InputError(
+                f"{name} is a {type(source).__name__}. Give a path, an array, a pair (x, y), "
+                "a torch Dataset or a DataLoader."
+            )
+        self._source = source
+
+    @property
+    def digest(self) -> str:
+        return f"inputs:{self._sha.hexdigest()}"
+
+    def __iter__(self) -> Iterator[Batch]:
+        source = self._source
+        if isinstance(source, np.ndarray | torch.Tensor | ImageFiles):
+            source = _Slices(source)
+        elif isinstance(source, Mapping):
+            source = _Slices({key: _tensor(value) for key, value in source.items()})
+        elif getattr(source, "drop_last", False):
+            warn(f"The loader of {self._name} drops its last rows. Set drop_last=False.")
+        streamed = isinstance(getattr(source, "dataset", None), loading.IterableDataset)
+        total = len(source) if isinstance(source, Sized) and not streamed else 0
+        with progress(f"Running the model on {self._name}", total) as advance:
+            for item in source:
+                yield self._batch(item)
+                advance(min(total, 1))
+
+    def _batch(self, item: Any) -> Batch:
+        y = None
+        if isinstance(item, tuple | list):
+            item, y = item[0], item[1] if len(item) > 1 else None
+        if isinstance(item, Mapping):
+            y = next((item[key] for key in _LABEL_KEYS if key in item), y)
+            named = {k: v for k, v in item.items() if k not in _LABEL_KEYS and hasattr(v, "shape")}
+            inputs: Any = {key: self._input(value) for key, value in named.items()}
+            if len(inputs) == 1:  # the key is the loader's word, and need not be the module's
+                (inputs,) = inputs.values()
+        else:
+            inputs = self._input(item)
+        if y is not None:
+            y = np.asarray(y.cpu() if isinstance(y, torch.Tensor) else y)
+        return Batch(inputs, y, self._pixels.std)
+
+    def _input(self, x: Any) -> torch.Tensor:
+        if isinstance(x, ImageFiles):
+            images = [x[row] for row in range(len(x))]
+            for image in images:
+                self._sha.update(image.tobytes())
+            return self._pixels(images, self._name)
+        x = _tensor(x)
+        self._sha.update(x.cpu().contiguous().view(-1).view(torch.uint8).numpy())
+        if x.is_floating_point() and x.ndim == 4:
+            self._pixels.expect(x.shape[2], x.shape[3], x.shape[1])
+        if x.dtype != torch.uint8 or x.ndim < 3:
+            return x.float() if x.dtype == torch.uint8 else x
+        x = x[..., None] if x.ndim == 3 else x
+        stored = x.permute(0, 2, 3, 1) if x.shape[3] > 4 else x
+        return self._pixels(list(stored.cpu().numpy()), self._name)
+
+
+class _Slices:
+    """An array, image files, or a mapping of tensors, a batch at a time."""
+
+    def __init__(self, rows: Any) -> None:
+        first = next(iter(rows.values())) if isinstance(rows, Mapping) else rows
+        self._rows, self._size = rows, 1024 if getattr(first, "ndim", 4) == 2 else 32
+        self._positions = range(len(first))
+
+    def __len__(self) -> int:
+        return len(self._positions[:: self._size])
+
+    def __iter__(self) -> Iterator[Any]:
+        for start in self._positions[:: self._size]:
+            part = slice(start, start + self._size)
+            if isinstance(self._rows, Mapping):
+                yield {key: values[part] for key, values in self._rows.items()}
+            elif isinstance(self._rows, ImageFiles):
+                yield self._rows.take(np.array(self._positions[part]))
+            else:
+                yield self._rows[part]
+
+
+def _tensor(x: Any) -> torch.Tensor:
+    if isinstance(x, torch.Tensor):
+        return x.detach()
+    if (array := np.array(x, order="C")).dtype.kind not in "fiub":
+        raise InputError(
+            f"The model's inputs must be numbers, not {array.dtype}. Encode them as it expects."
+        )
+    return torch.from_numpy(array)

@@ -1,0 +1,1 @@
+"""The two papers' experiments: the learner benchmark and the labelling study."""

@@ -1,0 +1,57 @@
+"""Images as uint8 arrays of one size, for nets that learn from pixels."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from labelproof._util.progress import track
+from labelproof._util.state import State
+from labelproof.features.scaling import spread_rows
+from labelproof.io.dataset import Dataset
+from labelproof.io.images.files import reshaped
+from labelproof.io.layout import Layout
+
+LARGEST_SIDE = 64
+"""Of image files, unless the user gives a size. Arrays keep their own."""
+
+_FILES_TO_MEASURE = 32
+_FEW_IMAGES = 64  # as in a request to a service, which should draw no progress bar
+
+
+@dataclass(frozen=True)
+class PixelEncoder:
+    """Every image, from a file or an array, gets the training images' shape in the same way."""
+
+    height: int
+    width: int
+    channels: int
+
+    layout = Layout("images")
+
+    @classmethod
+    def fit(cls, data: Dataset, side: int | None) -> "PixelEncoder":
+        if isinstance(data.x, np.ndarray):
+            _, height, width, channels = data.x.shape
+            return cls(side or height, side or width, 1 if channels < 3 else 3)
+        if side is None:
+            rows = spread_rows(len(data), _FILES_TO_MEASURE)
+            usual = int(np.median([min(data.x[row].shape[:2]) for row in rows]))
+            side = min(usual, LARGEST_SIDE)
+        return cls(side, side, 3)
+
+    def __call__(self, data: Dataset) -> np.ndarray:
+        shape = self.height, self.width, self.channels
+        if isinstance(data.x, np.ndarray) and data.x.shape[1:] == shape:
+            return data.x
+        out = np.empty((len(data), *shape), np.uint8)
+        rows = range(len(data))
+        for row in track(rows, f"Reading {data.name}") if len(data) > _FEW_IMAGES else rows:
+            out[row] = reshaped(data.x[row], *shape)
+        return out
+
+    def state(self) -> State:
+        return {"type": "pixels", **vars(self)}
+
+    @classmethod
+    def from_state(cls, state: State) -> "PixelEncoder":
+        return cls(state["height"], state["width"], state["channels"])

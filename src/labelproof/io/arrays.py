@@ -1,0 +1,116 @@
+"""Arrays as data sets: vectors or images, and their labels."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from labelproof._util.errors import InputError, quoted
+from labelproof.io.dataset import UNLABELLED, Dataset, Label
+from labelproof.io.labels import index_labels
+from labelproof.io.limits import MOST_PIXELS, check_width
+
+
+def from_array(x: np.ndarray, name: str) -> Dataset:
+    """Unlabelled vectors (n, d) or images (n, height, width[, channels])."""
+    if x.ndim not in (2, 3, 4) or x.dtype.kind not in "fiub" or not x.size:
+        raise InputError(
+            f"{name}: x has shape {x.shape} and type {x.dtype}. Give numbers of shape "
+            "(rows, columns), or uint8 images of shape (rows, height, width, channels)."
+        )
+    x = _vectors(x, name) if x.ndim == 2 else _images(x, name)
+    return Dataset(name, x, np.full(len(x), UNLABELLED), (), np.arange(len(x)))
+
+
+def with_labels(data: Dataset, arrays: Mapping[str, Any]) -> Dataset:
+    """Add any of `y`, `y_true`, `classes` and `ids`. With `classes`, whole numbers index them."""
+    given = {
+        key: _per_row(arrays[key], key, data) for key in ("y", "y_true", "ids") if key in arrays
+    }
+    if "ids" in given:
+        data = replace(data, ids=given.pop("ids").astype(str).astype(object))
+    if not given:
+        return data
+    labels = np.concatenate(list(given.values()))
+    if "classes" in arrays:
+        y, classes = _index_by(labels, np.ravel(arrays["classes"]), data)
+    else:
+        y, classes = index_labels(labels, data.name)
+    split = dict(zip(given, np.split(y, len(given)), strict=True))
+    return replace(data, y=split.get("y", data.y), y_true=split.get("y_true"), classes=classes)
+
+
+def as_arrays(data: Dataset) -> dict[str, Any]:
+    """The arrays of an .npz file that reads back as this data."""
+    arrays = {"x": data.x, "ids": None if data.ids is None else data.ids.astype(str)}
+    if data.classes:
+        mixed = len({type(label) for label in data.classes}) > 1
+        classes = np.array([str(label) for label in data.classes] if mixed else data.classes)
+        arrays |= {"y": data.y, "y_true": data.y_true, "classes": classes}
+    return {key: array for key, array in arrays.items() if array is not None}
+
+
+def _vectors(x: np.ndarray, name: str) -> np.ndarray:
+    check_width(x.shape[1], name)
+    with np.errstate(over="ignore"):
+        vectors = np.asarray(x, np.float32)
+    if not (finite := np.isfinite(vectors)).all():
+        row, column = np.unravel_index(finite.argmin(), x.shape)
+        raise InputError(
+            f"{name}: x[{row}, {column}] is {x[row, column]}. An array may hold no NaN or "
+            "infinity, and nothing beyond float32's range. Replace such values, or give a table "
+            "or DataFrame, which may have missing values."
+        )
+    return vectors
+
+
+def _images(x: np.ndarray, name: str) -> np.ndarray:
+    x = x[..., None] if x.ndim == 3 else x
+    if x.shape[3] > 4:
+        raise InputError(
+            f"{name}: x has shape {x.shape}, but images are (rows, height, width, channels). "
+            "If the channels come first, use x.transpose(0, 2, 3, 1)."
+        )
+    if x.shape[1] * x.shape[2] > MOST_PIXELS:
+        raise InputError(f"{name}: images may have {MOST_PIXELS:,} pixels at most. Shrink them.")
+    if x.dtype != np.uint8 and not (x.dtype.kind in "iu" and 0 <= x.min() <= x.max() <= 255):
+        raise InputError(
+            f"{name}: the images are {x.dtype}, from {x.min():g} to {x.max():g}. "
+            "Scale them to run from 0 to 255, and convert them with .astype('uint8')."
+        )
+    return np.asarray(x, np.uint8)
+
+
+def _per_row(values: Any, key: str, data: Dataset) -> np.ndarray:
+    # As objects, so that NumPy does not turn a NaN among strings into the class 'nan'.
+    array = np.array(values, object) if isinstance(values, list | tuple) else np.asarray(values)
+    if array.shape not in ((len(data),), (len(data), 1)):
+        one_hot = " For one-hot labels, use .argmax(1)." if array.ndim == 2 else ""
+        raise InputError(
+            f"{data.name}: {key} has shape {array.shape}, but x has {len(data):,} rows. "
+            f"Give one value for each row.{one_hot}"
+        )
+    return array.ravel()
+
+
+def _index_by(
+    labels: np.ndarray, names: np.ndarray, data: Dataset
+) -> tuple[np.ndarray, tuple[Label, ...]]:
+    order, distinct = index_labels(names, data.name)
+    if len(distinct) < len(names):
+        raise InputError(
+            f"{data.name}: classes has a blank or repeated name. Name each class once."
+        )
+    classes = tuple(distinct[index] for index in order)
+    codes, found = index_labels(labels, data.name)
+    by_number: dict[Label, int] = {index: index for index in range(UNLABELLED, len(classes))}
+    by_name = {label: index for index, label in enumerate(classes)}
+    for meaning in (by_number, by_name):
+        if all(label in meaning for label in found):
+            return np.array([*(meaning[label] for label in found), UNLABELLED])[codes], classes
+    unknown = [label for label in found if label not in by_number and label not in by_name]
+    raise InputError(
+        f"{data.name}: the labels {quoted(unknown or found)} do not fit its {len(classes)} "
+        f"classes. Use their names, or numbers from 0 to {len(classes) - 1} (-1 is unlabelled)."
+    )

@@ -1,0 +1,120 @@
+"""Rows and their labels, as the user gave them."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+
+from labelproof._util.errors import InputError
+from labelproof.io.images.files import ImageFiles
+
+UNLABELLED = -1
+
+Column = str | int
+
+Label = str | int | float | bool
+"""A class as the user spelt it. Two labels are the same class if their `str` is the same."""
+
+
+@dataclass(frozen=True)
+class Columns:
+    """What each column of a table is for. Each is a name, or a position from 1."""
+
+    label: str | None = None
+    id: str | None = None
+    ignore: tuple[str, ...] = ()
+    text: tuple[str, ...] = ()
+    group: str | None = None
+
+    @classmethod
+    def of(
+        cls,
+        label: Column | None = None,
+        id: Column | None = None,
+        ignore: Column | Iterable[Column] | None = None,
+        text: Column | Iterable[Column] | None = None,
+        group: Column | None = None,
+    ) -> "Columns":
+        """From what a caller types: names or numbers, one or several."""
+        label, id, group = (None if one is None else str(one) for one in (label, id, group))
+        return cls(label, id, _several(ignore), _several(text), group)
+
+
+def _several(columns: Column | Iterable[Column] | None) -> tuple[str, ...]:
+    if isinstance(columns, Iterable) and not isinstance(columns, str):
+        return tuple(map(str, columns))
+    return () if columns is None else (str(columns),)
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset:
+    """What every reader returns.
+
+    `x` is float32 vectors (n, d), uint8 images (n, height, width, channels), image files that are
+    read when needed, or a table of the feature columns, each either numeric or text.
+    `y` indexes `classes`, or is `UNLABELLED`. `y_true` is for scoring only.
+    `rows` are positions in the user's file, and stay so in a subset.
+    `header` lists all of a table's columns in the file's order, and `columns` uses these names.
+    `groups` holds the text of the group column, which is empty for a row in no group.
+    `dates` names the columns of `x` that count days since 1970, with the order that each wrote
+    day and month in. `unread` says why a row's image in `x` is only a stand-in, or is empty.
+    `percentages` names the columns of `x` that were written as such, with the value of 100%.
+    """
+
+    name: str
+    x: np.ndarray | ImageFiles | pd.DataFrame
+    y: np.ndarray
+    classes: tuple[Label, ...]
+    rows: np.ndarray
+    y_true: np.ndarray | None = None
+    ids: np.ndarray | None = None
+    columns: Columns = field(default_factory=Columns)
+    header: tuple[str, ...] = ()
+    groups: np.ndarray | None = None
+    dates: dict[str, str] = field(default_factory=dict)
+    unread: np.ndarray | None = None
+    percentages: dict[str, int] = field(default_factory=dict)
+
+    def __len__(self) -> int:
+        return len(self.y)
+
+    @property
+    def kind(self) -> Literal["table", "vectors", "images"]:
+        if isinstance(self.x, pd.DataFrame):
+            return "table"
+        return "vectors" if isinstance(self.x, np.ndarray) and self.x.ndim == 2 else "images"
+
+    def take(self, positions: np.ndarray) -> "Dataset":
+        """The rows at these integer positions."""
+        return replace(
+            self,
+            x=self.x.take(positions, axis=0),
+            y=self.y[positions],
+            rows=self.rows[positions],
+            y_true=None if self.y_true is None else self.y_true[positions],
+            ids=None if self.ids is None else self.ids[positions],
+            groups=None if self.groups is None else self.groups[positions],
+            unread=None if self.unread is None else self.unread[positions],
+        )
+
+    def with_groups(self, groups: Any) -> "Dataset":
+        """From a value for each row. A missing one is no group."""
+        if np.shape(groups) != (len(self),):
+            raise InputError(
+                f"The groups have shape {np.shape(groups)}, but {self.name} has {len(self):,} "
+                "rows. Give one for each row."
+            )
+        names = pd.Series(np.asarray(groups, object))
+        return replace(self, groups=names.map(str).where(names.notna(), "").to_numpy(object))
+
+    def batches(self, rows: int) -> Iterator["Dataset"]:
+        """Consecutive subsets of at most `rows` rows."""
+        for start in range(0, len(self), rows):
+            whole = len(self) <= rows
+            yield self if whole else self.take(np.arange(start, min(start + rows, len(self))))
+
+    def row_names(self) -> pd.DataFrame:
+        """The columns `row` and, if there are ids, `id`: how every output table starts."""
+        return pd.DataFrame({"row": self.rows} | ({} if self.ids is None else {"id": self.ids}))

@@ -1,0 +1,120 @@
+"""Labels as the user spelt them, and their class numbers."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+from typing import Any
+from unicodedata import normalize
+
+import numpy as np
+import pandas as pd
+
+from labelproof._util.errors import InputError, quoted, warn
+from labelproof.io.dataset import UNLABELLED, Dataset, Label
+from labelproof.io.limits import MOST_CLASSES
+
+
+def index_labels(labels: Any, name: str) -> tuple[np.ndarray, tuple[Label, ...]]:
+    """Class numbers and sorted classes. A blank, None or NaN is `UNLABELLED`."""
+    values = pd.Series(labels)
+    if values.dtype.kind == "f" and values.hasnans and (values.dropna() % 1 == 0).all():
+        values = values.astype("Int64")  # only the blanks made these whole numbers floats
+    codes, distinct = pd.factorize(values)
+    spelt = [_plain(value) for value in distinct]
+    classes = sorted({str(label): label for label in spelt if label != ""}.values(), key=_order)
+    if len(classes) > MOST_CLASSES:
+        raise InputError(
+            f"{name} has {len(classes):,} different labels, such as {quoted(classes[:3])}, and the "
+            f"limit is {MOST_CLASSES:,} classes. Check that the labels are not ids or measurements."
+        )
+    number = {str(label): index for index, label in enumerate(classes)}
+    return _mapped(codes, [number.get(str(label), UNLABELLED) for label in spelt]), tuple(classes)
+
+
+def with_classes(
+    data: Dataset, classes: Sequence[Label], *, warn_of_unseen: bool = True
+) -> Dataset:
+    """Renumber `y` and `y_true` to index `classes`. A label not among them becomes `UNLABELLED`.
+
+    A label that is spelt a little differently from exactly one class is that class, with a note.
+    """
+    exact = {str(label): index for index, label in enumerate(classes)}
+    respell = respeller(classes)
+    counts = np.bincount(data.y[data.y != UNLABELLED], minlength=len(data.classes))
+    numbers, respelt, unseen = [], [], {}
+    for label, count in zip(data.classes, counts, strict=True):
+        number = exact.get(str(label), UNLABELLED)
+        if number == UNLABELLED and (alike := respell(label)) is not None:
+            number = exact[str(alike)]
+            respelt.append(f"{str(label)!r} as {str(alike)!r}")
+        elif number == UNLABELLED and count:
+            unseen[label] = count
+        numbers.append(number)
+    if respelt:
+        more = ", and so on" if len(respelt) > 4 else ""
+        warn(f"{data.name} spells labels differently. Read {', '.join(respelt[:4])}{more}.")
+    if unseen and warn_of_unseen:
+        warn(
+            f"{data.name} has labels that the training data lacks: {quoted(unseen)}. "
+            f"Their rows ({sum(unseen.values()):,}) count as unlabelled."
+        )
+    return replace(
+        data,
+        y=_mapped(data.y, numbers),
+        y_true=None if data.y_true is None else _mapped(data.y_true, numbers),
+        classes=tuple(classes),
+    )
+
+
+def class_names(classes: tuple[Label, ...], numbers: np.ndarray) -> np.ndarray:
+    """Classes in the user's spelling and type. -1 gives None."""
+    names = np.array([*classes, None], object)
+    # With a blank among them, whole numbers would become floats.
+    if (numbers == UNLABELLED).any() or len(set(map(type, classes))) > 1:
+        return names[numbers]
+    return pd.Series(names[:-1]).infer_objects().to_numpy()[numbers]
+
+
+def respeller(classes: Iterable[Label]) -> Callable[[Label], Label | None]:
+    """From a label to the class that it looks like, if there is exactly one."""
+    single = {key: group[0] for key, group in lookalikes(classes).items() if len(group) == 1}
+    return lambda label: single.get(_loosely(label))
+
+
+def lookalikes(classes: Iterable[Label]) -> dict[str | float, list[Label]]:
+    """Classes grouped so as to overlook case, spacing, a final full stop, and 1 against 1.0."""
+    groups = defaultdict(list)
+    for label in classes:
+        groups[_loosely(label)].append(label)
+    return dict(groups)
+
+
+def _loosely(label: Label) -> str | float:
+    text = "".join(normalize("NFKC", str(label)).casefold().split()).removesuffix(".")
+    number = _number(text)
+    return text if number is None else number
+
+
+def _order(label: Label) -> tuple[bool, float, str]:
+    number = _number(str(label))
+    return number is None, number or 0.0, str(label)
+
+
+def _number(text: str) -> float | None:
+    try:
+        return float(text) if np.isfinite(float(text)) else None
+    except ValueError:
+        return None
+
+
+def _plain(value: Any) -> Label:
+    value = value.item() if isinstance(value, np.generic) else value
+    if isinstance(value, int | float):
+        return value
+    text = value.decode(errors="replace") if isinstance(value, bytes) else str(value)
+    return normalize("NFC", text).strip()  # macOS spells é in a folder's name as two characters
+
+
+def _mapped(y: np.ndarray, numbers: list[int]) -> np.ndarray:
+    # -1 indexes the last entry, so unlabelled stays unlabelled.
+    return np.array([*numbers, UNLABELLED], np.int64)[y]

@@ -1,0 +1,127 @@
+"""A model's probabilities for the data's rows, read and checked."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from labelproof._util.blocks import row_blocks
+from labelproof._util.errors import InputError, quoted, warn
+from labelproof.io.dataset import Dataset
+from labelproof.io.labels import respeller
+from labelproof.io.tables.csv import read_own_csv
+
+ROUNDING = 1e-4
+MOST_DECIMALS, SUM_SLACK = 4, 0.02
+
+
+def read_probabilities(source: Any, data: Dataset) -> np.ndarray:
+    """Shape (n, K), in the order of the data's rows and classes. A large array is not copied."""
+    name = os.fspath(source) if isinstance(source, str | os.PathLike) else "probs"
+    if isinstance(source, str | os.PathLike):
+        path = Path(source).expanduser()
+        if path.suffix.lower() == ".npz":
+            raise InputError(f"{name} may hold several arrays. Save the one with numpy.save.")
+        source = _load(path, name) if path.suffix.lower() == ".npy" else read_own_csv(path)
+    probs = _from_table(source, data, name) if isinstance(source, pd.DataFrame) else None
+    probs = _from_array(source, data, name) if probs is None else probs
+    if len(probs) != len(data):
+        raise InputError(
+            f"{name} has {len(probs):,} rows, but {data.name} has {len(data):,}. Give a row of "
+            "probabilities for each row of the data, in the same order."
+        )
+    for rows in row_blocks(probs, 1024):
+        _check_values(probs[rows], rows.start, name)
+    return probs
+
+
+def _load(path: Path, name: str) -> np.ndarray:
+    try:
+        return np.load(path, mmap_mode="r", allow_pickle=False)  # a wrong shape is refused unread
+    except FileNotFoundError:
+        raise InputError(f"There is no file {name}. Check the path.") from None
+    except (ValueError, EOFError) as error:
+        raise InputError(
+            f"{name} is not an array of numbers ({error}). Save it with numpy.save."
+        ) from error
+
+
+def _from_table(table: pd.DataFrame, data: Dataset, name: str) -> np.ndarray | None:
+    """None if the columns are merely numbered, as those of an array in a DataFrame are."""
+    spelt, respell = {str(label): label for label in data.classes}, respeller(data.classes)
+    found: dict[str, Any] = {}
+    for prefix in "", "p_":  # `predict` writes the second
+        for column in table.columns:
+            text = str(column).removeprefix(prefix)
+            found.setdefault(str(spelt.get(text, respell(text))), column)
+    if missing := [label for label in spelt if label not in found]:
+        if isinstance(table.columns, pd.RangeIndex):
+            return None
+        raise InputError(
+            f"{name} has no column for the class {quoted(missing)}. Its columns are "
+            f"{quoted(table.columns)}. Name each after its class."
+        )
+    if data.ids is not None and "id" in table and "id" not in spelt and len(table) == len(data):
+        ids, expected = table["id"].astype(str).to_numpy(), data.ids.astype(str)
+        if (ids != expected).any() and set(ids) == set(expected):
+            raise InputError(f"{name} has the ids of {data.name} in another order. Sort it alike.")
+    cells = table[[found[label] for label in spelt]]
+    return np.column_stack([_numbers(column) for _, column in cells.items()])
+
+
+def _numbers(column: pd.Series) -> np.ndarray:
+    if column.dtype.kind not in "fiub":  # no probability has a thousands separator
+        column = pd.to_numeric(column.astype(str).str.replace(",", "."), errors="coerce")
+    return column.to_numpy(np.float32, na_value=np.nan)
+
+
+def _from_array(source: Any, data: Dataset, name: str) -> np.ndarray:
+    n_classes = len(data.classes)
+    try:
+        probs = np.asarray(source)
+        probs = probs if probs.dtype.kind == "f" else probs.astype(np.float32)
+    except (ValueError, TypeError) as error:
+        raise InputError(f"{name} is not an array of numbers ({error}).") from error
+    if n_classes == 2 and probs.shape in ((len(data),), (len(data), 1)):
+        warn(f"{name} has one column, which is read as the probability of {data.classes[1]!r}.")
+        return np.column_stack([1 - probs, probs])
+    if probs.ndim != 2 or probs.shape[1] != n_classes:
+        swapped = " It seems to be transposed." * (probs.shape == (n_classes, len(data)))
+        raise InputError(
+            f"{name} has shape {probs.shape}, but {data.name} needs {(len(data), n_classes)}: a "
+            f"column for each class, in the order {quoted(data.classes)}.{swapped}"
+        )
+    return probs
+
+
+def _check_values(probs: np.ndarray, start: int, name: str) -> None:
+    sums = probs.sum(axis=1, dtype=np.float32)
+    if not (finite := np.isfinite(sums)).all():
+        raise InputError(
+            f"{name}, row {start + finite.argmin()}: a probability is blank, or is no number. "
+            "Give one for each class."
+        )
+    if probs.min() < -ROUNDING or probs.max() > 1 + ROUNDING:
+        row = np.argmax(((probs < -ROUNDING) | (probs > 1 + ROUNDING)).any(axis=1))
+        percentages = probs.min() >= 0 and np.allclose(sums, 100, rtol=0.1)
+        fix = "percentages: divide them by 100" if percentages else "logits: apply softmax first"
+        raise InputError(
+            f"{name}, row {start + row} runs from {probs[row].min():.3g} to "
+            f"{probs[row].max():.3g}, so it holds no probabilities. They look like {fix}."
+        )
+    off = np.abs(sums - 1) > SUM_SLACK
+    if off.any() and (off := np.abs(sums - 1) > SUM_SLACK + _rounding(probs)).any():
+        raise InputError(
+            f"{name}, row {start + off.argmax()} sums to {sums[off.argmax()]:.3g}, not 1. Check "
+            "that every class has a column. If these are scores or logits, apply softmax first."
+        )
+
+
+def _rounding(probs: np.ndarray) -> float:
+    """How far a row's sum may have moved, given how few decimals the values have."""
+    for decimals in range(1, MOST_DECIMALS + 1):
+        if np.allclose(probs, probs.round(decimals), rtol=0, atol=1e-6):
+            return min(0.5, probs.shape[1] * 10.0**-decimals / 2)
+    return 0.0

@@ -1,0 +1,56 @@
+"""What a model remembers of its training data, so that later inputs are read the same way."""
+
+from dataclasses import asdict, dataclass, field
+
+import numpy as np
+import pandas as pd
+
+from labelproof._util.state import State
+from labelproof.io.dataset import Columns, Dataset
+
+
+@dataclass(frozen=True)
+class Schema:
+    """`features` and `numeric` name a table's columns. `width` is the length of a vector.
+
+    `dates` and `percentages` are as in `Dataset`. A model with no `dates` reads them as categories.
+    """
+
+    kind: str
+    columns: Columns = field(default_factory=Columns)
+    header: tuple[str, ...] = ()
+    features: tuple[str, ...] = ()
+    numeric: tuple[str, ...] = ()
+    width: int | None = None
+    dates: dict[str, str] = field(default_factory=dict, hash=False)
+    percentages: dict[str, int] = field(default_factory=dict, hash=False)
+
+    @classmethod
+    def of(cls, data: Dataset) -> "Schema":
+        if isinstance(data.x, pd.DataFrame):
+            features = tuple(data.x.columns)
+            numeric = tuple(data.x.select_dtypes("number").columns)
+            dates = {name: order for name, order in data.dates.items() if name in numeric}
+            header = data.header or features
+            return cls(
+                "table", data.columns, header, features, numeric, None, dates, data.percentages
+            )
+        width = np.shape(data.x)[1] if data.kind == "vectors" else None  # type: ignore[arg-type]
+        return cls(data.kind, data.columns, data.header, width=width)
+
+    def state(self) -> State:
+        return _retyped(asdict(self), tuple, list)
+
+    @classmethod
+    def from_state(cls, state: State) -> "Schema":
+        fields = _retyped(state, list, tuple)
+        return cls(columns=Columns(**fields.pop("columns")), **fields)
+
+
+def _retyped(state: State, old: type, new: type) -> State:
+    return {
+        key: _retyped(value, old, new)
+        if isinstance(value, dict)
+        else (new(value) if isinstance(value, old) else value)
+        for key, value in state.items()
+    }

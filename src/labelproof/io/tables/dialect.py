@@ -1,0 +1,60 @@
+"""How a table file is written, where the user says so and the reader need not guess."""
+
+from dataclasses import dataclass
+from numbers import Integral
+
+from labelproof._util.errors import InputError
+from labelproof._util.options import option
+
+_SPELT_OUT = {"tab": "\t", "\\t": "\t", "space": " "}  # these are awkward to type in a shell
+
+
+@dataclass(frozen=True)
+class Dialect:
+    """None leaves that part to the reader. `header_row` counts lines from 1, and 0 is no header.
+
+    `sheet` is a name, or a position from 1.
+    """
+
+    separator: str | None = None
+    decimal: str | None = None
+    header_row: int | None = None
+    sheet: str | int | None = None
+    encoding: str | None = None
+
+    def __post_init__(self) -> None:
+        if isinstance(self.separator, str):
+            object.__setattr__(self, "separator", _SPELT_OUT.get(self.separator, self.separator))
+        for name, fits, wanted in _RULES:
+            if (value := getattr(self, name)) is not None and not fits(value):
+                raise InputError(f"{option(name)} cannot be {value!r}. Give {wanted}.")
+
+
+def _is_separator(value: object) -> bool:
+    return isinstance(value, str) and len(value) == 1 and value not in '"\r\n\0'
+
+
+def _is_count(value: object) -> bool:
+    return isinstance(value, Integral) and not isinstance(value, bool) and int(value) >= 0
+
+
+def _is_encoding(value: object) -> bool:
+    try:
+        return isinstance(value, str) and bool("a".encode(value))
+    except (LookupError, ValueError):
+        return False
+
+
+_RULES = (
+    ("separator", _is_separator, "one character other than a quote, such as ';', or 'tab'"),
+    ("decimal", lambda mark: mark in (".", ","), "'.' or ','"),
+    ("header_row", _is_count, "the header's line, counting from 1, or 0 if there is no header"),
+    (
+        "sheet",
+        lambda sheet: bool(sheet) and (isinstance(sheet, str) or _is_count(sheet)),
+        "a sheet's name, or its position from 1",
+    ),
+    ("encoding", _is_encoding, "an encoding's name, such as 'cp1252', 'utf-16' or 'shift_jis'"),
+)
+
+GUESSED = Dialect()

@@ -1,0 +1,173 @@
+"""Excel workbooks: which sheet to read, and its cells as they are shown."""
+
+import re
+import warnings
+import zipfile
+import zlib
+from collections.abc import Collection, Iterator
+from contextlib import closing, contextmanager
+from dataclasses import replace
+from functools import cache
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from openpyxl.reader.excel import ExcelReader
+from openpyxl.utils import get_column_letter
+from openpyxl.utils.exceptions import InvalidFileException
+
+from labelproof._util.errors import InputError, quoted, warn
+from labelproof._util.options import option
+from labelproof.io.limits import check_sheet, check_unpacked
+from labelproof.io.tables.cells import Percentage
+from labelproof.io.tables.dialect import Dialect
+from labelproof.io.tables.formats.grid import Cells, Grid, as_grid
+from labelproof.io.tables.formats.markup import read_markup
+from labelproof.io.tables.header import LINES_TO_LOOK_AT, Sheet, find_sheet
+from labelproof.io.tables.lines import clean_name
+
+_LITERAL = r'"[^"]*"|\\.|[-/() ]'
+_PERCENT = re.compile(r'[^"]*(?<!\\)%')  # in quotes or after a backslash, it scales nothing
+_DAMAGE = (
+    zipfile.BadZipFile, zlib.error, InvalidFileException, LookupError, ValueError, TypeError,
+    OSError, EOFError, SyntaxError,
+)  # fmt: skip
+
+
+def open_workbook(
+    path: Path,
+    name: str,
+    expected: Collection[str] | None,
+    needed: Collection[str],
+    dialect: Dialect,
+) -> tuple[Sheet, Grid]:
+    """The table in the stated sheet, or else in the one that best suits the `needed` columns."""
+    with unpacking(path), path.open("rb") as file:
+        reader = ExcelReader(file, read_only=True, data_only=True, keep_links=False)
+        with closing(reader.archive) as archive:
+            check_unpacked(sum(member.file_size for member in archive.infolist()), path)
+            reader.read()
+            sheets = reader.wb.worksheets
+            if dialect.sheet is None:
+                page = _likeliest(sheets, needed, name)
+            else:
+                page = _stated(sheets, str(dialect.sheet), name)
+            cells, count = {}, 0
+            for row, filled in _filled_rows(page):
+                check_sheet(count := count + len(filled), name)
+                if row >= (dialect.header_row or 0):
+                    cells[row] = filled
+            parts = {sheet.name: link.target for sheet, link in reader.parser.find_sheets()}
+            with archive.open(parts[page.title]) as xml:
+                markup = read_markup(xml)
+    grid = as_grid(page.title, cells, markup, name)
+    sheet = find_sheet(iter([grid.cells]), name, expected, dialect.header_row)
+    rows = set(grid.cells.index[sheet.lines_above :])
+    faults = {
+        column - 1 - sheet.margin: (
+            f"{name}: cell {get_column_letter(column)}{row} is a formula whose value was never "
+            "saved. Open the workbook in a spreadsheet program, and save it again."
+        )
+        for row, column in reversed(markup.uncomputed)
+        if row in rows
+    }
+    return replace(sheet, faults=faults), grid
+
+
+@contextmanager
+def unpacking(path: Path) -> Iterator[None]:
+    """Name a damaged workbook, and hush openpyxl's remarks on parts that hold no cells."""
+    warnings.filterwarnings("ignore", category=UserWarning, module="openpyxl")
+    try:
+        yield
+    except InputError:
+        raise
+    except _DAMAGE as error:
+        raise InputError(
+            f"{path} cannot be read as an .xlsx workbook ({error}). Save it as .xlsx or CSV."
+        ) from error
+
+
+def _stated(sheets: list[Any], wanted: str, name: str) -> Any:
+    titles = [sheet.title for sheet in sheets]
+    for sheet in sheets:
+        if clean_name(sheet.title).casefold() == clean_name(wanted).casefold():
+            return sheet
+    if wanted.isdecimal() and 1 <= int(wanted) <= len(sheets):
+        return sheets[int(wanted) - 1]
+    raise InputError(
+        f"{name} has no sheet {wanted!r} for {option('sheet')}. Its sheets are {quoted(titles)}."
+    )
+
+
+def _likeliest(sheets: list[Any], needed: Collection[str], name: str) -> Any:
+    """The first of the best. Others may be a cover, a list of the columns, or an old copy."""
+    if len(sheets) == 1:
+        return sheets[0]
+    wanted = {clean_name(column).casefold() for column in needed}
+    tops = {sheet: _top_lines(sheet) for sheet in sheets}
+    headers = {sheet: max(lines, key=len, default=[]) for sheet, lines in tops.items()}
+    tables = [sheet for sheet in sheets if len(tops[sheet]) > 1 and len(headers[sheet]) > 1]
+
+    def merit(sheet: Any) -> tuple[int, ...]:
+        found = widest = 0
+        for line in tops[sheet][:-1]:
+            if len(line) > widest:  # a header is fuller than the titles above it
+                found, widest = max(found, len(wanted.intersection(line))), len(line)
+        starts = {line[0] for line in tops[sheet][1:]}
+        others = (headers[other] for other in tables if other is not sheet)
+        explains = any(
+            len(starts.intersection(names) - set(headers[sheet])) > 1 for names in others
+        )
+        return not explains, found, sheet in tables, sheet.sheet_state == "visible"
+
+    best = max(sheets, key=merit)
+    if best.sheet_state != "visible":
+        warn(f"{name}: read the hidden sheet {best.title!r}. Name another with {option('sheet')}.")
+    elif others := [s.title for s in tables if s is not best and s.sheet_state == "visible"]:
+        warn(
+            f"{name}: read the sheet {best.title!r}, and not {quoted(others)}. Name another with "
+            f"{option('sheet')}."
+        )
+    return best
+
+
+def _top_lines(sheet: Any) -> list[list[str]]:
+    rows = islice(_filled_rows(sheet), LINES_TO_LOOK_AT)
+    return [[clean_name(cell).casefold() for cell in filled.values()] for _, filled in rows]
+
+
+def _filled_rows(sheet: Any) -> Iterator[tuple[int, Cells]]:
+    sheet.reset_dimensions()  # or each row is padded out to the farthest cell
+    for row, cells in enumerate(sheet.iter_rows(), 1):
+        shown = {cell.column: _shown(cell) for cell in cells if cell.value is not None}
+        if any(not isinstance(value, str) or value.strip() for value in shown.values()):
+            yield row, shown
+
+
+def _shown(cell: Any) -> str | float:
+    """Text, except for a fraction, whose decimal mark must never be in doubt."""
+    value = cell.value
+    if cell.data_type == "e":
+        return ""
+    if cell.data_type != "n":
+        return str(value)
+    if value % 1:
+        return Percentage(value) if _PERCENT.match(cell.number_format) else value
+    parts = _code_format(cell.number_format)
+    if not parts or value < 0:
+        return str(int(value))
+    digits = str(int(value)).zfill(places := parts.count(None))
+    spare = len(digits) - places + 1
+    pieces = iter([digits[:spare], *digits[spare:]])
+    return "".join(next(pieces) if part is None else part for part in parts)
+
+
+@cache
+def _code_format(style: str) -> tuple[str | None, ...]:
+    """The text and the digits (None) of a format for codes, such as 00000 or "ID-"000."""
+    style = style.partition(";")[0]
+    parts = re.findall(f"0|{_LITERAL}", style)
+    if "".join(parts) != style or parts.count("0") < 2:
+        return ()
+    return tuple(None if part == "0" else part.strip('"').removeprefix("\\") for part in parts)

@@ -1,0 +1,138 @@
+"""Which column is the label, the id, a feature, or left out."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from difflib import get_close_matches
+from itertools import combinations
+
+from labelproof._util.errors import InputError, quoted, warn
+from labelproof._util.options import option
+from labelproof.io.dataset import Columns
+from labelproof.io.schema import Schema
+from labelproof.io.tables.lines import clean_name
+
+MOST_LISTED = 40
+
+
+def given_names(columns: Columns) -> list[str]:
+    """Every column that has a stated role."""
+    named = [columns.label, columns.id, columns.group, *columns.ignore, *columns.text]
+    return [str(column) for column in named if column is not None]
+
+
+def expected_names(columns: Columns, like: Schema | None) -> list[str] | None:
+    """Names that give a header away, or None if the training table had no header."""
+    trained = like.header if like else ()
+    if trained and _by_position(trained):
+        return None
+    return [*(name for name in given_names(columns) if not name.isdecimal()), *trained]
+
+
+def resolve(columns: Columns, names: Sequence[str], source: str) -> Columns:
+    """The same roles, with each position turned into a name."""
+
+    def find(given: str, role: str) -> str:
+        given = clean_name(given)
+        if given in names:
+            return given
+        if given.isdecimal() and 1 <= int(given) <= len(names):
+            return names[int(given) - 1]
+        if len(same := [name for name in names if name.casefold() == given.casefold()]) == 1:
+            return same[0]
+        close = get_close_matches(given, names, 1)
+        hint = f"Did you mean {close[0]!r}? " if close and not given.isdecimal() else ""
+        raise InputError(
+            f"{source} has no column {given!r} for {option(role)}. {hint}{listing(names)}"
+        )
+
+    found = Columns(
+        label=None if columns.label is None else find(columns.label, "label"),
+        id=None if columns.id is None else find(columns.id, "id"),
+        ignore=tuple(dict.fromkeys(find(column, "ignore") for column in columns.ignore)),
+        text=tuple(dict.fromkeys(find(column, "text") for column in columns.text)),
+        group=None if columns.group is None else find(columns.group, "group"),
+    )
+    roles = given_names(replace(found, group=None) if found.group == found.id else found)
+    if twice := sorted({column for column in roles if roles.count(column) > 1}):
+        raise InputError(
+            f"{source}: column {quoted(twice)} has two roles. Give it to only one of "
+            f"{option('label')}, {option('id')}, {option('ignore')} and {option('text')}."
+        )
+    return found
+
+
+def without_index(roles: Columns, index: Sequence[str], source: str) -> Columns:
+    """A pandas index is no feature, but may be given any other role."""
+    unused = [name for name in index if name not in given_names(roles)]
+    if named := [name for name in unused if not name.startswith("__index_level_")]:
+        warn(
+            f"{source}: {quoted(named)} was the index in pandas, so it is no feature. To name the "
+            f"rows by it, give it to {option('id')}."
+        )
+    return replace(roles, ignore=(*roles.ignore, *unused))
+
+
+def listing(names: Sequence[str]) -> str:
+    if _by_position(names):
+        return (
+            f"It has no header, so give a position from 1 to {len(names)}, or the header's line "
+            f"with {option('header_row')}."
+        )
+    if len(names) == 1:
+        return (
+            f"Its one column is {names[0][:200]!r}. If there are more, give {option('separator')}."
+        )
+    return f"Its columns are {quoted(names, MOST_LISTED)}."
+
+
+def match(
+    given: Sequence[str], has_header: bool, columns: Columns, like: Schema, source: str
+) -> tuple[tuple[str, ...], Columns]:
+    """A table's columns under their names in training, and the roles of those present."""
+    names = _training_names(given, has_header, like, source)
+    here = set(names)
+    if missing := [column for column in like.features if column not in here]:
+        raise InputError(
+            f"{source} lacks the training data's column {quoted(missing)}. {listing(names)} "
+            "Add or rename the column."
+        )
+    spare = here - set(like.features)
+
+    def present(*choices: str | None) -> str | None:
+        return next((str(c) for c in choices if c is not None and str(c) in spare), None)
+
+    label = present(columns.label, like.columns.label)
+    roles = replace(like.columns, label=label, id=present(columns.id, like.columns.id))
+    roles = replace(roles, group=present(like.columns.group))
+    known = {*like.header, *given_names(roles), *columns.ignore}
+    if like.kind == "table" and (extra := [name for name in names if name not in known]):
+        warn(
+            f"{source} has columns that the training data lacks: {quoted(extra)}. They are unused."
+        )
+    return names, roles
+
+
+def _training_names(
+    given: Sequence[str], has_header: bool, like: Schema, source: str
+) -> tuple[str, ...]:
+    here, trained = set(given), set(like.header)
+    if has_header and (not _by_position(like.header) or set(like.features) <= here):
+        respelt = {name.casefold(): name for name in like.header if name not in here}
+        return tuple(n if n in trained else respelt.pop(n.casefold(), n) for n in given)
+    optional = [(like.columns.label,), like.columns.ignore, (like.columns.id,)]
+    optional.append((like.columns.group,))
+    for count in range(len(optional) + 1):
+        for groups in combinations(optional, count):
+            absent = {name for group in groups for name in group}
+            names = tuple(name for name in like.header if name not in absent)
+            if len(names) == len(given):
+                return names
+    raise InputError(
+        f"{source} has {len(given)} columns, and the training data had {len(like.header)}. "
+        "Without a header, columns are matched by position: give the same ones in the same order. "
+        "The label may be left out."
+    )
+
+
+def _by_position(names: Sequence[str]) -> bool:
+    return all(name == str(position) for position, name in enumerate(names, 1))

@@ -1,0 +1,57 @@
+"""Nets as JSON values and arrays, and back. No code is ever stored."""
+
+from dataclasses import asdict
+
+import torch
+from torch import nn
+
+from labelproof._util.errors import InputError
+from labelproof._util.state import State
+from labelproof.nn.build import build_net
+from labelproof.nn.classifier import Classifier, NetConfig
+from labelproof.nn.ensemble import SideBySide, join
+from labelproof.nn.frozen import FrozenMlp
+
+
+def net_state(net: Classifier) -> State:
+    """The state of a net from `build_net` or `join`. A joined head may have been rescaled."""
+    if isinstance(net.body, SideBySide):
+        members = [net_state(member) for member in net.body.members]
+        return {"members": members, "head": _arrays(net.head)}
+    if net.blueprint is None:
+        raise InputError("This net cannot be saved, as it was not made by labelproof's loop.")
+    blueprint = asdict(net.blueprint) | {"shape": list(net.blueprint.shape)}
+    return {"blueprint": blueprint, "weights": _arrays(net)}
+
+
+def net_from_state(state: State, module: nn.Module | None = None) -> Classifier:
+    """The net again, on the CPU in eval mode. The user's own `module` lends only its code."""
+    if "members" in state:
+        net = join([net_from_state(member, module) for member in state["members"]])
+        _load(net.head, state["head"])
+        return net
+    described = state["blueprint"] | {"shape": tuple(state["blueprint"]["shape"])}
+    net = build_net(NetConfig(**described), module=module)
+    _load(net, state["weights"])
+    return net
+
+
+def frozen_mlp(net: Classifier) -> FrozenMlp | None:
+    """The net in NumPy, if it is one of our MLPs on vectors, or several."""
+    members = net.body.members if isinstance(net.body, SideBySide) else [net]
+    ours = all(one.blueprint is not None and one.blueprint.name == "mlp" for one in members)
+    return FrozenMlp.from_state(net_state(net)) if ours else None
+
+
+def _arrays(module: nn.Module) -> State:
+    return {name: value.cpu().numpy().copy() for name, value in module.state_dict().items()}
+
+
+def _load(module: nn.Module, arrays: State) -> None:
+    try:
+        module.load_state_dict({name: torch.tensor(value) for name, value in arrays.items()})
+    except RuntimeError as error:
+        raise InputError(
+            f"The saved weights do not fit the net ({' '.join(str(error).split())}) "
+            "Restore the model's files or, if it has your own module, pass the one it trained with."
+        ) from error

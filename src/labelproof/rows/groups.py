@@ -1,0 +1,41 @@
+"""Rows that are not independent of each other."""
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
+
+
+def independent_groups(copy_of: np.ndarray, groups: np.ndarray | None) -> np.ndarray:
+    """A number (n,) for each row, counted from 0 in the order of first appearance.
+
+    Rows share one if a set of copies or a group joins them, directly or through other rows.
+    """
+    rows = np.arange(len(copy_of))
+    pairs = [np.column_stack([rows, copy_of])[copy_of >= 0]]
+    if groups is not None:
+        pairs.append(np.column_stack([rows, first_occurrence(groups)])[in_a_group(groups)])
+    return joined(len(rows), np.vstack(pairs))
+
+
+def in_a_group(groups: np.ndarray) -> np.ndarray:
+    names = pd.Series(groups, dtype=object)
+    return (names.notna() & (names != "")).to_numpy()
+
+
+def joined(count: int, pairs: np.ndarray) -> np.ndarray:
+    """The connected sets of `count` rows, given links (m, 2), numbered by first appearance."""
+    links = sparse.coo_array((np.ones(len(pairs), bool), tuple(pairs.T)), shape=(count, count))
+    return pd.factorize(connected_components(links, directed=False)[1])[0]
+
+
+def first_occurrence(values: np.ndarray) -> np.ndarray:
+    """For each value, the position at which it first appears."""
+    codes, firsts = distinct(values)
+    return firsts[codes]
+
+
+def distinct(values: np.ndarray | pd.Series) -> tuple[np.ndarray, np.ndarray]:
+    """Each value's number, by first appearance, and the position at which each number starts."""
+    codes = pd.factorize(values, use_na_sentinel=False)[0]
+    return codes, np.flatnonzero(np.diff(np.maximum.accumulate(codes), prepend=-1))

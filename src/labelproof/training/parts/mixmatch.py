@@ -1,0 +1,163 @@
+"""What DivideMix, LongReMix, UNICON and PSSCL share: two nets, a warm-up, then MixMatch."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from typing import ClassVar
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import cross_entropy
+
+from labelproof._util.errors import InputError
+from labelproof.training.loop.member import Member, Unmixed
+from labelproof.training.loop.method import Method
+from labelproof.training.loop.optimise import Rate
+from labelproof.training.loop.trainer import Trainer
+from labelproof.training.parts.common import EMBEDDING, Mix, ramp
+from labelproof.training.parts.losses import balance, negative_entropy, sharpen, simclr
+from labelproof.training.parts.selectors import revise_prior
+from labelproof.training.vmr import VmrOptions
+
+
+@dataclass(frozen=True)
+class Division:
+    """One net's rows for an epoch, and `weights`: how far each given label is believed.
+
+    The untrusted batch is `ratio` times the trusted one. `steps` overrides the usual one pass.
+    """
+
+    trusted: Tensor
+    weights: Tensor
+    ratio: float = 1.0
+    steps: int | None = None
+
+
+class Divider(ABC):
+    @abstractmethod
+    def splits(self, nets: list[Member], epoch: int) -> Iterator[Division]:
+        """The first net's split and, asked for after its turn, the second's."""
+
+    def watch(self, nets: list[Member], epochs_left: int) -> None:  # noqa: B027
+        """Called before each warm-up epoch but the first."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class MixMatchMethod(Method):
+    """`unsupervised` is λ_u. None means 2.5 K, or 0 if the first selection trusts 75% of rows.
+
+    `mixup` is α. None means 4, or in a lenient run 0.5, which DivideMix has for its shorter runs.
+    """
+
+    warm_up: int = 10
+    penalise_confidence: bool = False
+    unsupervised: float | None = None
+    mixup: float | None = None
+    training_view: str = "weak"
+    contrastive: float = 0.0
+
+    selects: ClassVar[bool] = True
+    lenient_vmr: ClassVar[VmrOptions] = replace(Method.lenient_vmr, extra_images=0)
+
+    def __post_init__(self) -> None:
+        if self.mixup is not None and not self.mixup > 0:
+            raise InputError(f"`mixup` is {self.mixup}. Give a number above 0, such as 4.")
+
+    def warm_up_loss(self, z: Tensor, y: Tensor) -> Tensor:
+        return cross_entropy(z, y) + (negative_entropy(z) if self.penalise_confidence else 0)
+
+    def warm_up_loss_at(self, done: float) -> Callable[[Tensor, Tensor], Tensor]:
+        """`done` is the share of the warm-up that has passed."""
+        return self.warm_up_loss
+
+    def stage(
+        self, run: Trainer, epochs: int, rate: Rate, divider: Divider, last: bool = True
+    ) -> None:
+        """Train two new nets."""
+        nets = run.new_members(2, self.heads)
+        warm_up = run.warm_up(self.warm_up, epochs)
+        weight = run.keep("unsupervised", torch.zeros(()))
+        for epoch in run.epochs(epochs, rate, warm_up=warm_up, last=last):
+            if epoch < warm_up:
+                if epoch:
+                    divider.watch(nets, warm_up - epoch)
+                for net in nets:
+                    for rows in run.batches():
+                        z = net(run.view(rows))[1]
+                        run.step(self.warm_up_loss_at(run.time / warm_up)(z, run.y[rows]), net)
+                continue
+            if epoch == warm_up:
+                revise_prior(run, nets)
+            for net, peer, split in zip(nets, nets[::-1], divider.splits(nets, epoch), strict=True):
+                run.trusted.copy_(split.trusted)
+                if epoch == warm_up and net is nets[0]:
+                    weight.fill_(self._unsupervised_weight(run, split))
+                full_weight = float(weight)
+                net.train()
+                peer.eval()
+                for x, u in self._batches(run, split):
+                    ramped = full_weight * ramp(run.time - warm_up, run.ramp_length(16))
+                    run.step(self.loss(run, net, peer, x, u, split.weights[x], ramped), net)
+        run.details["unsupervised_weight"] = float(weight)
+
+    def heads(self, width: int) -> dict[str, nn.Module]:
+        project = nn.Sequential(nn.Linear(width, EMBEDDING), nn.BatchNorm1d(EMBEDDING))
+        return {"project": project} if self.contrastive else {}
+
+    def loss(
+        self,
+        run: Trainer,
+        net: Member,
+        peer: Member,
+        x: Tensor,
+        u: Tensor,
+        w: Tensor,
+        weight: float,
+    ) -> Tensor:
+        """One step on the trusted rows `x`, believed as far as `w`, and the untrusted rows `u`."""
+        rows, cut = torch.cat([x, x, u, u]), 2 * len(x)
+        weak = run.view(rows)
+        targets, features = guess_targets(net, peer, weak, run.given[x], w)
+        inputs = weak if self.training_view == "weak" else run.view(rows, self.training_view)
+        mix = Mix.draw(run.dice, len(rows), alpha=self.mixup or (0.5 if run.lenient else 4))
+        targets = mix(targets)
+        contrast = bool(self.contrastive and len(u))
+        batch = torch.cat([mix(inputs), inputs[cut:]]) if contrast else mix(inputs)
+        h, z = net(batch, Unmixed(weak[: len(x)], run.y[x], h=features))
+        p = z[: len(rows)].softmax(1)
+        loss = cross_entropy(z[:cut], targets[:cut]) + balance(p, run.prior)
+        if len(u) and weight:
+            loss = loss + weight * (p[cut:] - targets[cut:]).square().mean()
+        if contrast:
+            loss = loss + self.contrastive * simclr(net.heads["project"](h[len(rows) :]), 0.05)
+        return loss
+
+    def _batches(self, run: Trainer, split: Division) -> Iterator[tuple[Tensor, Tensor]]:
+        size = run.batch // 2
+        trusted, untrusted = split.trusted.nonzero()[:, 0], (~split.trusted).nonzero()[:, 0]
+        xs, us = run.stream(trusted, size), run.stream(untrusted, int(size * split.ratio))
+        for _ in run.pace(split.steps or run.steps_per_pass(len(trusted), size)):
+            yield next(xs), next(us)
+
+    def _unsupervised_weight(self, run: Trainer, split: Division) -> float:
+        if self.unsupervised is not None:
+            return self.unsupervised
+        return 0.0 if split.trusted.float().mean() > 0.75 else min(150, 2.5 * run.k)
+
+
+@torch.no_grad()
+def guess_targets(
+    net: Member, peer: Member, weak: Tensor, given: Tensor, w: Tensor
+) -> tuple[Tensor, Tensor]:
+    """Targets for the stack [x, x, u, u] of weak views, and the first view's features.
+
+    A trusted row's label is refined by this net. An untrusted row's is guessed by both.
+    """
+    n, k = given.shape
+    h, z = net(weak)
+    p = z.softmax(1)
+    refined = sharpen(torch.lerp(p[: 2 * n].view(2, n, k).mean(0), given, w[:, None]))
+    guessed = p[2 * n :]
+    if len(guessed):
+        guessed = sharpen((guessed + peer(weak[2 * n :])[1].softmax(1)).view(2, -1, k).sum(0))
+    return torch.cat([refined, refined, guessed, guessed]), h[:n]

@@ -1,0 +1,61 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.spatial.distance import cdist
+
+from labelproof._util.neighbors import search
+from labelproof._util.neighbors.search import nearest_apart
+from labelproof._util.neighbors.select import largest, pick
+
+
+@given(st.integers(1, 3000), st.integers(1, 12), st.integers(2, 10**6))
+def test_largest_finds_the_largest_values_with_any_ties(width, k, levels):
+    values = np.random.default_rng(width).integers(levels, size=(3, width)).astype(np.float32)
+    columns = largest(values, min(k, width))
+    assert np.array_equal(pick(values, columns), -np.sort(-values)[:, :k])
+    assert all(len(set(row)) == len(row) for row in columns)
+
+
+@pytest.mark.parametrize("offset", [0, 1000])
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_neighbours_are_those_of_the_whole_distance_matrix(dtype, offset, monkeypatch):
+    monkeypatch.setattr(search, "CELLS", 4000)
+    x = (np.random.default_rng(0).normal(size=(330, 7)) + offset).astype(dtype)
+    x[5] = 1e6
+    apart = cdist(x, x, "sqeuclidean")
+    np.fill_diagonal(apart, np.inf)
+    found = search.nearest_others(x, 6)
+    ordinary = np.arange(len(x)) != 5
+    assert np.array_equal(found.positions[ordinary], apart.argsort()[ordinary, :6])
+    assert found.squared_distances == pytest.approx(np.sort(apart)[:, :6], rel=1e-4, abs=1e-4)
+    across = search.nearest(x[200:], x[:200], 3)
+    assert np.array_equal(across.positions, apart[200:, :200].argsort()[:, :3])
+
+
+def test_the_closest_row_and_its_distance(monkeypatch):
+    monkeypatch.setattr(search, "CELLS", 4000)
+    points, x = np.split(np.random.default_rng(1).normal(size=(400, 5)), [90])
+    rows, apart = np.arange(0, 310, 2), cdist(points, x, "sqeuclidean")
+    assert np.array_equal(search.closest(points, x), apart.argmin(axis=1))
+    assert search.squared_distances(points, x) == pytest.approx(apart)
+    found = search.squared_distance_to_nearest(points, x, rows)
+    assert found == pytest.approx(apart[:, rows].min(axis=1))
+    assert np.isinf(search.squared_distance_to_nearest(points, x, rows[:0])).all()
+
+
+@pytest.mark.parametrize("k", [1, 7])
+def test_rows_of_a_querys_own_unit_are_skipped(k):
+    rng = np.random.default_rng(k)
+    x, units = rng.normal(size=(500, 6)), rng.integers(40, size=500)
+    found = nearest_apart(x, x, k, units, units)
+    squares = np.where(units[:, None] == units, np.inf, cdist(x, x, "sqeuclidean"))
+    assert np.array_equal(found.positions, squares.argsort(axis=1)[:, :k])
+    assert np.allclose(found.squared_distances, np.sort(squares, axis=1)[:, :k])
+
+
+def test_places_that_other_units_cannot_fill():
+    x, units = np.array([[0.0], [1], [3]]), np.array([0, 0, 1])
+    found = nearest_apart(x, x, 4, units, units)
+    assert found.positions.tolist() == [[2, -1, -1, -1], [2, -1, -1, -1], [1, 0, -1, -1]]
+    assert np.array_equal(np.isinf(found.squared_distances), found.positions < 0)

@@ -1,0 +1,288 @@
+"""The claims' rules and the tables' marks, on made-up cells whose truth is known."""
+
+from collections import Counter
+from dataclasses import replace
+from itertools import product
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+
+from labelproof.experiments.bench.claims import judge_claims
+from labelproof.experiments.bench.gridfile import LOGIT_SCORES
+from labelproof.experiments.bench.results import MISTAKES, NOT_RUN, TAXONOMY, Benchmark
+from labelproof.experiments.bench.tables import file_names, make_tables
+from labelproof.experiments.bench.trials import IDENTITY
+from labelproof.experiments.report.bench.markup import frame, latex, markdown
+from labelproof.io.tables.csv import write_csv
+
+LEARNERS = ["a", "b", "c", "d", "dividemix", "psscl"]
+UNTESTED = "not tested at this scale"
+RISING = np.arange(6) / 50
+SHUFFLED = RISING[[2, 5, 0, 3, 1, 4]]
+
+
+def made(far=SHUFFLED, msp=None, fall=0.2, gain=0.05, cost=0.0, jitter=0.001, seeds=3, draw=0):
+    """Accuracy rises with the learner. `far` and `msp` are each learner's edge in far AUROC."""
+    rng = np.random.default_rng(draw)
+    cells = pd.DataFrame(
+        product(["set"], ["none", "sym:0.2", "sym:0.5"], LEARNERS, [0.0, 0.1], range(seeds)),
+        columns=IDENTITY,
+    )
+    place, noisy, vmr = cells.learner.map(LEARNERS.index), cells.noise != "none", cells.vmr > 0
+    chance = rng.normal(0, jitter, (3, len(cells)))
+    cells = cells.assign(
+        accuracy=0.8 + RISING[place] - cost * vmr + chance[0] / 10,
+        far_auroc=0.83 + far[place] + gain * vmr + chance[1],
+        noise_kind=np.where(noisy, "synthetic", "clean"),
+        family="set",
+        features="learned",
+        wrong_share=0.3 * noisy,
+        error=None,
+        **{MISTAKES: 0.7 - fall * noisy + chance[2]},
+        **dict.fromkeys(["near_auroc", "near_fpr95", *TAXONOMY], np.nan),
+    )
+    cells = cells.assign(ece=1 - cells.far_auroc, far_fpr95=1 - cells.far_auroc)
+    aurocs = dict.fromkeys(LOGIT_SCORES, cells.far_auroc)
+    if msp is not None:
+        aurocs["msp"] = 0.83 + msp[place]
+    scores = pd.concat(
+        cells[IDENTITY].assign(score=name, kind="far", auroc=values)
+        for name, values in aurocs.items()
+    )
+    return Benchmark(cells, scores, {}, {"set": {"far:noise": 100}}, {})
+
+
+def by_claim(benchmark):
+    return {finding.claim.key: finding for finding in judge_claims(benchmark)}
+
+
+def verdicts(benchmark):
+    return {claim: finding.verdict for claim, finding in by_claim(benchmark).items()}
+
+
+def test_all_hold_where_they_are_true():
+    assert verdicts(made()) == dict.fromkeys(["accuracy", "scores", "collapse", "vmr"], "held")
+
+
+@pytest.mark.parametrize(
+    ("claim", "world"),
+    [
+        ("accuracy", {"far": RISING}),
+        ("scores", {"msp": RISING}),
+        ("collapse", {"fall": 0}),
+        ("collapse", {"fall": -0.1}),
+        ("vmr", {"gain": 0}),
+        ("vmr", {"cost": 0.02}),
+    ],
+)
+def test_a_false_claim_is_not_held_and_the_others_stand(claim, world):
+    found = verdicts(made(**world))
+    assert found.pop(claim) == "not held"
+    assert set(found.values()) == {"held"}
+
+
+def test_one_seed_decides_nothing():
+    findings = judge_claims(made(seeds=1))
+    assert {finding.verdict for finding in findings} == {UNTESTED}
+    assert all("two seeds" in finding.reason for finding in findings)
+
+
+@pytest.mark.parametrize(
+    ("change", "untested", "reason"),
+    [
+        ({"features": "frozen"}, "accuracy scores collapse vmr", "features are frozen"),
+        ({"far_auroc": lambda c: c.far_auroc - 0.04}, "accuracy scores collapse vmr", "on clean"),
+        ({"wrong_share": 0.1}, "collapse", "15% of its labels wrong"),
+        ({"far_auroc": lambda c: 0.98 + (c.far_auroc - 0.83) / 20}, "vmr", "no room"),
+    ],
+)
+def test_a_run_that_could_not_have_shown_an_effect_has_not_tested_it(change, untested, reason):
+    whole = made(fall=0, gain=0)
+    found = by_claim(replace(whole, results=whole.results.assign(**change)))
+    assert [claim for claim, one in found.items() if one.verdict == UNTESTED] == untested.split()
+    for claim in untested.split():
+        record = found[claim].record()
+        assert reason in record["reason"]
+        assert record["checks"][0]["verdict"] == UNTESTED
+        assert record["checks"][0]["value_interval"], "the figures are still given"
+
+
+def test_seeds_that_agree_exactly_give_no_certainty():
+    found = by_claim(made(jitter=0))
+    assert (found["vmr"].verdict, found["vmr"].checks[0].estimate.interval) == (UNTESTED, None)
+    assert "same figure" in found["vmr"].reason
+    # One swap of neighbours among six learners, in one of two settings.
+    swap = (1 - stats.spearmanr(range(6), [1, 0, 2, 3, 4, 5]).statistic) / 2
+    reach = stats.t.ppf(0.975, 2) * swap / np.sqrt(3)
+    assert found["scores"].checks[0].estimate.interval == pytest.approx((1 - reach, 1))
+
+
+def test_a_collapse_of_ce_alone_is_not_the_papers():
+    whole = made(fall=0)
+    cells = whole.results.replace({"learner": {"a": "ce"}})
+    cells.loc[(cells.learner == "ce") & (cells.noise != "none"), MISTAKES] -= 0.3
+    finding = by_claim(replace(whole, results=cells))["collapse"]
+    assert finding.verdict == "not held"
+    assert finding.checks[-1].estimate.value == pytest.approx(-0.3, abs=0.01)
+
+
+def test_ce_does_not_stand_in_for_learners_that_have_no_clean_cell():
+    whole = made()
+    cells = whole.results.replace({"learner": {"a": "ce"}})
+    partial, alone = (
+        by_claim(replace(whole, results=cells.query(kept)))["collapse"]
+        for kept in ("learner == 'ce' or noise != 'none'", "learner == 'ce'")
+    )
+    assert (partial.verdict, alone.verdict) == (UNTESTED, "held")
+    assert "Only ce" in partial.reason
+    assert partial.checks[0].name.endswith(", for ce")
+
+
+def test_learners_that_detect_too_little_on_clean_labels_do_not_decide_collapse():
+    whole = made(far=np.array([0, 0, 0.06, 0.07, 0.08, 0.09]), fall=0.05)
+    cells = whole.results
+    cells.loc[cells.learner.isin(["a", "b"]) & (cells.noise == "none"), MISTAKES] = 0.5
+    finding = by_claim(whole)["collapse"]
+    assert finding.verdict == "held"
+    judged, everyone = finding.checks[:2]
+    assert judged.name.endswith(", for c, d, dividemix, psscl")
+    assert judged.estimate.value == pytest.approx(-0.05, abs=0.002)
+    assert "a, b" in everyone.name
+    assert everyone.estimate.value == pytest.approx((2 * 0.15 - 4 * 0.05) / 6, abs=0.002)
+
+
+def test_collapse_is_not_tested_where_only_ce_detects_well_on_clean_labels():
+    whole = made(far=np.array([0.1, 0, 0, 0, 0, 0]), fall=0)
+    cells = whole.results.replace({"learner": {"a": "ce"}}).query("learner in ['ce', 'b']")
+    found = by_claim(replace(whole, results=cells))
+    assert (found["collapse"].verdict, found["vmr"].verdict) == (UNTESTED, "held")
+    assert "over 85" in found["collapse"].reason
+
+
+def test_a_seed_that_is_under_way_waits_and_takes_no_cell_from_the_others():
+    benchmark = made()
+    cells = benchmark.results
+    two = judge_claims(replace(benchmark, results=cells[cells.seed < 2]))
+    cells.loc[(cells.seed == 2) & (cells.learner != "a"), "error"] = NOT_RUN
+    assert judge_claims(benchmark) == two
+
+
+def test_an_effect_lost_among_the_seeds_is_undecided():
+    found = Counter()
+    for draw in range(5):
+        one = verdicts(made(fall=0.02, gain=0.005, jitter=0.05, draw=draw))
+        found.update([one["collapse"], one["vmr"]])
+    assert found["undecided"] >= 9
+
+
+def test_a_ranking_that_only_chance_scrambles_is_not_evidence_against_accuracy():
+    finding = judge_claims(made(far=RISING, jitter=0.03, seeds=20))[0]
+    assert finding.checks[0].verdict == "held"
+    assert finding.verdict == UNTESTED
+    assert "between seeds" in finding.reason
+
+
+def test_nor_is_it_evidence_against_the_scores():
+    benchmark = made(far=np.full(6, 0.05), jitter=0.01, seeds=10)
+    scores = benchmark.scores.reset_index(drop=True)
+    scores["auroc"] += np.random.default_rng(1).normal(0, 0.01, len(scores))
+    finding = by_claim(replace(benchmark, scores=scores))["scores"]
+    assert (finding.checks[0].verdict, finding.verdict) == ("not held", UNTESTED)
+
+
+def test_the_correlation_is_spearmans_averaged_within_each_seed():
+    benchmark = made(jitter=0.03)
+    benchmark.results["accuracy"] = benchmark.results.accuracy.round(1)  # ties
+    hosts = benchmark.results.query("vmr == 0 and noise != 'none'")
+    rhos = [
+        np.mean(
+            [stats.spearmanr(s.accuracy, s.far_auroc).statistic for _, s in one.groupby("noise")]
+        )
+        for _, one in hosts.groupby("seed")
+    ]
+    checks = {check.published: check for check in judge_claims(benchmark)[0].checks}
+    whole = [stats.spearmanr(s.accuracy, s.far_auroc).statistic for _, s in hosts.groupby("seed")]
+    assert checks["0.71"].estimate.value == pytest.approx(np.mean(whole))
+    estimate = checks["0.23"].estimate
+    assert estimate.value == pytest.approx(np.mean(rhos))
+    assert estimate.interval == pytest.approx(
+        np.clip(stats.ttest_1samp(rhos, 0).confidence_interval(), -1, 1)
+    )
+
+
+def test_a_failed_cell_takes_its_learner_out_of_every_seeds_mean():
+    benchmark = made(jitter=1e-9)
+    cells = benchmark.results
+    cells.loc[(cells.learner == "a") & (cells.vmr > 0), "far_auroc"] += 0.2
+    cells.loc[(cells.learner == "a") & (cells.seed == 1), "error"] = "It failed."
+    assert judge_claims(benchmark)[-1].checks[0].estimate.interval == pytest.approx((0.05, 0.05))
+
+
+@pytest.mark.parametrize(
+    ("kept", "claim", "lack"),
+    [
+        ("learner < 'd'", "accuracy", "at least 4 learners"),
+        ("learner < 'd'", "scores", "at least 4 learners"),
+        ("noise != 'none'", "collapse", "clean labels"),
+        ("vmr == 0", "vmr", "with VMR"),
+        ("vmr > 0", "collapse", "without VMR"),
+        ("noise == 'none'", "vmr", "noisy labels"),
+    ],
+)
+def test_a_claim_that_the_grid_cannot_test_says_what_it_lacks(kept, claim, lack):
+    whole = made()
+    part = Benchmark(whole.results.query(kept), whole.scores, {}, whole.sets, {})
+    finding = by_claim(part)[claim]
+    assert finding.verdict == UNTESTED
+    assert lack in finding.reason
+
+
+def test_families_are_judged_apart():
+    first, second = made(), made(fall=0)
+    renamed = {"data": "pixels"}
+    results = pd.concat([first.results, second.results.assign(family="pixels", **renamed)])
+    both = Benchmark(
+        results, pd.concat([first.scores, second.scores.assign(**renamed)]), {}, {}, {}
+    )
+    found = {one.scope: one.verdict for one in judge_claims(both) if one.claim.key == "collapse"}
+    assert found == {"set": "held", "pixels": "not held"}
+
+
+def test_best_is_bold_and_the_runner_up_underlined_whichever_way_is_better():
+    tables = {table.name: table for table in make_tables(made(jitter=1e-9))}
+    for name in ("synthetic-far-auroc", "synthetic-far-fpr95"):
+        marks = {method: row[0].mark for method, row in tables[name].rows.items() if row[0].mark}
+        assert marks == {"b + VMR": "bold", "psscl + VMR": "underline"}
+    table = tables["synthetic-far-auroc"]
+    assert "| b + VMR | **98.0** ± 0.1 |" in markdown(table)
+    assert r"psscl + VMR & \underline{96.0}\,{\scriptsize $\pm$0.1}" in latex(table)
+    accuracy = tables["synthetic-accuracy"].rows
+    assert accuracy["psscl"][0].mark == accuracy["psscl + VMR"][0].mark == "bold", "a tie"
+    change = tables["vmr-set-all-noisy-settings"]
+    assert "| a + VMR | **+5.0** ± 0.1 | **-5.0** ± 0.1 | n/a | +0.0 ± 0.1 |" in markdown(change)
+    assert not {"synthetic-near-auroc", "real-accuracy"} & tables.keys()
+
+
+def test_the_combined_table_wraps_to_fit_a_page_and_its_names_stay_text(tmp_path):
+    whole = made()
+    other = whole.results.query("noise == 'sym:0.5' and learner == 'psscl'").assign(data="=1&2")
+    cells = pd.concat([whole.results, other]).replace({"learner": {"a": "@a_"}})
+    sets = whole.sets | {"=1&2": {}}
+    table = make_tables(Benchmark(cells.reset_index(), whole.scores[:0], {}, sets, {}))[0]
+    assert [list(panel.rows)[-2:] for panel in table.panels] == [["PSSCL", "PSSCL + VMR"]] * 2
+    assert [(len(panel.rows), len(panel.heads)) for panel in table.panels] == [(12, 6), (2, 2)]
+    lines = latex(table).splitlines()
+    assert r"\begin{tabular}{lrrrrrr}" in lines
+    assert r"\cmidrule(lr){2-3}\cmidrule(lr){4-5}\cmidrule(lr){6-7}" in lines
+    assert r" & \multicolumn{2}{c}{=1\&2 sym:0.5} \\" in lines
+    assert any(line.startswith(r"@a\_ + VMR & ") for line in lines)
+    write_csv(frame(table), tmp_path / "table.csv")
+    written = pd.read_csv(tmp_path / "table.csv")
+    assert (written.method[0], written.columns[-1]) == ("'@a_", "'=1&2 sym:0.5 Far seeds")
+
+
+def test_file_names_are_distinct_and_stay_in_their_folder():
+    names = file_names(["vmr ../a", "vmr A", "vmr 猫", "vmr 犬"])
+    assert names == ["vmr-a", "vmr-a--2", "vmr", "vmr--4"]

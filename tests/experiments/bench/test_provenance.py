@@ -1,0 +1,34 @@
+"""An edit makes stale the cells that it can change, and no others."""
+
+from pathlib import Path
+
+import pytest
+
+from labelproof.experiments.bench import provenance
+
+LEARNERS = "ce", "auto", "dividemix", "psscl"
+
+
+def codes():
+    provenance._common_code.cache_clear()
+    return {name: provenance.code_of.__wrapped__(name) for name in LEARNERS}
+
+
+@pytest.mark.parametrize(
+    "edited, stale",
+    [
+        ("training/auto/recipe.py", {"auto"}),
+        ("training/learners/auto.py", {"auto"}),
+        ("training/learners/dividemix.py", {"dividemix", "psscl"}),
+        ("nn/backbones/fast.py", set(LEARNERS)),
+        ("experiments/bench/tables.py", set()),
+    ],
+)
+def test_an_edit_changes_the_code_of_the_learners_that_use_the_file(edited, stale, monkeypatch):
+    target, read = provenance._ROOT / edited, Path.read_bytes
+    assert target.exists()
+    with monkeypatch.context() as patch:
+        patch.setattr(Path, "read_bytes", lambda path: read(path) + b"#" * (path == target))
+        after = codes()
+    before = codes()
+    assert {name for name in LEARNERS if before[name] != after[name]} == stale

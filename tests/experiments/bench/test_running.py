@@ -1,0 +1,402 @@
+"""Nothing is lost, and where a cell runs does not change its figures."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+from contextlib import nullcontext
+
+import numpy as np
+import pandas as pd
+import pytest
+from cell_work import wait_for
+from PIL import Image
+from training_runs import pictures
+
+from labelproof import InputError
+from labelproof.api.bench import bench, dry_run
+from labelproof.experiments.bench.cell import trusted_rows
+from labelproof.experiments.bench.provenance import code_of, watching_for_bfloat16
+from labelproof.features.vision import ImageModel
+from labelproof.training.loop.trainer import Trainer
+
+pytestmark = [
+    pytest.mark.usefixtures("no_figures"),
+    pytest.mark.filterwarnings("ignore::labelproof.InputWarning"),
+]
+
+
+def figures(out):
+    """All that a run reports, but its times."""
+    tables = {path.name: path.read_text() for path in (out / "tables").iterdir()}
+    results = (
+        pd.read_csv(out / "results.csv")
+        .drop(columns=["seconds", "cpu_seconds", "shared_epochs"])
+        .to_csv()
+    )
+    return results, (out / "scores.csv").read_text(), tables
+
+
+def in_this_process(path, out):
+    bench(path, out=out, workers=0)
+    return figures(out)
+
+
+def test_after_kill_9_two_workers_finish_the_rest_and_give_the_same_tables(
+    grid, watched, cli, tmp_path
+):
+    path, out = grid(learners=["watched"], vmr=[0, 0.1], seeds=[0, 1, 2]), tmp_path / "out"
+    watched.order("wait", 1).touch()
+    command = [sys.executable, "-m", "labelproof", "bench", path, "--out", out, "--workers", "1"]
+    with subprocess.Popen(
+        command, env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
+    ) as run:
+        try:
+            wait_for(lambda: watched.fits_of(1) and len([*out.glob("cells/[!.]*.npz")]) == 2)
+            assert "Another run is writing" in cli("bench", path, "--out", out).refusal
+        finally:
+            run.kill()
+    watched.order("wait", 1).unlink()
+    assert not (out / "results.csv").exists()
+
+    finished = cli("bench", path, "--out", out, "--workers", 2)
+    assert finished.status == 0, finished.err
+    assert "6 of 6 cells finished, 2 of them in an earlier run" in finished.out
+    assert len(watched.fits_of(0)) == 2
+    assert len({fit["pid"] for fit in watched.fits()[3:]}) == 2
+    assert {fit["threads"] for fit in watched.fits()} == {1}
+    assert figures(out) == in_this_process(path, tmp_path / "whole")
+
+
+def test_dask_gives_the_local_tables_though_a_worker_is_killed(grid, watched, cli, tmp_path):
+    pytest.importorskip("distributed")
+    from concurrent.futures import ThreadPoolExecutor
+
+    from dask_cluster import real_cluster
+
+    path, out = grid(learners=["watched"], seeds=[0, 1, 2, 3]), tmp_path / "out"
+    watched.order("wait", 1).touch()
+    with ThreadPoolExecutor(1) as killer, real_cluster(tmp_path) as cluster:
+
+        def kill_the_worker_of_seed_1():
+            try:
+                wait_for(lambda: watched.fits_of(1))
+                (busy,) = (p for p in cluster.processes if p.pid == watched.fits_of(1)[0]["parent"])
+                busy.kill()
+                wait_for(lambda: len(watched.fits_of(1)) == 2)
+            finally:
+                watched.order("wait", 1).unlink()
+
+        cluster.add_worker(threads=1)
+        cluster.add_worker(threads=1)
+        killing = killer.submit(kill_the_worker_of_seed_1)
+        finished = cli("bench", path, "--out", out, "--scheduler", cluster.address)
+        killing.result()
+    assert finished.status == 0, finished.err
+    assert len({fit["parent"] for fit in watched.fits_of(1)}) == 2
+    assert figures(out) == in_this_process(path, tmp_path / "local")
+    assert dry_run(path, out=out).finished.all(), "a cluster's cells count for a local run too"
+
+
+@pytest.mark.parametrize(("cuda", "expected"), [(False, (6, 1, [])), (True, (1, 1, ["0"]))])
+def test_a_gpu_that_torch_cannot_use_leaves_a_worker_for_each_core(
+    cuda, expected, grid, tmp_path, monkeypatch
+):
+    def stop(*layout):
+        raise LookupError(layout)
+
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "0")
+    monkeypatch.setattr("torch.cuda.is_available", lambda: cuda)
+    monkeypatch.setattr("labelproof.experiments.jobs.grid.cpu_count", lambda: 6)
+    monkeypatch.setattr("labelproof.experiments.jobs.grid.Workers", stop)
+    with pytest.raises(LookupError) as asked:
+        bench(grid(), out=tmp_path / "out")
+    assert asked.value.args == (expected,)
+
+
+def test_a_widened_grid_runs_only_the_new_cells(grid, watched, tmp_path):
+    out = tmp_path / "out"
+    bench(grid(learners=["watched"], seeds=[0, 1]), out=out, seeds=1, workers=0)
+    first = pd.read_csv(out / "results.csv")
+    wider = grid(learners=["watched"], noise=["none", "sym:0.40"], seeds=[0, 1], vmr=[0.0])
+    assert dry_run(wider, out=out).finished.tolist() == [False, False, True, False]
+    bench(wider, out=out, workers=0)
+    assert [fit["seed"] for fit in watched.fits()] == [0, 0, 1, 1], "and one seed at a time"
+    again = pd.read_csv(out / "results.csv").iloc[2]
+    assert (again.far_auroc, again.seconds) == (first.far_auroc[0], first.seconds[0])
+
+
+def test_a_cell_is_known_by_its_data_and_not_by_the_name_of_its_file(grid, watched, tmp_path):
+    out = tmp_path / "out"
+    bench(grid(learners=["watched"]), out=out, workers=0)
+    (out / "tables" / "mine.tex").write_text("kept")
+    (tmp_path / "train.npz").rename(tmp_path / "moved.npz")
+    path = grid(learners=["watched"], data="moved.npz")
+    bench(path, out=out, workers=0)
+    assert len(watched.fits()) == 1
+    assert not [*out.glob("tables/*train*")], "the earlier grid's tables are gone"
+    assert (out / "tables" / "mine.tex").read_text() == "kept"
+
+    for count, name in enumerate(["moved", "test", "far"], 2):
+        arrays = dict(np.load(tmp_path / f"{name}.npz"))
+        arrays["x"][0, 0] += 1
+        np.savez(tmp_path / f"{name}.npz", **arrays)
+        bench(path, out=out, workers=0)
+        assert len(watched.fits()) == count
+
+
+def test_a_pair_runs_back_to_back_though_two_blocks_name_it(grid, watched, tmp_path):
+    path = grid({}, {"vmr": 0.1}, learners=["watched"], noise=["none", "sym:0.4"], seeds=[0, 1])
+    bench(path, out=tmp_path / "out", workers=0)
+    order = [(fit["seed"], fit["vmr"]) for fit in watched.fits()]
+    assert order == [(seed, vmr) for seed in (0, 1) for vmr in (0, 0.1, 0, 0.1)]
+    assert not [*(tmp_path / "out").glob(".labelproof.checkpoints")]
+
+
+def test_a_pair_shares_its_first_epochs_and_that_changes_no_figure(grid, tmp_path):
+    both, _ = bench(grid(vmr=[0, 0.5], epochs=8), out=tmp_path / "pair", workers=0)
+    alone, _ = bench(grid(vmr=[0.5], epochs=8), out=tmp_path / "alone", workers=0)
+    host, taken = both.results.shared_epochs
+    assert host == alone.results.shared_epochs[0] == 0 < taken < 8
+    assert both.results.nll[0] != both.results.nll[1] == alone.results.nll[0]
+    assert not (tmp_path / "pair" / ".labelproof.checkpoints").exists()
+
+
+def test_a_grid_s_batch_is_every_learner_s_and_a_cpu_compiles_nothing(grid, tmp_path, monkeypatch):
+    sizes, batches = [], Trainer.batches
+    monkeypatch.setattr(Trainer, "batches", lambda run: sizes.append(run.batch) or batches(run))
+    monkeypatch.setattr("torch.compile", None)
+    rows = pictures(40, (20, 20, 3))
+    np.savez(tmp_path / "images.npz", x=rows.x, y=rows.y)
+    keys = {"data": "images.npz", "test": "images.npz", "near": None, "far": None, "epochs": 1}
+    path = grid(learners=["ce", "auto"], batch=7, compile=True, **keys)
+    done, _ = bench(path, out=tmp_path / "out", workers=0, device="cpu")
+    assert done.failed.empty and set(sizes) == set(done.results.batch) == {7}
+    assert "1, in batches of 7" in (tmp_path / "out/report.html").read_text(encoding="utf-8")
+    assert not dry_run(grid(**keys), out=tmp_path / "out", device="cpu").finished.any()
+
+
+def test_cells_are_small_and_go_on_with_the_data_in_another_folder(grid, tmp_path, monkeypatch):
+    path = grid(data="human.npz", noise="none", learners=["dividemix"], seeds=[0, 1], epochs=3)
+    first, _ = bench(path, out=tmp_path / "out", seeds=1, workers=0)
+    (cell,) = tmp_path.glob("out/cells/*")
+    assert cell.stat().st_size < 15_000
+    with np.load(cell) as stored:
+        assert tmp_path.name.encode() not in stored["record.json"].tobytes()
+        assert not [name for name, a in stored.items() if a.dtype.kind in "iu" and len(a) == 60]
+    assert 0 < first.results.cpu_seconds[0] <= 1.1 * first.results.seconds[0]
+    assert not first.results.bfloat16[0]
+
+    for folder, pattern in (("data", "*.npz"), ("repo", "*.toml"), ("repo/out", "out/cells")):
+        (tmp_path / folder).mkdir()
+        for found in tmp_path.glob(pattern):
+            shutil.move(found, tmp_path / folder)
+    monkeypatch.setenv("LABELPROOF_DATA", str(tmp_path / "data"))
+    moved = dry_run(tmp_path / "repo/grid.toml", out=tmp_path / "repo/out")
+    assert moved.finished.tolist() == [True, False]
+
+
+def test_bfloat16_is_recorded_only_where_a_layer_used_it(monkeypatch):
+    import torch
+
+    monkeypatch.setattr("labelproof.experiments.bench.provenance.has_bfloat16", lambda _: True)
+    for half in (False, True):
+        with watching_for_bfloat16(None) as seen, torch.autocast("cpu", enabled=half):
+            torch.nn.Linear(2, 2)(torch.ones(1, 2))
+        assert bool(seen) == half
+    assert not torch.nn.modules.module._global_forward_hooks
+
+
+def test_watching_for_bfloat16_leaves_a_compiled_net_in_one_piece(monkeypatch):
+    import torch
+
+    monkeypatch.setattr("labelproof.experiments.bench.provenance.has_bfloat16", lambda _: True)
+    net = torch.nn.Sequential(torch.nn.Linear(2, 2), torch.nn.Linear(2, 2))
+    whole = torch.compile(lambda x: net(x), backend="eager", fullgraph=True)
+    for _ in range(2):
+        with watching_for_bfloat16(None, compiled=True) as seen, torch.autocast("cpu"):
+            assert whole(torch.ones(1, 2)).dtype == torch.bfloat16
+        assert seen
+
+
+def test_an_unfinished_grid_is_reported_with_what_it_lacks(grid, watched, cli, tmp_path):
+    out = tmp_path / "out"
+    with pytest.raises(InputError, match="no finished cell"):
+        bench(grid(learners=["watched"]), out=out, report_only=True)
+    bench(grid(learners=["watched"], seeds=[0, 1]), out=out, workers=0)
+    wider = grid({}, {"vmr": 0.1, "seeds": [1]}, learners=["watched"], seeds=[0, 1, 2])
+    finished = cli("bench", wider, "--out", out, "--report-only")
+    assert (finished.status, len(watched.fits())) == (0, 2)
+    for text in (finished.out, (out / "report.html").read_text()):
+        assert "all of seed 2" in text
+        assert "seed 1 of watched + VMR on train sym:0.4" in text
+    summary = json.loads((out / "bench.json").read_text())
+    assert summary["failed"] == []
+    assert [(cell["vmr"], cell["seed"]) for cell in summary["missing"]] == [(0, 2), (0.1, 1)]
+
+
+def test_a_cell_from_other_code_is_kept_and_marked_until_it_is_redone(
+    grid, watched, tmp_path, monkeypatch
+):
+    path, out = grid(learners=["watched", "ce"]), tmp_path / "out"
+    with monkeypatch.context() as earlier:
+        earlier.setattr(
+            "labelproof.experiments.bench.cell.code_of",
+            lambda n: code_of(n.replace("watched", "gce")),
+        )
+        bench(path, out=out, workers=0)
+    with pytest.warns(match=r"1 of 2 finished cells \(watched\) were trained by other code"):
+        kept, _ = bench(path, out=out, workers=0)
+    assert (kept.results.stale.tolist(), len(watched.fits())) == ([True, False], 1)
+    redone, _ = bench(path, out=out, workers=0, redo_stale=True)
+    assert [outcome.reused for outcome in redone.outcomes.values()] == [False, True]
+    assert not redone.results.stale.any()
+
+
+def test_a_pair_split_between_two_precisions_is_named_until_it_is_redone(
+    grid, tmp_path, monkeypatch
+):
+    out = tmp_path / "out"
+    with monkeypatch.context() as other_machine:
+        other_machine.setattr(
+            "labelproof.experiments.bench.cell.watching_for_bfloat16",
+            lambda *_: nullcontext([True]),
+        )
+        bench(grid({"vmr": [0, 0.1]}, {"seeds": [1]}), out=out, workers=0)
+    path = grid(vmr=[0, 0.1], seeds=[0, 1, 2])
+    with pytest.warns(match=r"two runs: 'train, noise sym:0.4, ce, VMR 0.1, seed 1'\. "):
+        bench(path, out=out, workers=0)
+    assert "another precision" in (out / "report.html").read_text(encoding="utf-8")
+
+    redone, _ = bench(path, out=out, workers=0, redo_stale=True)
+    again = {identity[3:] for identity, one in redone.outcomes.items() if not one.reused}
+    assert again == {(0, 1), (0.1, 1)}, "whole pairs stay, in either precision"
+    assert "another precision" not in (out / "report.html").read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize("earlier", [[0], [0.1], [0.1, 0.2]])
+def test_redoing_leaves_no_pair_split_by_its_own_training(grid, tmp_path, monkeypatch, earlier):
+    out = tmp_path / "out"
+    with monkeypatch.context() as other_machine:
+        other_machine.setattr(
+            "labelproof.experiments.bench.cell.watching_for_bfloat16",
+            lambda *_: nullcontext([True]),
+        )
+        bench(grid({"vmr": earlier}, {"seeds": [1]}), out=out, workers=0)
+    path = grid({"vmr": [0, 0.1, 0.2]}, {"seeds": [1]})
+    results = bench(path, out=out, workers=0, redo_stale=True)[0].results
+    assert results.groupby("seed").bfloat16.agg(list).to_dict() == {0: [False] * 3, 1: [True]}
+
+
+def test_redoing_keeps_a_host_that_its_new_vmr_cell_matches(grid, tmp_path):
+    bench(grid(), out=tmp_path / "out", workers=0)
+    wider, _ = bench(grid(vmr=[0, 0.1]), out=tmp_path / "out", workers=0, redo_stale=True)
+    assert [outcome.reused for outcome in wider.outcomes.values()] == [True, False]
+
+
+def test_learners_with_their_own_epochs_are_one_family(grid, tmp_path):
+    longer = {"data": "longer=train.npz", "epochs": 3}
+    path = grid({}, longer, learners=["ce", "gce"], epochs={"ce": 1, "GCE": 2})
+    results = bench(path, out=tmp_path / "out", workers=0)[0].results
+    assert results.epochs.tolist() == [1, 2, 3, 3]
+    assert results.family.tolist() == ["train", "train", "longer", "longer"]
+
+
+def test_a_failing_cell_is_reported_and_tried_again(grid, watched, cli, tmp_path, monkeypatch):
+    from labelproof.experiments.jobs.local import ThisProcess
+
+    monkeypatch.setattr("labelproof.experiments.jobs.grid._open_runner", lambda *_: ThisProcess(1))
+    path, out = grid(learners=["watched", "ce"], seeds=[0, 1]), tmp_path / "out"
+    watched.order("fail", 0).touch()
+    finished = cli("bench", path, "--out", out)
+    assert finished.status == 1
+    assert "train, noise sym:0.4, watched, VMR 0, seed 0: RuntimeError" in finished.err
+    assert "Traceback" not in finished.err
+    results = pd.read_csv(out / "results.csv")
+    assert results.accuracy.isna().tolist() == [True, False, False, False]
+    assert results.error.notna().tolist() == [True, False, False, False]
+    (failed,) = json.loads((out / "bench.json").read_text())["failed"]
+    assert "watched_learner.py" in failed["trace"]
+    assert "&lt;b&gt;told&lt;/b&gt; to fail" in (out / "report.html").read_text()
+    assert "(n=1)" in (out / "tables" / "synthetic-accuracy.md").read_text()
+
+    watched.order("fail", 0).unlink()
+    assert cli("bench", path, "--out", out).status == 0
+    assert [fit["seed"] for fit in watched.fits()] == [0, 1, 0]
+
+
+def test_a_grid_whose_cells_all_fail_still_says_why(grid, watched, tmp_path):
+    watched.order("fail", 0).touch()
+    benchmark, findings = bench(grid(learners=["watched"]), out=tmp_path / "out", workers=0)
+    assert (len(benchmark.failed), findings) == (1, [])
+    assert "Failed cells: 1." in (tmp_path / "out" / "report.html").read_text()
+
+
+def test_cells_that_differ_in_vmr_get_the_same_labels_and_seeds_do_not(grid, watched, tmp_path):
+    bench(grid(learners=["watched"], vmr=[0, 0.1], seeds=[0, 1]), out=tmp_path / "out", workers=0)
+    first, second = ([fit["y"] for fit in watched.fits_of(seed)] for seed in (0, 1))
+    assert first[0] == first[1] != second[0] == second[1]
+
+
+def test_a_selecting_learner_s_trusted_rows_are_scored_against_the_truth(grid, tmp_path):
+    path = grid(data="human.npz", noise="none", learners=["ce", "dividemix"], epochs=4)
+    benchmark, _ = bench(path, out=tmp_path / "out", workers=0)
+    plain, selecting = benchmark.results.itertuples()
+    assert np.isnan([plain.trusted_share, plain.trusted_precision]).all()
+    rows = trusted_rows(benchmark.outcomes["human", "none", "dividemix", 0, 0].result)
+    assert 0 < len(rows) < 60
+    assert selecting.trusted_precision == pytest.approx((rows >= 12).mean())
+
+
+def write_images(folder):
+    """Arrays of 8 pixels a side, and a far set of larger files."""
+    rng = np.random.default_rng(0)
+    for name in ("train", "test"):
+        x = rng.integers(256, size=(30, 8, 8, 3), dtype=np.uint8)
+        np.savez(folder / f"{name}.npz", x=x, y=np.arange(30) % 2)
+    (folder / "photos").mkdir()
+    for number in range(5):
+        pixels = rng.integers(256, size=(20, 31), dtype=np.uint8)
+        Image.fromarray(pixels).save(folder / "photos" / f"{number}.png")
+
+
+def test_images_are_embedded_once_for_all_cells(grid, watched, tmp_path, monkeypatch):
+    embedded = []
+
+    def embed(_, data):
+        embedded.append(len(data))
+        return np.array([np.resize(data.x[row], 48) for row in range(len(data))], np.float32)
+
+    monkeypatch.setattr(ImageModel, "find", lambda *_: ImageModel(None, 8, [0], [1], "cpu"))
+    monkeypatch.setattr(ImageModel, "embed", embed)
+    keys = {"near": None, "far": ["photos"], "encoder": "some/model", "seeds": [0, 1]}
+    path = grid(learners=["watched"], data=["train.npz", "copy=train.npz"], **keys)
+    write_images(tmp_path)
+    benchmark, _ = bench(path, out=tmp_path / "out", workers=0)
+    assert embedded == [30, 30, 5]
+    assert [fit["shape"][1] for fit in watched.fits()] == [48, 48]
+    assert benchmark.results.far_auroc.notna().all()
+
+
+def test_ood_images_of_any_size_get_the_training_images_shape(grid, watched, tmp_path):
+    path = grid(learners=["watched"], near=None, far=["photos"], net="mlp", rows=20, test_rows=10)
+    write_images(tmp_path)
+    benchmark, _ = bench(path, out=tmp_path / "out", workers=0)
+    assert watched.fits()[0]["shape"] == [20, 8, 8, 3]
+    assert benchmark.sets == {"train": {"inputs": 20, "test": 10, "far:photos": 5}}
+    assert benchmark.results.far_auroc.notna().all()
+
+
+def test_a_table_with_no_ood_set_gives_accuracy_alone(grid, tmp_path):
+    path = grid(data="t.csv", test="t.csv", near=None, far=None, label="kind", id="id", epochs=8)
+    kinds = np.arange(60) % 2
+    frame = pd.DataFrame(
+        {"id": range(60), "size": 5.0 * kinds, "kind": np.array(["a", "b"])[kinds]}
+    )
+    frame.to_csv(tmp_path / "t.csv", index=False)
+    benchmark, findings = bench(path, out=tmp_path / "out", workers=0)
+    assert benchmark.results.accuracy[0] == 1
+    assert benchmark.results.far_auroc.isna().all()
+    assert {path.stem for path in (tmp_path / "out").glob("tables/*")} == {"synthetic-accuracy"}
+    assert {finding.verdict for finding in findings} == {"not tested at this scale"}

@@ -1,0 +1,72 @@
+"""Labels that are not one class to a row are named, and real classes are left alone."""
+
+import json
+
+import duckdb
+import numpy as np
+import pytest
+
+from labelproof._util.errors import InputError, InputWarning
+from labelproof.io.dataset import Columns
+from labelproof.io.read import read_dataset
+
+PRICES = np.random.default_rng(0).normal(30, 8, 300).round(1)
+
+pytestmark = pytest.mark.filterwarnings("error::labelproof._util.errors.InputWarning")
+
+
+def train_on(y):
+    return read_dataset((np.zeros((len(y), 1)), list(y)), labels="required")
+
+
+@pytest.mark.parametrize("y", [PRICES, [f"{price:.2f} €".replace(".", ",") for price in PRICES]])
+def test_quantities_are_refused(y):
+    with pytest.raises(InputError, match="quantities, not classes"):
+        train_on(y)
+
+
+@pytest.mark.parametrize(
+    "y",
+    [
+        np.arange(1_000).repeat(4),
+        np.arange(1, 11) / 2,
+        [-1, 1, -1, -1],
+        ["-1", "+1"],
+        [-1, 0, 1],
+        [-2, -1, 0, 1, 2],
+        ["C#", "C++", "C", "R&D", "TCP/IP", "1,5", "1", "5"],
+    ],
+)
+def test_classes_are_read_without_a_word(y):
+    assert len(train_on(y).classes) == len(set(y))
+
+
+@pytest.mark.parametrize(
+    ("y", "note"),
+    [
+        (np.arange(100).repeat(2), "100 classes in 200 rows"),
+        ((250 + np.arange(40) / 100).repeat(8), "40 classes in 320 rows"),
+        (["a", "b", "a#b", "b#c"], r"rows \(2\) seem to have several labels"),
+        (["a", "b", "a, b"], "several labels"),
+        (["['a']", "['a', 'b']"], "several labels"),
+        ([-1] * 27 + [0, 1, 2], "label -1, in 27 of 30 rows"),
+        (["-1"] * 18 + ["0", "1"], "label -1"),
+    ],
+)
+def test_doubtful_labels_are_kept_with_a_note(y, note):
+    with pytest.warns(InputWarning, match=note):
+        assert len(train_on(y).classes) == len(set(y))
+
+
+@pytest.mark.parametrize("name", ["t.jsonl", "t.parquet"])
+def test_a_list_of_one_label_is_that_label(tmp_path, name):
+    def read(labels):
+        (tmp_path / "t.jsonl").write_text("\n".join(json.dumps({"x": 1, "y": y}) for y in labels))
+        duckdb.read_json(str(tmp_path / "t.jsonl")).write_parquet(str(tmp_path / "t.parquet"))
+        return read_dataset(tmp_path / name, Columns("y"))
+
+    data = read([["b"], [], ["a"], None])
+    assert (data.classes, data.y.tolist()) == (("a", "b"), [1, -1, 0, -1])
+    assert repr(read([[7], [8]]).classes) == "(7, 8)"
+    with pytest.raises(InputError, match="row 1: column 'y' holds lists of several labels"):
+        read([["b"], ["a", "b"]])

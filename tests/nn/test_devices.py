@@ -1,0 +1,146 @@
+"""Training, predicting and auditing on stand-ins for Apple's and NVIDIA's GPUs."""
+
+import threading
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+from stand_in_device import DeviceFault, stand_in
+from torch import nn
+from training_runs import blobs, new_run, pictures, same_weights
+
+import labelproof
+from labelproof.nn.device import exact_convolutions
+from labelproof.training.contract import Schedule, learners
+from labelproof.training.loop.method import Method
+from labelproof.training.parts.selectors import neighbours
+
+pytestmark = pytest.mark.filterwarnings("ignore::labelproof.InputWarning")
+
+SHORT = Schedule(epochs=4, vmr=0.1)
+
+
+@pytest.fixture
+def quick_learner(request, monkeypatch):
+    """Narrow, and with VMR at work from the first rows."""
+    monkeypatch.setattr("labelproof.training.learners.dmlp.PURIFYING_EPOCHS", 3)
+    monkeypatch.setattr("labelproof.training.vmr.READY", 2)
+    learner = learners[request.param]()
+    if not isinstance(learner, Method):
+        return learner
+    return replace(learner, mlp={"width": 8}, vmr=replace(learner.vmr, start=0, refresh=1))
+
+
+def small_net():
+    torch.manual_seed(0)
+    layers = nn.Conv2d(3, 4, 3), nn.BatchNorm2d(4), nn.Dropout(0.1), nn.AdaptiveAvgPool2d(1)
+    return nn.Sequential(*layers, nn.Flatten(), nn.Linear(4, 2))
+
+
+@pytest.mark.parametrize(
+    ("kind", "fault"),
+    [
+        ("cuda", lambda x: x + torch.ones(4)),
+        ("cuda", lambda x: x[torch.arange(2)]),
+        ("cuda", lambda x: np.asarray(x[0] * 2)),
+        ("cuda", lambda x: torch.rand(2, device=x.device, generator=torch.Generator())),
+        ("cuda", lambda x: torch.conv2d(x, x)),
+        ("mps", lambda x: x.double()),
+        ("mps", lambda x: torch.ones(2).to(x.device, non_blocking=True)),
+        ("mps", lambda x: nn.BatchNorm2d(4).to(x.device)(x.requires_grad_().permute(0, 3, 1, 2))),
+    ],
+)
+def test_the_stand_in_is_strict(kind, fault):
+    with stand_in(kind):
+        x = torch.ones(2, 4, 4, 4).to(kind)
+        assert (x * 2).device.type == kind
+        with pytest.raises(DeviceFault):
+            fault(x)
+
+
+@pytest.mark.parametrize("quick_learner", list(learners), indirect=True)
+def test_every_learner_learns_on_a_gpu_what_it_does_on_the_cpu(quick_learner):
+    data, _ = blobs((8, 8), wrong=0.1)
+    with stand_in("cuda") as device:
+        there = quick_learner.fit(data, SHORT)
+        assert {value.device.type for value in there.net.state_dict().values()} == {"cpu"}
+    assert "backward" in device.calls
+    here = quick_learner.fit(data, replace(SHORT, device="cpu"))
+    assert same_weights(there.net, here.net)
+    np.testing.assert_array_equal(there.posterior, here.posterior)
+
+
+@pytest.mark.parametrize("quick_learner", list(learners), indirect=True)
+def test_every_learner_trains_on_images_on_mps(quick_learner):
+    with stand_in("mps") as device:
+        learned = quick_learner.fit(pictures(12), replace(SHORT, net=small_net()))
+    assert {"conv2d", "batch_norm", "backward"} <= device.calls
+    assert np.isfinite(learned.posterior).all()
+
+
+def test_a_gpu_finds_the_neighbours_that_the_cpu_does(monkeypatch):
+    monkeypatch.setattr("labelproof.training.parts.selectors.ROWS_AT_ONCE", 20)
+    data, _ = blobs()
+    u = nn.functional.normalize(torch.tensor(data.x))
+    here = neighbours(new_run(learners["rrl"](), data), u, 5)
+    with stand_in("cuda") as device:
+        run = new_run(learners["rrl"](), data, device="cuda")
+        there = [one.cpu() for one in neighbours(run, u.to("cuda"), 5)]
+    assert "topk" in device.calls
+    torch.testing.assert_close(there, list(here))
+
+
+@pytest.mark.parametrize("kind", ["cuda", "mps"])
+def test_a_run_on_images_predicts_and_is_audited_as_on_the_cpu(kind, tmp_path):
+    data = pictures(40)
+    sets = {"test": (data.x, data.y), "far": 255 - data.x, "scores": "odin"}
+    with stand_in(kind) as device:
+        labelproof.train(data.x, data.y, learner="ce", net="convnet", epochs=1, out=tmp_path)
+        there = [labelproof.audit(model=m, device=kind, **sets) for m in (tmp_path, small_net())]
+    assert {"conv2d", "grad"} <= device.calls
+    for model, audit in zip((tmp_path, small_net()), there, strict=True):
+        here = labelproof.audit(model=model, device="cpu", **sets)
+        for score in "energy", "odin":
+            assert audit.values[score] == pytest.approx(here.values[score], abs=1e-4)
+
+
+@pytest.mark.parametrize("kind", ["cuda", "mps"])
+@pytest.mark.parametrize("call", ["conv2d", "grad"], ids=["forward", "ODIN's gradient"])
+def test_a_full_gpu_is_not_blamed_on_the_input_and_drops_no_score(kind, call):
+    x = pictures().x
+    with stand_in(kind) as device, pytest.raises(RuntimeError, match="out of memory"):
+        device.too_large.add(call)
+        labelproof.audit(x, far=x, model=small_net(), device=kind)
+
+
+@pytest.mark.parametrize("kind", ["cuda", "mps"])
+def test_a_full_gpu_gets_a_plain_message_and_status_1(kind, cli, tmp_path):
+    data, _ = blobs()
+    np.savez(tmp_path / "rows.npz", x=data.x, y=data.y)
+    with stand_in(kind) as device:
+        device.too_large.add("linear")
+        done = cli("train", tmp_path / "rows.npz", "--learner", "ce", "--out", tmp_path / "run")
+    assert done.status == 1
+    assert "The GPU ran out of memory" in done.err and "--device cpu" in done.err
+    assert not (tmp_path / "run").exists()
+
+
+def test_cudnns_settings_come_back_when_the_last_thread_leaves(monkeypatch):
+    cudnn, gpu = torch.backends.cudnn, torch.device("cuda")
+    monkeypatch.setattr(cudnn, "benchmark", True)
+    entered, may_leave = threading.Event(), threading.Event()
+
+    def outlast():
+        with exact_convolutions(gpu):
+            entered.set()
+            may_leave.wait()
+
+    with exact_convolutions(gpu):
+        (other := threading.Thread(target=outlast, daemon=True)).start()
+        entered.wait()
+    meanwhile = cudnn.benchmark, cudnn.deterministic, cudnn.conv.fp32_precision
+    may_leave.set()
+    other.join()
+    assert meanwhile == (False, True, "ieee")
+    assert (cudnn.benchmark, cudnn.deterministic, cudnn.allow_tf32) == (True, False, True)

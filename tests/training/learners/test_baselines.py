@@ -1,0 +1,122 @@
+"""The parts that make each baseline that method."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+from torch import nn
+from torch.nn.functional import normalize, pad
+from training_runs import blobs, new_run, same_weights
+
+from labelproof._util.errors import InputWarning
+from labelproof.training.contract import Schedule, learners
+from labelproof.training.learners import br, dmlp, elr, moit, selcl
+from labelproof.training.parts.common import Average, Mix, pretrain, projection_head
+
+DATA, TRUTH = blobs((40, 40, 40), wrong=0.2)
+WRONG = torch.tensor(DATA.y != TRUTH)
+
+
+def test_mixup_that_keeps_all_of_each_row_is_cross_entropy(monkeypatch):
+    monkeypatch.setattr(Mix, "draw", lambda _, rows, __: Mix(1.0, torch.arange(rows).flip(0)))
+    mixed, plain = (learners[name]().run(DATA, Schedule(epochs=1)) for name in ("mixup", "ce"))
+    torch.testing.assert_close(mixed.members[0].net.state_dict(), plain.members[0].net.state_dict())
+
+
+def test_pretraining_ignores_labels():
+    nets = []
+    for y in (DATA.y, DATA.y[::-1].copy()):
+        run = new_run(learners["gce+cl"](), replace(DATA, y=y))
+        nets += run.new_members(1, projection_head)
+        untrained = Average(nets[-1]).member
+        pretrain(run, nets[-1], epochs=1)
+    assert same_weights(*nets)
+    assert not same_weights(nets[-1], untrained)
+
+
+def test_embeddings_skip_pretraining_and_say_so():
+    with pytest.warns(InputWarning, match="SimCLR phase is skipped"):
+        run = learners["gce+cl"]().run(blobs(kind="embeddings")[0], Schedule(epochs=2))
+    assert (run.details["pretraining_epochs"], run.tally.epochs) == (0, 2)
+
+
+def test_elr_s_term_is_negative_and_falls_toward_the_target_s_class():
+    target = torch.tensor([[0.7, 0.2, 0.1]])
+    terms = [
+        elr.early_learning(torch.tensor([[lead, 0, 0]]), target) for lead in (-9.0, 0.0, 2.0, 9.0)
+    ]
+    assert 0 > terms[0] > terms[1] > terms[2] > terms[3]
+    assert terms[1] == pytest.approx(np.log(2 / 3))
+
+
+def test_an_average_follows_at_a_lag():
+    (net,) = new_run(elr.ElrPlus(), DATA).new_members()
+    average, before = Average(net), net.net.head.bias.detach().clone()
+    net.net.head.bias.data += 1
+    average.follow(0.9)
+    torch.testing.assert_close(average.member.net.head.bias, before + 0.1)
+
+
+def test_sop_s_u_grows_most_on_mislabelled_rows():
+    u = learners["sop+"]().run(DATA, Schedule(epochs=10))._kept["u"][:, 0].square()
+    assert u[WRONG].median() > 100 * u[~WRONG].median()
+
+
+def test_moit_s_selection_ignores_the_classifier():
+    run = new_run(moit.MoitPlus(), DATA)
+    (net,) = run.new_members(1, lambda width: {"project": nn.Linear(width, 128)})
+    moit.MoitPlus().select(run, net)
+    before = run.trusted.clone()
+    net.net.head.weight.data.neg_()
+    moit.MoitPlus().select(run, net)
+    assert torch.equal(run.trusted, before)
+    assert len(set(run.y[before].bincount().tolist())) == 1
+    assert WRONG[before].float().mean() < 0.1
+
+
+def test_moit_s_mixed_contrast_by_hand():
+    run, rows = new_run(moit.MoitPlus(), DATA), torch.arange(6)
+    views, u, y = moit.MixedViews(run, rows), normalize(run.x[:12]), run.y[rows].repeat(2)
+    odds, total = (u @ u.T / 0.1).exp().fill_diagonal_(0), 0
+    for i in range(12):
+        mix = views.mixes[i // 6]
+        for share, label in ((mix.own, y[i]), (1 - mix.own, y[mix.partner[i % 6]])):
+            positives = (y == label) & (torch.arange(12) != i)
+            total -= share * (odds[i, positives] / odds[i].sum()).log().mean()
+    found = views.contrast(u, lambda a, b: run.y[a, None] == run.y[b])
+    assert found.item() == pytest.approx(total.item() / 12, rel=1e-4)
+
+
+def test_sel_cl_pairs_close_untrusted_rows_of_one_label():
+    angles, y = torch.tensor([0, 0.5, 2, 2.1, 3.5, 2]), torch.tensor([0, 0, 0, 0, 0, 1])
+    u, rows = torch.stack([angles.cos(), angles.sin()], dim=1), torch.arange(6)
+    pairs = selcl.confident_pairs(u, y, rows < 2, quantile=0.25)(rows, rows)
+    assert pairs.triu(1).nonzero().tolist() == [[0, 1], [2, 3]]
+
+
+def test_br_predicts_without_a_label():
+    run = new_run(br.Br(), DATA)
+    net = run.new_members(neck=True)[0].eval()
+    blind, told = (br.logits(run, net, run.x, y, False) for y in (0 * run.given, run.given))
+    torch.testing.assert_close(net.net(run.x), blind)
+    assert not torch.allclose(blind, told)
+
+
+def test_br_samples_predicted_labels_to_match_their_joint_table():
+    run = new_run(br.Br(), DATA)
+    p = torch.eye(3)[TRUTH] * torch.linspace(0.6, 0.98, 120)[:, None]
+    predicted, chances = br.bootstrap_sample(run, p)
+    assert predicted.tolist() == TRUTH.tolist()
+    assert 10 <= (chances > 0).sum() <= 21
+    assert chances[WRONG].sum().item() == pytest.approx(WRONG.numpy().mean(), abs=0.1)
+
+
+@pytest.mark.parametrize("replace_every", [20, 1000], ids=["both purifiers", "the meta step alone"])
+def test_dmlp_purifies_labels_on_fixed_features(replace_every):
+    run = new_run(dmlp.Dmlp(), DATA)
+    features = pad(run.x, (0, 1), value=1.0)
+    before, clean = features.clone(), ~WRONG & (torch.arange(120) < 30)
+    purified = dmlp.purify(run, features, clean, replace_every)
+    assert (purified.numpy() != TRUTH).sum() < WRONG.sum() / 2
+    assert torch.equal(features, before)

@@ -1,0 +1,170 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from torch import nn
+from training_runs import blobs, new_run, pictures, same_weights, training_set
+
+from labelproof._util.errors import InputError, InputWarning
+from labelproof.nn.infer import run_net
+from labelproof.nn.store import net_from_state, net_state
+from labelproof.training.contract import Schedule, learners
+from labelproof.training.loop import checkpoint
+from labelproof.training.loop.fixed_targets import fit_to_targets
+from labelproof.training.loop.optimise import Descent
+
+DATA, TRUTH = blobs()
+CE, SHORT = learners["ce"](), Schedule(epochs=2, device="cpu")
+
+
+@given(st.integers(2, 48), st.integers(1, 20))
+def test_a_pass_has_every_row_once_and_no_lone_row(count, size):
+    run = new_run(CE, DATA)
+    for _ in run.epochs(1):
+        batches = list(run.batches(torch.arange(count), size))
+        break
+    assert sorted(torch.cat(batches).tolist()) == list(range(count))
+    assert min(map(len, batches)) >= 2
+
+
+@given(st.integers(4, 400))
+def test_phases_share_the_whole_budget(budget):
+    epochs = new_run(CE, DATA, epochs=budget).split(1000, 0, 60, 384, 300)
+    assert sum(epochs) == budget
+    assert [count > 0 for count in epochs] == [True, False, True, True, True]
+
+
+def test_a_preset_is_the_paper_s_schedule_and_epochs_scale_it():
+    cifar = training_set(np.zeros((50_000, 1, 1, 3), np.uint8), np.arange(50_000) % 10)
+    full = new_run(learners["psscl"](), cifar, epochs=600, preset="cifar10")
+    assert (full.batch, full.paper_steps_per_step, full.net_name) == (128, 1, "preact-resnet18")
+    assert (full.split(1, 1), full.warm_up(10, 300), full.scaled(16)) == ([300, 300], 10, 16)
+    short = new_run(learners["psscl"](), cifar, epochs=60, net="convnet")
+    assert (short.paper_steps_per_step, short.warm_up(10, 30), short.scaled(150)) == (10, 2, 15)
+    tiny = replace(CE, paper_epochs=3).fit(DATA, Schedule(preset="cifar10"))
+    assert (tiny.details["epochs"], tiny.details["preset"]) == (3, "cifar10")
+
+
+@pytest.mark.parametrize(
+    ("schedule", "lengths"),
+    [
+        ({}, (10, 6, 1, 16)),
+        ({"net": "convnet"}, (2, 2, 1, 2)),
+        ({"net": "fastnet", "preset": "cifar10"}, (2, 2, 1, 2)),
+    ],
+)
+def test_only_the_fast_net_without_a_preset_keeps_the_paper_s_warm_up_and_ramps(schedule, lengths):
+    cifar = training_set(np.zeros((50_000, 1, 1, 3), np.uint8), np.arange(50_000) % 10)
+    run = new_run(learners["dividemix"](), cifar, epochs=30, **schedule)
+    assert (*(run.warm_up(10, stage) for stage in (30, 12, 1)), run.ramp_length(16)) == lengths
+
+
+def test_a_net_that_memorises_still_finds_the_flipped_labels():
+    data, truth = blobs((100, 100, 100), wrong=0.2, width=128, kind="embeddings")
+    data.x[:, :24] = data.x[:, :24] + 2 * np.eye(3, dtype=np.float32)[truth].repeat(8, axis=1)
+    learned = CE.fit(data, Schedule(epochs=20))
+    assert (run_net(learned.net, data.x)[0].argmax(1) == data.y).mean() > 0.99
+    suspect, wrong = learned.posterior[np.arange(300), data.y] < 0.5, data.y != truth
+    assert 2 * (suspect & wrong).sum() / (suspect.sum() + wrong.sum()) > 0.8
+
+
+@pytest.mark.parametrize(
+    ("name", "change", "message"),
+    [
+        ("ce", {"epochs": 0}, "Give at least 1"),
+        ("br", {"epochs": 3}, "4 phases.*at least 4"),
+        ("ce", {"vmr": -1}, "weight of VMR is -1"),
+        ("ce", {"seed": -1}, "seed is -1"),
+        ("ce", {"net": "resnet"}, "no net named 'resnet'.*'preact-resnet18'"),
+        ("ce", {"net": "convnet"}, "needs pixels"),
+        ("ce", {"device": "gpu"}, "'gpu' is not a device"),
+        ("ce", {"device": "cuda:99"}, "not available"),
+    ],
+)
+def test_bad_requests_name_the_fix(name, change, message):
+    with pytest.raises(InputError, match=message):
+        learners[name]().fit(DATA, replace(SHORT, **change))
+
+
+def test_a_row_that_is_not_finite_is_named():
+    x = DATA.x.copy()
+    x[7, 1] = np.inf
+    with pytest.raises(InputError, match="row 7 holds NaN or infinity"):
+        CE.fit(replace(DATA, x=x), SHORT)
+
+
+def test_a_loss_that_stays_infinite_ends_in_a_message():
+    with pytest.warns(InputWarning), pytest.raises(InputError, match="not finite in epoch 1"):
+        replace(CE, descent=Descent(lr=1e30)).fit(DATA, SHORT)
+
+
+@pytest.mark.parametrize("cause", ["is damaged", "other data or settings"])
+def test_a_checkpoint_that_does_not_fit_is_not_used(cause, tmp_path, monkeypatch):
+    monkeypatch.setattr(checkpoint, "SECONDS_BETWEEN_SAVES", 0)
+    schedule = replace(SHORT, checkpoints=tmp_path / "new")
+    CE.fit(DATA, replace(schedule, seed=1))
+    (file,) = schedule.checkpoints.iterdir()
+    if cause == "is damaged":
+        file.write_bytes(file.read_bytes()[:999])
+    with pytest.warns(InputWarning, match=cause):
+        assert same_weights(CE.fit(DATA, schedule).net, CE.fit(DATA, SHORT).net)
+
+
+def test_rrl_cleans_wide_vectors_before_it_memorises_them():
+    data, truth = blobs((150,) * 4, wrong=0.55, width=128, kind="embeddings")
+    data.x[:, :32] += 1.5 * np.eye(4, dtype=np.float32)[truth].repeat(8, axis=1)
+    learned = learners["rrl"](judges_labels=False).fit(data, Schedule(epochs=6))
+    assert (run_net(learned.net, data.x)[0].argmax(1) == truth).mean() > 0.9
+
+
+def test_judging_the_labels_does_not_change_the_net():
+    data, _ = blobs(wrong=0.2)
+    judged, plain = CE.fit(data, SHORT), replace(CE, judges_labels=False).fit(data, SHORT)
+    assert same_weights(judged.net, plain.net)
+    assert (judged.posterior.argmax(1) != data.y).any()
+    assert (plain.posterior.argmax(1) == data.y).all()
+
+
+def test_read_only_rows_are_accepted_and_unchanged():
+    x = DATA.x.copy()
+    x.flags.writeable = False
+    assert same_weights(CE.fit(replace(DATA, x=x), SHORT).net, CE.fit(DATA, SHORT).net)
+    np.testing.assert_array_equal(x, DATA.x)
+
+
+@pytest.mark.parametrize("outputs", [3, 5], ids=["logits", "features"])
+def test_the_user_s_own_module(outputs):
+    def module():
+        return nn.Sequential(nn.Linear(6, 8), nn.Dropout(), nn.ReLU(), nn.Linear(8, outputs))
+
+    mine = module()
+    untouched, state = mine[0].weight.clone(), torch.get_rng_state()
+    nets = [learners["dividemix"]().fit(DATA, replace(SHORT, net=mine)).net for _ in range(2)]
+    assert torch.equal(torch.get_rng_state(), state)
+    assert torch.equal(mine[0].weight, untouched)
+    assert same_weights(*nets)
+    assert nets[0].head.in_features == 2 * {3: 8, 5: 5}[outputs]
+    assert same_weights(net_from_state(net_state(nets[0]), module()), nets[0])
+    with pytest.raises(InputError, match="your own PyTorch module"):
+        net_from_state(net_state(nets[0]))
+
+
+@pytest.mark.parametrize("optimiser", ["adamw", "sgd"])
+def test_fixed_targets_are_learned_in_place_of_the_labels(optimiser):
+    targets = 0.7 * np.eye(3)[(TRUTH + 1) % 3] + 0.1
+    options = {"optimiser": optimiser, "lr": 0.03, "width": 32, "depth": 1}
+    net = fit_to_targets(DATA, targets, TRUTH >= 0, Schedule(epochs=30, vmr=0.01), **options).net
+    logits, features = run_net(net, DATA.x)
+    assert features.shape == (48, 32)
+    assert np.abs(torch.tensor(logits).softmax(1).numpy() - targets).mean() < 0.07
+
+
+def test_fixed_targets_on_images_that_must_not_be_flipped():
+    data = pictures(40, (2, 2, 1))
+    data.x[:] = 255 * np.eye(2, dtype=np.uint8)[data.y][:, None, :, None]
+    schedule = Schedule(net="mlp", epochs=10)
+    net = fit_to_targets(data, np.eye(2)[data.y], data.y >= 0, schedule, augment=False).net
+    assert torch.tensor(run_net(net, data.x)[0]).softmax(1)[np.arange(40), data.y].min() > 0.9
