@@ -3,15 +3,20 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 # Compiling all of PyTorch takes longer than installing it, so Python compiles what it imports.
 INSTALL := -m pip install --quiet --no-compile --constraint constraints.txt
+PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist worksteal
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test lint pytest wheel
+.PHONY: demo test quick lint pytest wheel
 
 demo: $(VENV)/installed
 	$(BIN)/labelproof demo
 
 test: $(VENV)/installed-dev
 	$(MAKE) -j2 lint pytest
+
+quick: $(VENV)/installed-dev
+	$(BIN)/ruff check .
+	$(PYTEST) -m "not slow"
 
 lint: $(VENV)/installed-dev
 	$(BIN)/ruff check .
@@ -20,7 +25,7 @@ lint: $(VENV)/installed-dev
 	$(BIN)/lint-imports
 
 pytest: $(VENV)/installed-dev
-	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist worksteal
+	$(PYTEST)
 
 # The demo from a built wheel, in a new environment outside the checkout. WHEEL_VENV keeps that.
 wheel:
