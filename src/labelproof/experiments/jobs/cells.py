@@ -12,11 +12,13 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from labelproof import __version__
 from labelproof._util.errors import InputError, InputWarning, out_of_memory
 
 Result = dict[str, Any]
 """Each value is a JSON value (which may nest) or a NumPy array of numbers."""
+
+# Part of every key, and not the package's version: changing it orphans every stored result.
+KEY_VERSION = "0.1.0"
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,9 +51,9 @@ class Cell:
 
     @cached_property
     def key(self) -> str:
-        """The same for the same work, settings, data and version of labelproof, in any grid."""
+        """The same for the same work, settings and data, in any grid."""
         digests = {name: shared.digest for name, shared in self.data.items()}
-        identity = [__version__, self.work.__qualname__, dict(self.settings), digests]
+        identity = [KEY_VERSION, self.work.__qualname__, dict(self.settings), digests]
         return hashlib.sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()[:32]
 
 
