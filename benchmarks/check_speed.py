@@ -1,20 +1,11 @@
-"""CPU seconds and peak memory of `check`, beside cleanlab with its cross-validation.
+"""CPU seconds of `check`, beside cleanlab with its cross-validation.
 
-    python benchmarks/check_speed.py DATA [--sets NAME...]
-
-Each side runs in a new process on one thread, and writes no file. Imports are not counted, and nor
-is making the input. cleanlab gets five-fold probabilities from scikit-learn's defaults: boosting on
-tables, and logistic regression on TF-IDF or embeddings.
+Neither side writes a file, and imports and making the input are not counted. cleanlab gets
+five-fold probabilities from scikit-learn's defaults: boosting on tables, and logistic regression on
+TF-IDF or embeddings.
 """
 
-import argparse
-import resource
-import time
-import warnings
-from concurrent.futures import ProcessPoolExecutor
-from importlib import import_module
-from multiprocessing import get_context
-
+import lightgbm  # noqa: F401  `check` would import it on the clock.
 import numpy as np
 import pandas as pd
 from cleanlab.filter import find_label_issues
@@ -23,16 +14,12 @@ from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import cross_val_predict
-from tasks import load_task
-from threadpoolctl import threadpool_limits
+
+import labelproof
+from benchmarks.tasks import load_task
+from benchmarks.trial import timed
 
 ROWS, MANY_ROWS = 5000, 1_000_000
-# Made-up tables are KIND-COLUMNS-CLASSES. Trees help on clusters, and not on Gaussians.
-SETS = [
-    *(f"{kind}-{columns}-10" for columns in (20, 200) for kind in ("gaussians", "clusters")),
-    *("clusters-20-2", "clusters-200-2", "gaussians-2000-2", "clusters-2000-2"),
-    *("adult", "labelme", "agnews_med", "sentiment", "hausa", "cifar10n_worst", "probabilities"),
-]
 
 
 def made_probabilities(random, classes=100):
@@ -81,25 +68,6 @@ def peer(y, data=None, text=None, probs=None):
     find_label_issues(y, probs, n_jobs=1)
 
 
-def timed(folder, name, side):
-    warnings.simplefilter("ignore")
-    import_module("lightgbm")
-    run, given = import_module("labelproof").check if side == "ours" else peer, inputs(folder, name)
-    with threadpool_limits(1):
-        started = time.process_time()
-        run(**given)
-    return time.process_time() - started, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
-
-
-if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data")
-    parser.add_argument("--sets", nargs="*", default=SETS)
-    args = parser.parse_args()
-    with ProcessPoolExecutor(1, get_context("spawn"), max_tasks_per_child=1) as pool:
-        for name in args.sets:
-            ours, theirs = (
-                pool.submit(timed, args.data, name, s).result() for s in ("ours", "peer")
-            )
-            both = "{:.1f} s, {:.2f} GB; cleanlab {:.1f} s, {:.2f} GB".format(*ours, *theirs)
-            print(f"{name}: {both}; ratio {ours[0] / theirs[0]:.2f}", flush=True)
+def check(trial):
+    run = labelproof.check if trial.method == "labelproof" else peer
+    return {"seconds": timed(run, **inputs(trial.data, trial.set))[1]}
