@@ -82,3 +82,8 @@ def train(trial, **options):
 
 def train_trusted(trial):
     return train(trial, trust_labels=True)
+
+
+def train_encoded(trial):
+    """The method names a text encoder."""
+    return train(trial, encoder=trial.method)

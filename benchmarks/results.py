@@ -33,6 +33,6 @@ def trials_at(path: Path, commit: str) -> set[tuple[str, ...]]:
 def record(path: Path, key: tuple[str, ...], figures: Mapping[str, float], commit: str) -> None:
     """Add one trial, in place of its earlier lines and of any mean that stood for it."""
     table = read(path)
-    stale = (table[KEY[:-1]] == key[:-1]).all(axis=1) & table["seed"].isin([key[-1], ""])
+    stale = (table[KEY[:-1]] == list(key[:-1])).all(axis=1) & table["seed"].isin([key[-1], ""])
     lines = [(*key, measure, float(value), commit) for measure, value in figures.items()]
     write(pd.concat([table[~stale], pd.DataFrame(lines, columns=table.columns)]), path)

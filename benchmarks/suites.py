@@ -19,6 +19,18 @@ TIMED = [
 REVIEWED = [*EARLIER, "youtube_rules", "semeval_llm"]
 VOTED = ["labelme", "sentiment", "duck", "product", "weather", "cifar10n"]
 WITH_FEATURES = ["labelme", "sentiment", "cifar10n"]
+PLANTED = [*TABLES, "banking77", "hausa", "agnews_med", "sentiment"]
+PLANTED += ["cifar10n_worst", "mnist", "cifar100_test"]
+MINILM, DINO = "all-MiniLM-L6-v2", "dinov2-small@168"
+EMBEDDED = [f"banking77+{MINILM}", f"cifar10n_worst+{DINO}"]
+PLANTED += [*EMBEDDED, *(f"{name}+vectors" for name in EMBEDDED)]
+LEARNERS = ["ce", "auto", "dividemix", "longremix", "l2b", "psscl", "unicon", "rrl", "promix"]
+FROM_PIXELS = ["ce", "auto", "dividemix", "psscl", "promix"]
+ADDED = ["none", "sym:0.2", "sym:0.5", "sym:0.8", "asym:0.4"]
+HUMAN = ["cifar10n-aggregate", "cifar10n-worst", "cifar100n"]
+STUDIED = ["breast_cancer", "banknote", "magic", "adult", "cifar10"]
+STRATEGIES, MISTAKES = ["steady", "margin", "cautious", "TypiClust"], ["none", "rcn", "difficulty"]
+SIZES, SCIKIT = ["100000", "1000000"], ["labelproof", "scikit-learn"]
 
 SUITES = [
     Suite("check-tables", "labels:check", TABLES, NOISE, BOTH, 5),
@@ -39,4 +51,22 @@ SUITES = [
     Suite("votes-next", "votes:replay", VOTED[:5], ["70%"], ["random", "labelproof"], 3),
     Suite("votes-next", "votes:replay", VOTED[:2], ["70%"], ["ActiveLab"], 3),
     Suite("votes-speed", "votes:speed", ["1000000"], [""], ["labelproof", "crowd-kit"], 1, True),
+    Suite("review-latency", "latency:key_press", ["images", "texts", "table"]),
+    Suite("rows", "rows:detection", PLANTED, methods=BOTH),
+    Suite("audit", "models:audit", ["cifar10n_worst"], ["0", "0.1"], ["ce", "auto"]),
+    Suite("learners", "models:learner", TABLES, ["sym:0.5"], ["ce", *LEARNERS[2:]], 3),
+    Suite("embeddings", "models:grid", ["cifar10"], ADDED, LEARNERS, 3),
+    Suite("embeddings", "models:grid", HUMAN, ["none"], LEARNERS, 3),
+    Suite("pixels", "models:grid", ["cifar10"], ["none", "sym:0.5"], FROM_PIXELS, 3),
+    Suite("pixels", "models:grid", ["cifar10n-worst"], ["none"], FROM_PIXELS, 3),
+    Suite("encoders", "labels:train_encoded", ["sentiment", "agnews_med"], [""], ["tfidf", MINILM]),
+    Suite("embed-speed", "speed:embed", ["cifar10", "sentiment"], methods=["int8", "float32"]),
+    Suite("predict-speed", "speed:predict", ["adult"], ["1", "100000"], SCIKIT),
+    Suite("read-speed", "speed:read", SIZES, methods=SCIKIT, isolated=True),
+    Suite("audit-speed", "speed:audit", SIZES, isolated=True),
+    Suite("next-speed", "speed:next_rows", SIZES, isolated=True),
+    Suite("study-speed", "labelling:solver", STUDIED[:3], methods=SCIKIT),
+    Suite("next", "labelling:gain", STUDIED, MISTAKES, STRATEGIES),
+    Suite("next", "labelling:gain", ["cifar10n_worst"], ["none"], STRATEGIES),
+    Suite("next", "labelling:gain", STUDIED[:3], MISTAKES, ["margin+recheck", "margin+vote"]),
 ]

@@ -1,12 +1,11 @@
 """The noisy-label tasks that the benchmarks share. Only pandas reads them, so any release can run.
 
-DATA is a folder with uci/ (the raw UCI files), tasks/ (the sets that docs/results/labels.md
-lists, as NAME.csv.gz), emb/ (see embed_cifar.sh) and fashion-mnist/ (its official files).
+The data folder has uci/ (the raw UCI files), tasks/ (the sets that docs/results/labels.md lists, as
+NAME.csv.gz), arrays/ and emb/ (see embed_cifar.sh), and the official fashion-mnist/ and cifar-n/.
 """
 
 import gzip
 from dataclasses import dataclass, field
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -19,8 +18,6 @@ UCI = {
     "adult": ("adult.data", 14),
     "letter": ("letter-recognition.data", 0),
 }
-# Read only when named: pendigits.tra and pendigits.tes, joined.
-MORE_UCI = {"pendigits": ("pendigits.csv", 16)}
 PMLB = ["credit_g", "yeast", "car", "wine_quality_white", "churn", "page_blocks", "krkopt"]
 TABLES = [*PMLB, *UCI]
 NOISE = ["clean", "10%", "30%", "one-way"]
@@ -68,7 +65,6 @@ class Task:
 
 def load_task(folder, name, noise="own", seed=0):
     """A table gives a random 30% of its rows to the test, and the rest get the `noise`."""
-    folder = Path(folder)
     if name.startswith("cifar"):
         train, test = (np.load(folder / f"emb/{one}.npz") for one in (name, "cifar10_test"))
         return Task(
@@ -90,7 +86,7 @@ def load_task(folder, name, noise="own", seed=0):
         options = {"text": "text"} if "text" in train else {}
         return Task(features(train), y, true, features(test), y_test, options)
 
-    table, random = _table(folder, name), np.random.default_rng([seed, 7])
+    table, random = read_table(folder, name), np.random.default_rng([seed, 7])
     true = np.unique(table.pop("label"), return_inverse=True)[1]
     test, train = np.split(random.permutation(len(true)), [int(0.3 * len(true))])
     x, x_test = (table.take(rows).reset_index(drop=True) for rows in (train, test))
@@ -149,17 +145,17 @@ def _span(text, *entities):
 
 
 def read_set(folder, name):
-    return pd.read_csv(Path(folder) / f"tasks/{name}.csv.gz", keep_default_na=False)
+    return pd.read_csv(folder / f"tasks/{name}.csv.gz", keep_default_na=False)
 
 
 def features(table):
     return table.drop(columns=["id", "gold", "label", "one_vote", "majority"], errors="ignore")
 
 
-def _table(folder, name):
+def read_table(folder, name):
     if name in PMLB:
         return read_set(folder, f"pmlb_{name}")
-    file, label = (UCI | MORE_UCI)[name]
+    file, label = UCI[name]
     table = pd.read_csv(folder / "uci" / file, header=None, skipinitialspace=True)
     table = table.drop(columns=[0] * (name == "wdbc"))  # its ids
     return table.rename(columns=lambda at: "label" if at == label else f"x{at}")

@@ -1,0 +1,84 @@
+"""The tables of docs/results/models.md and labelling.md."""
+
+from benchmarks.suites import FROM_PIXELS, LEARNERS, MINILM, SIZES, STUDIED
+from benchmarks.tables import Table, each
+
+WORST = {"set": "cifar10n-worst"}
+AGAINST_SCIKIT = {
+    "CPU seconds": {"show": "{seconds:.2g}"},
+    "Ratio to scikit-learn": {"against": "scikit-learn", "show": "{ratio[seconds]:.2g}"},
+}
+AREAS = {"Near": "near_auroc", "Far": "far_auroc", "Mistakes": "wrong_vs_far_auroc"}
+
+TABLES = {
+    "audit": Table(
+        "Learner",
+        {
+            f"`{name}`{suffix}": {"method": name, "condition": weight}
+            for name in ("ce", "auto")
+            for suffix, weight in (("", "0"), (", VMR", "0.1"))
+        },
+        {"Accuracy": {"show": "{accuracy:.1%}"}}
+        | {
+            title: {"show": f"{{energy_{x}:.1%}} / {{novelty_{x}:.1%}}"}
+            for title, x in AREAS.items()
+        },
+        suite="audit",
+    ),
+    "learners": Table(
+        "Learner",
+        each("method", LEARNERS),
+        {"Tables": {"suite": "learners"}}
+        | each("condition", ["sym:0.5", "sym:0.8", "asym:0.4"])
+        | {"Worst": WORST, "CIFAR-100N": {"set": "cifar100n"}},
+        suite="embeddings",
+        show="{accuracy:.1%}",
+    ),
+    "pixels": Table(
+        "Learner",
+        each("method", FROM_PIXELS),
+        {"Clean accuracy": {"set": "cifar10", "condition": "none", "show": "{accuracy:.1%}"}}
+        | {
+            title: {"show": f"{{{x}:.1%}} ({{vmr_{x}:+.1%}})"}
+            for title, x in ({"Accuracy": "accuracy"} | AREAS).items()
+        },
+        suite="pixels",
+        **WORST,
+    ),
+    "speed": Table(
+        "Job",
+        {
+            "`predict`, one row of Adult": {"suite": "predict-speed", "condition": "1"},
+            "`predict`, 100,000 rows": {"suite": "predict-speed", "condition": "100000"},
+            "Read and encode 100,000 × 50": {"suite": "read-speed", "set": "100000"},
+            "The same, 1,000,000 × 50": {"suite": "read-speed", "set": "1000000"},
+        },
+        AGAINST_SCIKIT,
+        method="labelproof",
+    ),
+    "scale": Table(
+        "Job",
+        {"`audit`, 100 classes": {"suite": "audit-speed"}, "`next`": {"suite": "next-speed"}},
+        {f"{int(rows):,} rows": {"set": rows} for rows in SIZES},
+        show="{seconds:.1f} s, {gigabytes:.2f} GB",
+    ),
+    "study-speed": Table(
+        "Set", each("set", STUDIED[:3]), AGAINST_SCIKIT, suite="study-speed", method="labelproof"
+    ),
+    "encoders": Table(
+        "Set",
+        each("set", ["sentiment", "agnews_med"]),
+        each("method", ["tfidf", MINILM]),
+        suite="encoders",
+        show="{accuracy:.1%}",
+    ),
+    "next": Table(
+        "Set",
+        each("set", [*STUDIED, "cifar10n_worst"]),
+        {"No added noise": {"condition": "none"}, "30% random": {"condition": "rcn"}}
+        | {"30% by difficulty": {"condition": "difficulty"}},
+        suite="next",
+        beside=["steady", "margin", "TypiClust"],
+        show="{points:+.1f}",
+    ),
+}
