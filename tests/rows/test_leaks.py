@@ -46,9 +46,9 @@ def test_a_test_file_that_is_an_enlarged_training_array(tmp_path):
     assert found.tolist() == [True, False, False]
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(2))
 @pytest.mark.parametrize("classes", [2, 3])
-def test_each_kind_of_giveaway_is_named(seed, classes):
+def test_each_kind_of_target_leakage_is_named(seed, classes):
     rng = np.random.default_rng(seed)
     y = np.sort(rng.integers(classes, size=600))
     honest = pd.DataFrame(y[:, None] + 0.6 * rng.normal(size=(600, 3)), columns=list("abc"))

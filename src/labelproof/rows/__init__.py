@@ -1,1 +1,1 @@
-"""Faults of the rows themselves: copies, groups, outliers and leaks."""
+"""Checks on the rows themselves: duplicates, groups, outliers and leakage."""

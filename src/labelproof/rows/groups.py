@@ -1,4 +1,4 @@
-"""Rows that are not independent of each other."""
+"""Groups of rows that must stay together in every split."""
 
 import numpy as np
 import pandas as pd
@@ -7,15 +7,15 @@ from scipy.sparse.csgraph import connected_components
 
 
 def independent_groups(copy_of: np.ndarray, groups: np.ndarray | None) -> np.ndarray:
-    """A number (n,) for each row, counted from 0 in the order of first appearance.
+    """A group number (n,) for each row, counted from 0 in the order of first appearance.
 
-    Rows share one if a set of copies or a group joins them, directly or through other rows.
+    Rows share one if a set of duplicates or a group joins them, directly or through other rows.
     """
     rows = np.arange(len(copy_of))
     pairs = [np.column_stack([rows, copy_of])[copy_of >= 0]]
     if groups is not None:
         pairs.append(np.column_stack([rows, first_occurrence(groups)])[in_a_group(groups)])
-    return joined(len(rows), np.vstack(pairs))
+    return components(len(rows), np.vstack(pairs))
 
 
 def in_a_group(groups: np.ndarray) -> np.ndarray:
@@ -23,8 +23,8 @@ def in_a_group(groups: np.ndarray) -> np.ndarray:
     return (names.notna() & (names != "")).to_numpy()
 
 
-def joined(count: int, pairs: np.ndarray) -> np.ndarray:
-    """The connected sets of `count` rows, given links (m, 2), numbered by first appearance."""
+def components(count: int, pairs: np.ndarray) -> np.ndarray:
+    """Connected components of `count` rows with links (m, 2), numbered by first appearance."""
     links = sparse.coo_array((np.ones(len(pairs), bool), tuple(pairs.T)), shape=(count, count))
     return pd.factorize(connected_components(links, directed=False)[1])[0]
 

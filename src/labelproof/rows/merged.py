@@ -1,4 +1,4 @@
-"""Classes that the judge took for a part of another."""
+"""Classes whose rows were all assigned to another class."""
 
 from collections.abc import Sequence
 

@@ -6,37 +6,38 @@ import numpy as np
 import pandas as pd
 
 from labelproof.io.dataset import Dataset
-from labelproof.rows.copies import find_copies
+from labelproof.rows.duplicates.find import find_duplicates
 from labelproof.rows.groups import independent_groups
 from labelproof.rows.leaks import giveaway_columns
-from labelproof.rows.odd_texts import text_oddness
-from labelproof.rows.outliers import find_outliers
+from labelproof.rows.outliers import outlier_scores
+from labelproof.rows.text_outliers import text_outlier_scores
 
 
 @dataclass(frozen=True, eq=False)
 class RowChecks:
-    """Arrays of shape (n,), as from `find_copies`, `independent_units` and `find_outliers`."""
+    """Arrays of shape (n,), as from `find_duplicates`, `independent_groups`, `outlier_scores`."""
 
     copy_of: np.ndarray
     groups: np.ndarray
-    outlier: np.ndarray
     outlier_score: np.ndarray
     giveaways: list[str] = field(default_factory=list)
 
     @classmethod
     def of(cls, data: Dataset) -> "RowChecks":
-        """What can be told before the rows are encoded, and must be before they are split."""
-        copy_of = find_copies(data) if has_inputs(data) else np.full(len(data), -1)
-        joins = data.groups is not None or (copy_of >= 0).any()
-        groups = independent_groups(copy_of, data.groups) if joins else np.arange(len(data))
-        oddness = text_oddness(data, copy_of)
-        return cls(copy_of, groups, oddness > 1, oddness, giveaway_columns(data))
+        """The checks that need no encoder, and must come before the rows are split."""
+        copy_of, score = find_duplicates(data), np.zeros(len(data))
+        for name, column in data.x.items() if isinstance(data.x, pd.DataFrame) else ():
+            if name in data.columns.text:
+                score = np.maximum(score, text_outlier_scores(column, data.y, copy_of))
+        return cls(copy_of, independent_groups(copy_of, data.groups), score, giveaway_columns(data))
 
     def with_outliers(self, vectors: np.ndarray | None, seed: int) -> "RowChecks":
-        if vectors is None:
-            return self
-        score = np.maximum(self.outlier_score, find_outliers(vectors, self.groups, seed).score)
-        return replace(self, outlier=score > 1, outlier_score=score)
+        score = 0 if vectors is None else outlier_scores(vectors, self.groups, seed)
+        return replace(self, outlier_score=np.maximum(self.outlier_score, score))
+
+    @property
+    def outlier(self) -> np.ndarray:
+        return self.outlier_score > 1
 
     @property
     def first_copy(self) -> np.ndarray:

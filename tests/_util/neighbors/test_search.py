@@ -5,7 +5,6 @@ from hypothesis import strategies as st
 from scipy.spatial.distance import cdist
 
 from labelproof._util.neighbors import search
-from labelproof._util.neighbors.search import nearest_apart
 from labelproof._util.neighbors.select import largest, pick
 
 
@@ -19,8 +18,7 @@ def test_largest_finds_the_largest_values_with_any_ties(width, k, levels):
 
 @pytest.mark.parametrize("offset", [0, 1000])
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
-def test_neighbours_are_those_of_the_whole_distance_matrix(dtype, offset, monkeypatch):
-    monkeypatch.setattr(search, "CELLS", 4000)
+def test_neighbours_are_those_of_the_whole_distance_matrix(dtype, offset):
     x = (np.random.default_rng(0).normal(size=(330, 7)) + offset).astype(dtype)
     x[5] = 1e6
     apart = cdist(x, x, "sqeuclidean")
@@ -42,20 +40,3 @@ def test_the_closest_row_and_its_distance(monkeypatch):
     found = search.squared_distance_to_nearest(points, x, rows)
     assert found == pytest.approx(apart[:, rows].min(axis=1))
     assert np.isinf(search.squared_distance_to_nearest(points, x, rows[:0])).all()
-
-
-@pytest.mark.parametrize("k", [1, 7])
-def test_rows_of_a_querys_own_unit_are_skipped(k):
-    rng = np.random.default_rng(k)
-    x, units = rng.normal(size=(500, 6)), rng.integers(40, size=500)
-    found = nearest_apart(x, x, k, units, units)
-    squares = np.where(units[:, None] == units, np.inf, cdist(x, x, "sqeuclidean"))
-    assert np.array_equal(found.positions, squares.argsort(axis=1)[:, :k])
-    assert np.allclose(found.squared_distances, np.sort(squares, axis=1)[:, :k])
-
-
-def test_places_that_other_units_cannot_fill():
-    x, units = np.array([[0.0], [1], [3]]), np.array([0, 0, 1])
-    found = nearest_apart(x, x, 4, units, units)
-    assert found.positions.tolist() == [[2, -1, -1, -1], [2, -1, -1, -1], [1, 0, -1, -1]]
-    assert np.array_equal(np.isinf(found.squared_distances), found.positions < 0)

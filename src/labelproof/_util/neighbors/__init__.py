@@ -1,1 +1,1 @@
-"""Nearest neighbours: the exact search, and a quick one for near-copies among many rows."""
+"""Nearest neighbours: the exact search, and an approximate one for near-duplicates."""

@@ -1,8 +1,8 @@
-"""Rows that lie close together, from random projection trees, in time n log n.
+"""Approximate nearest neighbours from random projection trees, in time n log n.
 
 A row far closer than all others is nearly always found. The other places are filled by rows that
 are near, but seldom the nearest. An index such as HNSW spends ten times as long on those places,
-which near-copies do not need.
+which near-duplicates do not need.
 """
 
 import math

@@ -1,40 +1,34 @@
-"""Copies among wide rows, such as embeddings and thumbnails, by distance."""
+"""Duplicates among wide rows, such as embeddings and thumbnails, by distance."""
 
 import numpy as np
 
 from labelproof._util.blocks import row_blocks
 from labelproof._util.neighbors.forest import close_rows
-from labelproof.rows.alike.sets import (
-    CANDIDATES,
-    distance_links,
-    repeats_are_copies,
-    sets_of_rows,
-)
+from labelproof.rows.duplicates import sets
 from labelproof.rows.groups import distinct
 
 FARTHEST = 1e12  # keeps squares finite in float32
-
 _SKETCH_WIDTH = 48
 _SAMPLE_ROWS = 1_000
 _CHANCE_PER_CELL = 0.25
 
 
 def vector_sets(x: np.ndarray) -> np.ndarray:
-    """A number (n,) that copies and near-copies among the rows of `x` (n, d) share."""
+    """A number (n,) that duplicates and near-duplicates among the rows of `x` (n, d) share."""
     x = np.asarray(x, np.float32)
     codes, firsts = distinct(_hashes(x))
     if len(firsts) < 2:
         return np.arange(len(x))
     sketch = _sketch(x)[firsts]
-    others = close_rows(sketch, CANDIDATES)
+    others = close_rows(sketch, sets.CANDIDATES)
     copied = np.ones(len(firsts), bool)
     if len(firsts) < len(x):
         # Sparse counts and indicators repeat by chance, and then other rows differ in few cells.
         closest = firsts[others[:, 0]]
         differing = [(x[firsts[at]] != x[closest[at]]).sum(axis=1) for at in row_blocks(x)]
         chance = _CHANCE_PER_CELL ** np.minimum(np.concatenate(differing), 32)
-        copied = repeats_are_copies(np.bincount(codes), chance)
-    return sets_of_rows(codes, copied, distance_links(sketch, others))
+        copied = sets.repeats_are_copies(np.bincount(codes), chance)
+    return sets.sets_of_rows(codes, copied, sets.distance_links(sketch, others))
 
 
 def _hashes(x: np.ndarray) -> np.ndarray:

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from labelproof.io.dataset import Columns, Dataset
-from labelproof.rows import odd_texts
+from labelproof.rows import text_outliers
 from labelproof.rows.rows import RowChecks
 
 LATIN, GREEK = "abcdefghijklmnop", "αβγδεζηθικλμνξοπ"
@@ -23,11 +23,14 @@ def marked(texts, y=None):
     return RowChecks.of(data).outlier
 
 
-@pytest.mark.parametrize("witnesses", [400, 20_000])
-def test_another_language_and_no_words_are_marked_however_often_copied(monkeypatch, witnesses):
-    monkeypatch.setattr(odd_texts, "_MOST_WITNESSES", witnesses)
-    odd = ["Ich habe meine Karte gestern im Zug verloren", *["x8q z0wv 77yr tqs9 uu2z 5rw1"] * 50]
-    found = marked([*odd, None, "", *sentences(LATIN, 1_000)])
+@pytest.mark.parametrize("reference", [400, 20_000])
+def test_another_language_and_no_words_are_marked_however_often_copied(monkeypatch, reference):
+    monkeypatch.setattr(text_outliers, "_REFERENCE_TEXTS", reference)
+    strange = [
+        "Ich habe meine Karte gestern im Zug verloren",
+        *["x8q z0wv 77yr tqs9 uu2z 5rw1"] * 50,
+    ]
+    found = marked([*strange, None, "", *sentences(LATIN, 1_000)])
     assert found[:51].all() and not found[51:53].any() and found[53:].mean() <= 0.01
 
 
@@ -39,5 +42,11 @@ def test_a_rare_class_may_have_words_of_its_own():
 
 @pytest.mark.filterwarnings("error")
 def test_texts_that_give_nothing_to_judge_by():
-    for texts in ([None] * 50, ["yes"] * 50, ["yes", "no"] * 25, sentences(LATIN, 5)):
+    for texts in (
+        [None] * 50,
+        pd.Series(["\ud800"] * 50, dtype=object),
+        ["yes"] * 50,
+        ["yes", "no"] * 25,
+        sentences(LATIN, 5),
+    ):
         assert not marked(texts).any()

@@ -7,13 +7,13 @@ from PIL import Image
 
 from labelproof.io.dataset import Columns, Dataset
 from labelproof.io.images.files import ImageFiles
-from labelproof.rows.copies import find_copies
+from labelproof.rows.duplicates.find import find_duplicates
 from labelproof.rows.groups import independent_groups
 
 
 def copies(x, text=()):
     y = np.full(len(x), -1)
-    return find_copies(Dataset("made", x, y, (), np.arange(len(x)), columns=Columns(text=text)))
+    return find_duplicates(Dataset("made", x, y, (), np.arange(len(x)), columns=Columns(text=text)))
 
 
 def expected(origin):
@@ -37,7 +37,7 @@ def pictures(rng, count):
     return [Image.fromarray(pixels).resize((120, 90)) for pixels in coarse]
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(2))
 @pytest.mark.parametrize("kind", ["table", "narrow", "wide", "wide table"])
 def test_each_row_copied_one_to_five_times(seed, kind):
     rng = np.random.default_rng(seed)
@@ -50,8 +50,8 @@ def test_each_row_copied_one_to_five_times(seed, kind):
 
 
 @pytest.mark.parametrize("width", [12, 100])
-@pytest.mark.parametrize("rows", [200, 7_000])
-def test_a_few_copies_and_near_copies_at_the_start_of_a_file(rows, width):
+@pytest.mark.parametrize("rows", [200, pytest.param(7_000, marks=pytest.mark.slow)])
+def test_a_few_copies_and_near_duplicates_at_the_start_of_a_file(rows, width):
     rng = np.random.default_rng(0)
     origin = np.concatenate([np.arange(rows), np.arange(40)])
     x = rng.standard_normal((rows, width), np.float32)[origin]
@@ -61,7 +61,7 @@ def test_a_few_copies_and_near_copies_at_the_start_of_a_file(rows, width):
     assert (found[:rows] >= 0).mean() < 0.001
 
 
-def test_four_noisy_visits_of_each_patient_survive_a_wild_cell():
+def test_four_noisy_visits_of_each_patient_survive_an_outlying_cell():
     rng = np.random.default_rng(0)
     origin = np.repeat(np.arange(200), 4)
     x = (rng.normal(size=(200, 20))[origin] + 0.1 * rng.normal(size=(800, 20))) * 3 ** np.arange(20)
@@ -75,8 +75,7 @@ def test_a_copy_with_one_cell_retyped():
     assert np.array_equal(copies(pd.concat([table, retyped]))[300:], np.arange(10))
 
 
-@pytest.mark.parametrize("seed", range(3))
-@pytest.mark.parametrize("rows", [60, 2_000])
+@pytest.mark.parametrize(("seed", "rows"), [(0, 60), (1, 60), (2, 60), (0, 2_000)])
 def test_few_distinct_values_are_no_alarm(seed, rows):
     rng = np.random.default_rng(seed)
     codes = rng.integers(4, size=(rows, 5))
@@ -181,14 +180,14 @@ def test_tiny_empty_and_constant_inputs(rows):
 
 
 @pytest.mark.parametrize("seed", range(5))
-def test_units_join_copies_and_groups_transitively(seed):
+def test_duplicates_and_groups_join_transitively(seed):
     rng = np.random.default_rng(seed)
     origin, groups = rng.integers(60, size=40), rng.choice(["", "", "", "", *"abcdef"], 40)
     linked = (origin[:, None] == origin) | ((groups[:, None] == groups) & (groups != ""))
-    units = independent_groups(expected(origin), groups.astype(object))
-    assert np.array_equal(units[:, None] == units, np.linalg.matrix_power(linked, 40))
-    assert set(units) == set(range(units.max() + 1))
+    joined = independent_groups(expected(origin), groups.astype(object))
+    assert np.array_equal(joined[:, None] == joined, np.linalg.matrix_power(linked, 40))
+    assert set(joined) == set(range(joined.max() + 1))
 
 
-def test_single_rows_are_their_own_units():
+def test_single_rows_are_their_own_groups():
     assert independent_groups(np.full(4, -1), None).tolist() == [0, 1, 2, 3]

@@ -1,4 +1,4 @@
-"""Copies among rows of numbers and categories: by distance, and by how unlikely agreement is."""
+"""Duplicates in a table: by distance, and by the surprisal of two rows' agreement."""
 
 from collections.abc import Hashable
 
@@ -7,71 +7,63 @@ import pandas as pd
 
 from labelproof._util.blocks import row_blocks
 from labelproof._util.neighbors.forest import close_rows
-from labelproof.rows.alike.sets import (
-    CANDIDATES,
-    distance_links,
-    near_links,
-    repeats_are_copies,
-    sets_of_rows,
-)
-from labelproof.rows.alike.vectors import FARTHEST, vector_sets
+from labelproof.rows.duplicates import sets
+from labelproof.rows.duplicates.vectors import FARTHEST, vector_sets
 from labelproof.rows.groups import distinct
 
-MOST_COLUMNS = 64
-"""A wider table is compared by distance alone, as vectors are."""
-
-_LEAST_SURPRISE = 10.0
+MOST_COLUMNS = 64  # a wider table is compared by distance alone, as vectors are
+_LEAST_SURPRISAL = 10.0
 _CATEGORY_WIDTH = 16
 _SAMPLE_ROWS = 5_000
 _DENSITY_ROWS = 4
-_GLANCE_ROWS, _ROWS_TO_A_VALUE = 1_000, 4
+_HEAD_ROWS, _ROWS_TO_A_VALUE = 1_000, 4
 
 
 def table_sets(table: pd.DataFrame) -> np.ndarray:
-    """A number (n,) that copies and near-copies share."""
+    """A number (n,) that duplicates and near-duplicates share."""
     if table.shape[1] > MOST_COLUMNS:
         return vector_sets(_points(table))
     codes, firsts = distinct(pd.util.hash_pandas_object(table, index=False).to_numpy())
     if len(firsts) < 2:
         return np.arange(len(table))
-    table = table.drop(columns=_echoes(table.take(firsts)))
+    table = table.drop(columns=_dependent_columns(table.take(firsts)))
     points = _points(table.take(firsts))
-    places, shares = (cells[firsts] for cells in _placed(table))
+    places, shares = (cells[firsts] for cells in _cell_quantiles(table))
     counts = np.bincount(codes)
-    shares -= ((counts[:, None] - 1) / len(table)).astype(np.float32)  # a row's own repeats
-    np.maximum(shares, 1 / len(table), out=shares)
-    others = close_rows(points, CANDIDATES)
-    surprise = _surprise(places, shares, others)
-    # Distance finds rows that are a little off in many cells, and surprise those far off in a few.
+    own_repeats = ((counts[:, None] - 1) / len(table)).astype(np.float32)
+    shares = np.maximum(shares - own_repeats, 1 / len(table))
+    others = close_rows(points, sets.CANDIDATES)
+    surprisal = _surprisal(places, shares, others)
+    # Distance finds rows that are a little off in many cells; surprisal, far off in a few.
     links = [
-        distance_links(points, others, (places != places[others[:, 0]]).sum(axis=1)),
-        near_links(others, surprise, _LEAST_SURPRISE),
+        sets.distance_links(points, others, (places != places[others[:, 0]]).sum(axis=1)),
+        sets.gap_links(others, surprisal, _LEAST_SURPRISAL),
     ]
-    copied = _copied(counts, -np.log(shares).sum(axis=1), surprise)
-    return sets_of_rows(codes, copied, np.vstack(links))
+    copied = _copied(counts, -np.log(shares).sum(axis=1), surprisal)
+    return sets.sets_of_rows(codes, copied, np.vstack(links))
 
 
-def _echoes(table: pd.DataFrame) -> list[Hashable]:
-    """Columns that another column fixes, as a code fixes its name. Agreeing twice is no rarer."""
-    start = table.head(_GLANCE_ROWS)
+def _dependent_columns(table: pd.DataFrame) -> list[Hashable]:
+    """Columns that another column determines, as a code does its name. They add no evidence."""
+    start = table.head(_HEAD_ROWS)
     sizes = start.nunique(dropna=False).sort_values(ascending=False, kind="stable")
     names = sizes.index[sizes * _ROWS_TO_A_VALUE <= len(start)]
     codes = {name: distinct(table[name]) for name in names}
 
-    def fixes(name: Hashable, other: Hashable, rows: slice) -> bool:
+    def determines(name: Hashable, other: Hashable, rows: slice) -> bool:
         (own, firsts), others = codes[name], codes[other][0]
         return np.array_equal(others[firsts[own[rows]]], others[rows])
 
-    glance, whole = slice(_GLANCE_ROWS), slice(None)
+    head, whole = slice(_HEAD_ROWS), slice(None)  # the head rules out most pairs cheaply
     return [
         other
         for at, other in enumerate(names)
-        if any(fixes(name, other, glance) and fixes(name, other, whole) for name in names[:at])
+        if any(determines(one, other, head) and determines(one, other, whole) for one in names[:at])
     ]
 
 
-def _copied(counts: np.ndarray, own: np.ndarray, surprise: np.ndarray) -> np.ndarray:
-    """Whether each distinct row's repeats are copies. `own` is the surprise of an equal row."""
+def _copied(counts: np.ndarray, own: np.ndarray, surprisal: np.ndarray) -> np.ndarray:
+    """Whether each distinct row's repeats are copies. `own` is the surprisal of an equal row."""
     independent = np.exp(np.log(counts.sum()) - own.astype(np.float64))
     # Far fewer repeats than chance gives: the rows were listed once each, and not drawn.
     rate = np.maximum(independent, 1e-9)
@@ -79,15 +71,15 @@ def _copied(counts: np.ndarray, own: np.ndarray, surprise: np.ndarray) -> np.nda
     if (counts > 1).sum() < expected / 2 - np.sqrt(abs(expected)):
         return np.ones(len(counts), bool)
     # Where columns depend on each other, close rows tell the density better.
-    nearby = min(_DENSITY_ROWS, surprise.shape[1])
-    local = nearby * np.exp(np.sort(surprise, axis=1)[:, -nearby] - own.astype(np.float64))
-    return repeats_are_copies(counts, np.maximum(independent, local))
+    nearby = min(_DENSITY_ROWS, surprisal.shape[1])
+    local = nearby * np.exp(np.sort(surprisal, axis=1)[:, -nearby] - own.astype(np.float64))
+    return sets.repeats_are_copies(counts, np.maximum(independent, local))
 
 
 def _points(table: pd.DataFrame) -> np.ndarray:
     """Standardised numbers, and the sum of a random step of length 1 for each category."""
     rng = np.random.default_rng(0)
-    numbers = [_standard(column) for _, column in table.items() if _is_numeric(column)]
+    numbers = [_standardised(column) for _, column in table.items() if _is_numeric(column)]
     steps = np.zeros((len(table), _CATEGORY_WIDTH * (len(numbers) < table.shape[1])), np.float32)
     for _, column in table.items():
         if not _is_numeric(column):
@@ -96,8 +88,8 @@ def _points(table: pd.DataFrame) -> np.ndarray:
     return np.ascontiguousarray(np.vstack([*numbers, steps.T / _CATEGORY_WIDTH**0.5]).T)
 
 
-def _standard(column: pd.Series) -> np.ndarray:
-    """Scaled so that a few wild cells do not flatten the others. Missing lies below the rest."""
+def _standardised(column: pd.Series) -> np.ndarray:
+    """Scaled so that a few outlying cells do not flatten the others. Missing lies below the rest."""
     values = column.to_numpy(np.float64).clip(-1e150, 1e150)
     known = values[~np.isnan(values)]
     if not len(known):
@@ -109,7 +101,7 @@ def _standard(column: pd.Series) -> np.ndarray:
     return ((values - middle) / unit).clip(-FARTHEST, FARTHEST).astype(np.float32)
 
 
-def _placed(table: pd.DataFrame) -> np.ndarray:
+def _cell_quantiles(table: pd.DataFrame) -> np.ndarray:
     """Each cell's place in its column, and the share of the column that equals it: (2, n, d).
 
     A number's place is its quantile. Categories and missing values lie at least 1 from all else.
@@ -128,18 +120,13 @@ def _placed(table: pd.DataFrame) -> np.ndarray:
     return placed.mT
 
 
-def _surprise(places: np.ndarray, shares: np.ndarray, others: np.ndarray) -> np.ndarray:
+def _surprisal(places: np.ndarray, shares: np.ndarray, others: np.ndarray) -> np.ndarray:
     """Minus the log of the chance that a row of independent cells is as close in every column."""
-    surprise = np.empty(others.shape, np.float32)
-    minus = np.full(places.shape[1], -1, np.float32)
+    surprisal = np.empty(others.shape, np.float32)
     for rows in row_blocks(places, 256):
-        chances = places.take(others[rows], axis=0)
-        chances -= places[rows, None]
-        np.abs(chances, out=chances)
-        chances *= 2
-        np.clip(chances, shares[rows, None], 1, out=chances)
-        surprise[rows] = np.log(chances, out=chances) @ minus
-    return surprise
+        chances = 2 * np.abs(places[others[rows]] - places[rows, None])
+        surprisal[rows] = -np.log(chances.clip(shares[rows, None], 1)).sum(axis=2)
+    return surprisal
 
 
 def _is_numeric(column: pd.Series) -> bool:

@@ -1,1 +1,0 @@
-"""What makes rows copies of each other, for each kind of input."""

@@ -1,0 +1,1 @@
+"""Duplicate and near-duplicate rows, found from the inputs alone."""
