@@ -29,13 +29,15 @@ def components(count: int, pairs: np.ndarray) -> np.ndarray:
     return pd.factorize(connected_components(links, directed=False)[1])[0]
 
 
-def first_occurrence(values: np.ndarray) -> np.ndarray:
-    """For each value, the position at which it first appears."""
+def first_occurrence(values: np.ndarray | pd.DataFrame) -> np.ndarray:
+    """For each value or row, the position at which it first appears."""
     codes, firsts = distinct(values)
     return firsts[codes]
 
 
-def distinct(values: np.ndarray | pd.Series) -> tuple[np.ndarray, np.ndarray]:
+def distinct(values: np.ndarray | pd.Series | pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
     """Each value's number, by first appearance, and the position at which each number starts."""
+    if isinstance(values, pd.DataFrame):
+        values = pd.util.hash_pandas_object(values, index=False)
     codes = pd.factorize(values, use_na_sentinel=False)[0]
     return codes, np.flatnonzero(np.diff(np.maximum.accumulate(codes), prepend=-1))

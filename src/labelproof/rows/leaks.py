@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 from scipy.special import gammaln
 
 from labelproof.io.dataset import UNLABELLED, Dataset
@@ -27,12 +28,8 @@ def repeated_rows(test: Dataset, training: Dataset) -> np.ndarray:
     """
     if not len(test) or not len(training):
         return np.zeros(len(test), bool)
-    if training.kind == "table":
-        both = pd.concat([training.x, test.x], ignore_index=True)
-    elif training.kind == "vectors":
-        both = np.vstack([np.asarray(training.x), np.asarray(test.x)])
-    else:
-        both = np.vstack([thumbnails(training.x), thumbnails(test.x)])
+    parts = [thumbnails(one.x) if one.kind == "images" else one.x for one in (training, test)]
+    both = pd.concat(parts, ignore_index=True) if training.kind == "table" else np.vstack(parts)
     sets = duplicate_sets(both, training.columns.text)
     repeated = np.isin(sets[len(training) :], sets[: len(training)])
     if test.groups is not None and training.groups is not None:
@@ -42,26 +39,22 @@ def repeated_rows(test: Dataset, training: Dataset) -> np.ndarray:
 
 def giveaway_columns(data: Dataset) -> list[str]:
     """The feature columns with target leakage: each predicts the label too well on its own."""
-    if not isinstance(data.x, pd.DataFrame):
-        return []
     rows = np.random.default_rng(0).permutation(np.flatnonzero(data.y != UNLABELLED))[:_MOST_ROWS]
-    present, y = np.unique(data.y[rows], return_inverse=True)
+    present, y, sizes = np.unique(data.y[rows], return_inverse=True, return_counts=True)
+    if not isinstance(data.x, pd.DataFrame) or len(present) < 2:
+        return []
     table = data.x.take(rows).set_axis(rows).drop(columns=list(data.columns.text), errors="ignore")
-    if len(present) < 2 or table.empty:
-        return []
     names = [str(data.classes[at]) for at in present]
-    sizes = np.bincount(y)
     orders = gammaln(len(y) + 1) - gammaln(sizes + 1).sum() - gammaln(len(sizes) + 1)
-    if len(y) < _ROWS_TO_A_VALUE * len(sizes) or orders < _LEAST_EVIDENCE + np.log(table.shape[1]):
+    too_few = len(y) < _ROWS_TO_A_VALUE * len(sizes)
+    if table.empty or too_few or orders < _LEAST_EVIDENCE + np.log(table.shape[1]):
         return []
-    right = {name: _predict(column, y) == y for name, column in table.items()}
-    errors = pd.Series(
-        {name: (~hits).sum() / (len(y) - sizes.max()) for name, hits in right.items()}
-    )
+    right = table.apply(lambda column: _predict(column, y) == y)
+    errors = (~right).sum() / (len(y) - sizes.max())
     suspects = errors.index[errors <= _SELF_EVIDENT]
     codes = {name for name in suspects if table[name].nunique() <= 2 * len(sizes)}
     counters = {name for name in suspects if _is_running_number(table[name])}
-    plain = errors.drop([*codes, *counters]).sort_values(kind="stable")
+    plain = errors.drop([*codes, *counters])
 
     def leaks(name: str) -> bool:
         column, error = table[name], errors[name]
@@ -85,14 +78,11 @@ def giveaway_columns(data: Dataset) -> list[str]:
 def _predict(column: pd.Series, y: np.ndarray) -> np.ndarray:
     """Each row's class from this column alone: by its value, or by a range for each class."""
     codes, values = pd.factorize(column, use_na_sentinel=False)
-    classes = y.max() + 1
-    if column.dtype.kind in "fiu" and len(values) > 2 * classes + 1:
+    if column.dtype.kind in "fiu" and len(values) > 2 * (y.max() + 1) + 1:
         return _predict_by_ranges(column.to_numpy(np.float64), y)
     if len(values) * _ROWS_TO_A_VALUE > len(y):
         return np.full(len(y), np.bincount(y).argmax())
-    pairs, counts = np.unique(codes * classes + y, return_counts=True)
-    pairs = pairs[np.argsort(-counts, kind="stable")]
-    commonest = pairs[np.unique(pairs // classes, return_index=True)[1]] % classes
+    commonest = sparse.csr_array((np.ones(len(y)), (codes, y))).argmax(axis=1)
     # A value that occurs once tells nothing about other rows.
     return np.where(np.bincount(codes) > 1, commonest, np.bincount(y).argmax())[codes]
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from labelproof._util.blocks import in_threads, row_blocks, squared_norms, unit
-from labelproof._util.progress import progress
+from labelproof._util.progress import track
 
 CELLS = 1 << 23  # products that a thread holds at once
 
@@ -77,9 +77,5 @@ def scan(bank: np.ndarray, features: np.ndarray, reduce: Callable[..., np.ndarra
         queries = unit(features[rows])
         return reduce(rows, queries, queries.astype(bank.dtype) @ bank.T)
 
-    found = []
-    with progress("Finding neighbours", len(blocks)) as advance:
-        for block in in_threads(search, blocks, fewest=2):
-            found.append(block)
-            advance(1)
-    return np.concatenate(found)
+    found = zip(track(blocks, "Finding neighbours"), in_threads(search, blocks, 2), strict=True)
+    return np.concatenate([block for _, block in found])

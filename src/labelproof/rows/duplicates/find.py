@@ -5,7 +5,7 @@ import pandas as pd
 from PIL import Image
 
 from labelproof._util.blocks import in_threads
-from labelproof._util.progress import progress
+from labelproof._util.progress import track
 from labelproof.io.dataset import Dataset
 from labelproof.io.images.files import ImageFiles, as_rgb
 from labelproof.rows.duplicates.tables import MOST_COLUMNS, table_sets
@@ -36,8 +36,7 @@ def duplicate_sets(x: np.ndarray | pd.DataFrame, text: tuple[str, ...] = ()) -> 
     for name, (sets, _) in texts.items():
         table[name] = pd.Categorical(sets)
     distinctive = np.any([mask for _, mask in texts.values()], axis=0)
-    equal = first_occurrence(pd.util.hash_pandas_object(table, index=False).to_numpy())
-    links = [np.column_stack([rows, equal])[distinctive]]
+    links = [np.column_stack([rows, first_occurrence(table)])[distinctive]]
     if len(texts) < table.shape[1]:
         links.append(np.column_stack([rows, first_occurrence(table_sets(table))]))
     return components(len(x), np.vstack(links))
@@ -52,9 +51,6 @@ def thumbnails(images: np.ndarray | ImageFiles) -> np.ndarray:
         return np.stack([one.resize(_THUMBNAIL, Image.Resampling.BILINEAR) for one in pictures])
 
     blocks = [slice(at, at + _IMAGES_AT_ONCE) for at in range(0, len(images), _IMAGES_AT_ONCE)]
-    small = []
-    with progress("Looking for copies", len(blocks)) as advance:
-        for block in in_threads(shrink, blocks):
-            small.append(block)
-            advance(1)
+    shrunk = in_threads(shrink, blocks)
+    small = [one for _, one in zip(track(blocks, "Looking for copies"), shrunk, strict=True)]
     return np.concatenate(small, dtype=np.float32).reshape(len(images), -1)

@@ -14,7 +14,6 @@ from labelproof.rows.groups import distinct
 MOST_COLUMNS = 64  # a wider table is compared by distance alone, as vectors are
 _LEAST_SURPRISAL = 10.0
 _CATEGORY_WIDTH = 16
-_SAMPLE_ROWS = 5_000
 _DENSITY_ROWS = 4
 _HEAD_ROWS, _ROWS_TO_A_VALUE = 1_000, 4
 
@@ -23,7 +22,7 @@ def table_sets(table: pd.DataFrame) -> np.ndarray:
     """A number (n,) that duplicates and near-duplicates share."""
     if table.shape[1] > MOST_COLUMNS:
         return vector_sets(_points(table))
-    codes, firsts = distinct(pd.util.hash_pandas_object(table, index=False).to_numpy())
+    codes, firsts = distinct(table)
     if len(firsts) < 2:
         return np.arange(len(table))
     table = table.drop(columns=_dependent_columns(table.take(firsts)))
@@ -89,14 +88,13 @@ def _points(table: pd.DataFrame) -> np.ndarray:
 
 
 def _standardised(column: pd.Series) -> np.ndarray:
-    """Scaled so that a few outlying cells do not flatten the others. Missing lies below the rest."""
+    """Scaled by the winsorised deviation. A missing value lies below the rest."""
     values = column.to_numpy(np.float64).clip(-1e150, 1e150)
     known = values[~np.isnan(values)]
     if not len(known):
         return np.zeros(len(values), np.float32)
-    sample = known[:: 1 + len(known) // _SAMPLE_ROWS]
-    low, middle, high = np.quantile(sample, [0.01, 0.5, 0.99])
-    unit = sample.clip(low, high).std() if high > low else known.std() or 1
+    low, middle, high = np.quantile(known, [0.01, 0.5, 0.99])
+    unit = known.clip(low, high).std() if high > low else known.std() or 1
     values = np.where(np.isnan(values), low - unit, values)
     return ((values - middle) / unit).clip(-FARTHEST, FARTHEST).astype(np.float32)
 
@@ -108,15 +106,9 @@ def _cell_quantiles(table: pd.DataFrame) -> np.ndarray:
     """
     placed = np.empty((2, *table.shape[::-1]), np.float32)
     for at, (_, column) in enumerate(table.items()):
-        if _is_numeric(column):
-            values, codes = np.unique(column.to_numpy(np.float64), return_inverse=True)
-            share = np.bincount(codes) / len(table)
-            place = np.where(np.isnan(values), -1, share.cumsum() - share / 2)
-        else:
-            codes = pd.factorize(column, use_na_sentinel=False)[0]
-            share = np.bincount(codes) / len(table)
-            place = np.arange(len(share))
-        placed[:, at] = place[codes], share[codes]
+        codes = distinct(column)[0]
+        place = ((column.rank() - 0.5) / len(table)).fillna(-1) if _is_numeric(column) else codes
+        placed[:, at] = place, np.bincount(codes)[codes] / len(table)
     return placed.mT
 
 

@@ -1,6 +1,7 @@
 """Duplicates among wide rows, such as embeddings and thumbnails, by distance."""
 
 import numpy as np
+import pandas as pd
 
 from labelproof._util.blocks import row_blocks
 from labelproof._util.neighbors.forest import close_rows
@@ -16,7 +17,7 @@ _CHANCE_PER_CELL = 0.25
 def vector_sets(x: np.ndarray) -> np.ndarray:
     """A number (n,) that duplicates and near-duplicates among the rows of `x` (n, d) share."""
     x = np.asarray(x, np.float32)
-    codes, firsts = distinct(_hashes(x))
+    codes, firsts = distinct(pd.DataFrame(x, copy=False))
     if len(firsts) < 2:
         return np.arange(len(x))
     sketch = _sketch(x)[firsts]
@@ -29,13 +30,6 @@ def vector_sets(x: np.ndarray) -> np.ndarray:
         chance = _CHANCE_PER_CELL ** np.minimum(np.concatenate(differing), 32)
         copied = sets.repeats_are_copies(np.bincount(codes), chance)
     return sets.sets_of_rows(codes, copied, sets.distance_links(sketch, others))
-
-
-def _hashes(x: np.ndarray) -> np.ndarray:
-    weights = np.random.default_rng(0).integers(2**64, size=x.shape[1], dtype=np.uint64)
-    # Adding zero turns -0.0 into 0.0.
-    blocks = ((x[rows] + 0).view(np.uint32) for rows in row_blocks(x))
-    return np.concatenate([np.einsum("ij,j", block, weights) for block in blocks])
 
 
 def _sketch(x: np.ndarray) -> np.ndarray:
