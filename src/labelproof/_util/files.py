@@ -1,5 +1,6 @@
 """Results are written whole or not at all."""
 
+import hashlib
 import json
 import os
 import re
@@ -122,6 +123,11 @@ def is_our_json(path: Path) -> bool:
         return False
     with path.open("rb") as file:
         return re.match(rb'\{\s*"format": \d+,', file.read(40)) is not None
+
+
+def sha256(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 @contextmanager

@@ -1,111 +1,98 @@
-"""`labelproof compare`: several audits of the same rows, side by side."""
+"""`labelproof.compare`: several audits of the same rows, side by side."""
 
 import os
-from collections import Counter
 from collections.abc import Mapping
-from dataclasses import asdict
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Annotated, Any, Unpack
 
 from labelproof._util.errors import InputError
-from labelproof._util.files import PathLike, write_json
+from labelproof.api import options
 from labelproof.api.audit import audit
-from labelproof.api.job import (
-    COMPARISON,
-    checked_seed,
-    folder_job,
-)
-from labelproof.auditing.compare.comparison import Comparison, compare_audits
-from labelproof.auditing.compare.pairing import paired
-from labelproof.auditing.result import SUMMARY_FILE, Audit
-from labelproof.auditing.scoring import chosen_names
-from labelproof.io.sources import named_sources
-from labelproof.io.tables.csv import write_csv
-from labelproof.io.tables.dialect import Dialect
+from labelproof.api.signature import Option, public
+
+if TYPE_CHECKING:
+    from labelproof.auditing.compare.comparison import Comparison
+    from labelproof.auditing.result import Audit
 
 
+@public
 def compare(
-    *audits: Any,
-    out: PathLike | None = None,
-    score: str | None = None,
+    *audits: Annotated[Any, Option("[NAME=]DIR...", type=list[str], argument=True)],
+    out: options.OutFolder = None,
+    score: Annotated[str | None, Option("NAME")] = None,
     same_rows: bool = False,
-    seed: int = 0,
-    separator: str | None = None,
-    decimal: str | None = None,
-    header_row: int | None = None,
-    sheet: str | int | None = None,
-    encoding: str | None = None,
-) -> Comparison:
-    """Compare classifiers that were audited on the same rows. The first is the baseline.
+    seed: options.Seed = 0,
+    **table: Unpack[options.TableOptions],
+) -> "Comparison":
+    """Compare classifiers on the same rows, with a paired interval for every difference.
+
+    Give the audits one by one, as a list, or as a mapping from names. Each may also be an `Audit`
+    or a `Run`.
 
     Args:
-        audits: Two or more, given one by one, as a list, or as a mapping from names. Each is an
-            `Audit`, what `train` returned, the folder of an audit or a run, or the saved outputs
-            on the test rows in any form that `audit` takes.
-        out: A folder to write compare.json, models.csv, differences.csv and report.html in.
+        audits: Two or more audits, runs, or saved test outputs. The first is the baseline.
+        out: A folder for compare.json, models.csv, differences.csv and report.html.
         score: The score to judge OOD detection by. By default, the primary one.
         same_rows: Vouch that the rows are the same although the OOD sets' names or the inputs
             differ, as when one model read images and another their embeddings.
         seed: For the bootstrap.
-        separator, decimal, header_row, sheet, encoding: How every table of saved outputs is
-            written, where the reader should not guess.
 
     Returns:
         A `Comparison`, with `summary` (compare.json) and the tables `models`, `differences`,
         `rankings`, `correlations` and `shared_errors`.
     """
+    from labelproof._util.files import write_json
+    from labelproof.api.job import COMPARISON, folder_job
+    from labelproof.auditing.compare.comparison import compare_audits
+    from labelproof.auditing.compare.pairing import paired
+    from labelproof.auditing.scoring import chosen_names
+    from labelproof.io.tables.csv import write_csv
+
     alone = len(audits) == 1 and isinstance(audits[0], Mapping | list | tuple)
     given = _named(audits[0] if alone else audits)
     if len(given) < 2:
         raise InputError("A comparison needs at least two audits or runs. Name another.")
     score = None if score is None else chosen_names([score])[0]
-    dialect = Dialect(separator, decimal, header_row, sheet, encoding)
     with folder_job(out, COMPARISON, [given]) as job:
-        aligned = paired({name: _as_audit(one, dialect) for name, one in given.items()}, same_rows)
-        result = compare_audits(aligned, score, checked_seed(seed))
+        aligned = paired({name: _as_audit(one, table) for name, one in given.items()}, same_rows)
+        result = compare_audits(aligned, score, seed)
         result.summary["notes"] = job.notes
-        if job.staging is not None:
-            _write(result, job.staging)
+        if job.staging:
+            from labelproof.report.compare.page import write_compare_page
+
+            write_json(job.staging / "compare.json", result.summary)
+            write_csv(result.models.reset_index(), job.staging / "models.csv")
+            write_csv(result.differences, job.staging / "differences.csv")
+            write_compare_page(result, job.staging / "report.html")
     return result
 
 
 def _named(given: Any) -> dict[str, Any]:
     """Folders are named after themselves, or after their whole paths where those names clash."""
+    from labelproof.io.sources import named_sources
+
     if isinstance(given, Mapping):
         return {str(name): one for name, one in given.items()}
     entries: list[tuple[str, Any]] = [
-        next(iter(named_sources([one]).items()))
-        if isinstance(one, str | os.PathLike)
-        else (f"model{position}", one)
-        for position, one in enumerate(given, 1)
+        named_sources([one]).popitem() if isinstance(one, str | os.PathLike) else (f"model{n}", one)
+        for n, one in enumerate(given, 1)
     ]
-    counts = Counter(name for name, _ in entries)
     named: dict[str, Any] = {}
     for position, (name, one) in enumerate(entries, 1):
-        clashing = [
-            Path(other).absolute() for key, other in entries if key == name and counts[name] > 1
-        ]
-        if len(set(clashing)) > 1:
-            name = str(Path(one).absolute().relative_to(os.path.commonpath(clashing)))
+        namesakes = [other for key, other in entries if key == name]
+        if len(namesakes) > 1 and len(paths := {Path(p).absolute() for p in namesakes}) > 1:
+            name = str(Path(one).absolute().relative_to(os.path.commonpath(list(paths))))
         named[f"{name} ({position})" if name in named else name] = one
     return named
 
 
-def _as_audit(given: Any, dialect: Dialect) -> Audit:
+def _as_audit(given: Any, table: options.TableOptions) -> "Audit":
+    from labelproof.auditing.result import SUMMARY_FILE, Audit
+
     if isinstance(result := getattr(given, "audit", given), Audit):
         return result
-    if not isinstance(given, str | os.PathLike):
-        return audit(given, **asdict(dialect))
-    path = Path(given).expanduser()
-    if path.name == SUMMARY_FILE:
-        return Audit.load(path.parent)
-    return audit(given, **asdict(dialect)) if path.is_file() else Audit.load(path)
-
-
-def _write(result: Comparison, folder: Path) -> None:
-    from labelproof.report.compare.page import write_compare_page
-
-    write_json(folder / "compare.json", result.summary)
-    write_csv(result.models.reset_index(), folder / "models.csv")
-    write_csv(result.differences, folder / "differences.csv")
-    write_compare_page(result, folder / "report.html")
+    if isinstance(given, str | os.PathLike):
+        path = Path(given).expanduser()
+        if path.name == SUMMARY_FILE or not path.is_file():
+            return Audit.load(path.parent if path.name == SUMMARY_FILE else path)
+    return audit(given, **table)

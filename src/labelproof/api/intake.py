@@ -1,79 +1,101 @@
-"""The one way in, and out, for the commands that judge labels."""
+"""The steps that `check`, `train` and `next` share: read rows, add answers, judge, write a run."""
 
-import hashlib
 import os
 import shutil
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
 from labelproof._util.errors import InputError, warn
-from labelproof._util.files import PathLike, read_json, write_json
+from labelproof._util.files import read_json, sha256, write_json
 from labelproof._util.options import option
 from labelproof.api.job import Job
+from labelproof.api.options import Corrections, TableOptions
+from labelproof.features.fit import fit_encoder
 from labelproof.io.data_warnings import require_labels
-from labelproof.io.dataset import Columns, Dataset
+from labelproof.io.dataset import UNLABELLED, Columns, Dataset
 from labelproof.io.read import Labels, Source, read_dataset
 from labelproof.io.tables.csv import read_own_csv, write_csv
 from labelproof.io.tables.dialect import Dialect
-from labelproof.io.votes.read import VoteSources, read_votes
+from labelproof.io.votes.read import read_votes
 from labelproof.labels.annotations import Annotations, Votes
 from labelproof.labels.corrections import with_corrections
 from labelproof.labels.findings import Findings
+from labelproof.labels.in_sample import are_usable
+from labelproof.labels.inputs import Inputs
+from labelproof.labels.judge import judge
+from labelproof.labels.scorers.given import as_scores
 from labelproof.labels.voting import voted_rows, with_votes
 from labelproof.review.reading import Reading
 from labelproof.review.saved.paths import SNAPSHOT, ReviewPaths
+from labelproof.rows.rows import RowChecks, has_inputs
 
-Corrections: TypeAlias = PathLike | pd.DataFrame | Sequence[PathLike | pd.DataFrame] | None
+if TYPE_CHECKING:
+    from labelproof import Check, Run
 
 
 def read_rows(
     source: Source | None,
     y: Any,
-    columns: Columns,
-    dialect: Dialect,
-    votes: VoteSources,
-    *,
+    roles: Mapping[str, Any],
+    table: TableOptions,
+    flags: Mapping[str, Any],
     labels: Labels = "required",
-    needs_features: bool = True,
-    groups: Any = None,
-) -> tuple[Dataset, Votes | None]:
-    """The rows, with the labels that were given or that most votes were for."""
+    needs_features: bool = False,
+) -> tuple[Dataset, Votes | None, Reading]:
+    """The rows with their given or majority labels, the votes, and a record of what was read.
+
+    `roles` are the columns' options. `flags` are the others that a later round needs again.
+    Votes and probabilities stand in for features, unless the caller `needs_features`.
+    """
+    dialect, votes, group = Dialect(**table), flags["votes"], roles.get("group")
+    listed = not isinstance(group, str | int | None)  # each row's group, and not a column
+    columns, given = Columns.of(**{**roles, "group": None if listed else group}), source
     if y is not None and columns.label is not None:
         raise InputError("The labels are given twice. Pass y or label, not both.")
-    if source is None and y is not None:
-        source = pd.DataFrame({"label": _column(y)})
-        columns, y = Columns("label"), None
-    if source is not None:
+    if y is not None and source is not None:
+        given = source, y
+    elif y is not None:
+        if np.ndim(y) != 1:
+            raise InputError(f"y has shape {np.shape(y)}. Give one label for each row.")
+        given, columns = pd.Series(y).reset_index(drop=True).to_frame("label"), Columns("label")
+
+    if given is not None:
         data = read_dataset(
-            source if y is None else (source, y),
+            given,
             columns,
             labels=labels if votes is None else "optional",
             dialect=dialect,
-            needs_features=needs_features,
+            needs_features=needs_features or (votes is None and flags.get("probs") is None),
         )
         # Of how the data is written, only the encoding cannot be found anew in the votes.
         stated = Dialect(encoding=dialect.encoding)
-        table = None if votes is None else read_votes(votes, data.columns.id or columns.id, stated)
+        voted = None if votes is None else read_votes(votes, data.columns.id or columns.id, stated)
     elif votes is not None:
-        data = voted_rows(table := read_votes(votes, columns.id, dialect))
+        data = voted_rows(voted := read_votes(votes, columns.id, dialect))
     else:
         raise InputError(f"Give the data, or at least its labels or {option('votes')}.")
-    data = data if groups is None else data.with_groups(groups)
-    if table is None:
-        return data, None
-    data, cast = with_votes(data, table)
-    if labels == "required":
-        require_labels(data, for_training=True)
-    return data, cast
+    data, cast = data.with_groups(group) if listed else data, None
+    if voted is not None:
+        data, cast = with_votes(data, voted)
+        if labels == "required":
+            require_labels(data, for_training=True)
+    elif labels == "optional":
+        data = _minus_one_as_blank(data)
+    return data, cast, Reading(source if y is None else None, data, dialect, **flags)
 
 
-def split_group(group: Any) -> tuple[str | int | None, Any]:
-    """A caller may name the group column, or give each row's group."""
-    return (group, None) if isinstance(group, str | int | None) else (None, group)
+def _minus_one_as_blank(data: Dataset) -> Dataset:
+    """An integer array cannot hold a blank, so scikit-learn marks unlabelled rows with -1."""
+    marks_blanks = data.kind == "table" or (data.y == UNLABELLED).any()
+    if marks_blanks or data.classes[0] != -1 or data.classes == (-1, 1):
+        return data
+    warn(f"{data.name}: the label -1 is read as unlabelled, because no label is blank.")
+    return replace(data, y=np.where(data.y == 0, UNLABELLED, data.y))
 
 
 def annotated(
@@ -81,26 +103,54 @@ def annotated(
     votes: Votes | None,
     corrections: Corrections,
     reading: Reading | None = None,
-    place: ReviewPaths | None = None,
+    out: Path | None = None,
 ) -> tuple[Dataset, Annotations]:
-    """`place` is where the command will write, which may hold an earlier round."""
+    """The rows and their annotations, with the corrections. `out` may hold an earlier round."""
     reading, annotations = reading or Reading(None, data, Dialect()), Annotations.of(data, votes)
-    tables = list(_correction_tables(corrections, data, reading))
-    if place is not None and place.reviewable:
-        annotations = reading.take_over(place, data, annotations)
+    tables = []
+    for source in corrections if isinstance(corrections, list | tuple) else [corrections]:
+        if isinstance(source, pd.DataFrame):
+            tables.append(source.astype("string").fillna(""))
+        elif source is not None:
+            paths = ReviewPaths.of(source)
+            table = reading.answers(paths, data) if paths.reviewable else read_own_csv(paths.table)
+            table.attrs["name"] = os.fspath(source)
+            tables.append(table)
+    if out is not None and (earlier := ReviewPaths.of(out)).reviewable:
+        annotations = reading.take_over(earlier, data, annotations)
     return with_corrections(data, annotations, tables)
 
 
-def write_findings(
-    job: Job, findings: Findings, labels: pd.DataFrame, summary: Mapping[str, Any], reading: Reading
-) -> None:
-    """labels.csv, annotators.csv, run.json, and the snapshot that `review` opens."""
-    assert job.out is not None and job.staging is not None
-    write_csv(labels, job.staging / "labels.csv")
-    if findings.annotators is not None:
-        write_csv(findings.annotators, job.staging / "annotators.csv")
-    digest = _sha256(job.staging / "labels.csv")
-    checks = findings.row_checks
+def judge_rows(
+    rows: Dataset,
+    annotations: Annotations,
+    probs: np.ndarray | None,
+    encoder: str | None,
+    device: str,
+    seed: int,
+) -> Findings:
+    """Label issues and row checks, from the user's `probs` or else from out-of-fold scores."""
+    checks, x, layout = RowChecks.of(rows), None, None
+    if has_inputs(rows):
+        fitted = fit_encoder(rows, encoder, device=device)
+        x, layout = fitted(rows), fitted.layout
+    table, n_classes = layout is not None and layout.kind == "table", len(rows.classes)
+    inputs = Inputs(annotations, n_classes, x, table, checks.copy_of, checks.groups, seed=seed)
+    if probs is not None and are_usable(probs, inputs):
+        judged = judge(inputs, as_scores(probs, n_classes), own_scorers=False)
+    else:
+        judged = judge(inputs := inputs.without_confounders(rows, layout))
+    return Findings.of(rows, inputs, judged, checks)
+
+
+def write_run(job: Job, run: "Check | Run", reading: Reading, corrections: Corrections) -> None:
+    """Write labels.csv, annotators.csv, run.json, and the snapshot that `review` opens."""
+    assert job.out and job.staging
+    _keep_edited_labels(job.out, job.staging, corrections)
+    write_csv(run.labels, job.staging / "labels.csv")
+    if run.annotators is not None:
+        write_csv(run.annotators, job.staging / "annotators.csv")
+    digest, findings = sha256(job.staging / "labels.csv"), run.findings
     reading.snapshot(
         ReviewPaths.of_run(job.out),
         findings.data,
@@ -108,47 +158,22 @@ def write_findings(
         digest,
         posterior=findings.judged.posterior,
         vectors=findings.vectors,
-        copy_of=checks.copy_of,
-        outlier=checks.outlier,
+        copy_of=findings.row_checks.copy_of,
+        outlier=findings.row_checks.outlier,
     ).write(job.staging / SNAPSHOT, job.out)
-    write_json(job.staging / "run.json", {**summary, "labels_sha256": digest})
+    write_json(job.staging / "run.json", {**run.summary, "labels_sha256": digest})
 
 
-def keep_edited_labels(job: Job, corrections: Corrections) -> None:
+def _keep_edited_labels(out: Path, staging: Path, corrections: Corrections) -> None:
     """A user's edits to labels.csv are hours of work, which another run must not erase."""
-    if job.out is None or job.staging is None or not (earlier := job.out / "labels.csv").is_file():
+    if not (earlier := out / "labels.csv").is_file():
         return
     try:
-        written = read_json(job.out / "run.json").get("labels_sha256")
+        written = read_json(out / "run.json").get("labels_sha256")
     except InputError:
         written = None
-    if (sha256 := _sha256(earlier)) != written:
-        copy = f"labels.edited-{sha256[:8]}.csv"
-        shutil.copyfile(earlier, job.staging / copy)
+    if (digest := sha256(earlier)) != written:
+        copy = f"labels.edited-{digest[:8]}.csv"
+        shutil.copyfile(earlier, staging / copy)
         hint = f" To use the edits, pass it to {option('corrections')}." * (corrections is None)
         warn(f"labels.csv had been edited, so it is kept as {copy}.{hint}")
-
-
-def _correction_tables(
-    corrections: Corrections, data: Dataset, reading: Reading
-) -> Iterator[pd.DataFrame]:
-    listed: Sequence[Any] = corrections if isinstance(corrections, list | tuple) else [corrections]
-    for source in listed:
-        if isinstance(source, pd.DataFrame):
-            yield source.astype("string").fillna("")
-        elif source is not None:
-            place = ReviewPaths.of(source)
-            table = reading.answers(place, data) if place.reviewable else read_own_csv(place.table)
-            table.attrs["name"] = os.fspath(source)
-            yield table
-
-
-def _column(y: Any) -> pd.Series:
-    if np.ndim(y) != 1:
-        raise InputError(f"y has shape {np.shape(y)}. Give one label for each row.")
-    return pd.Series(y).reset_index(drop=True)
-
-
-def _sha256(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()

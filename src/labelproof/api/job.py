@@ -4,7 +4,6 @@ import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
-from numbers import Integral
 from pathlib import Path
 
 from labelproof._util.errors import InputError, collect_notes
@@ -92,12 +91,6 @@ def file_job(
             )
     with _job(path, opener) as job:
         yield job
-
-
-def checked_seed(seed: int) -> int:
-    if not isinstance(seed, Integral) or seed < 0:
-        raise InputError(f"The seed is {seed!r}. Give a whole number from 0.")
-    return int(seed)
 
 
 @contextmanager

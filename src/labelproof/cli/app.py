@@ -1,12 +1,10 @@
-"""The `labelproof` program: its commands, and how errors and warnings reach the user."""
+"""The `labelproof` program: how errors and warnings reach the user."""
 
 import codecs
 import io
-import pkgutil
 import sys
 import warnings
 from functools import cache, partial
-from importlib import import_module
 from typing import Annotated, NoReturn
 
 import typer
@@ -14,7 +12,7 @@ import typer
 from labelproof import __version__
 from labelproof._util.errors import InputError, InputWarning, lacks_torch, out_of_memory
 from labelproof._util.options import from_shell
-from labelproof.cli import commands
+from labelproof.cli.commands import app
 
 INTERRUPTED = 130  # the status that Typer gives Ctrl-C
 
@@ -23,11 +21,6 @@ NO_TORCH = (
     "(without a GPU, the CPU build on pytorch.org is far smaller)."
 )
 _PLAIN = str.maketrans({"−": "-", "≥": ">=", "≤": "<=", "→": "->"})
-
-app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-
-for _module in pkgutil.iter_modules(commands.__path__):
-    app.command(_module.name)(import_module(f"{commands.__name__}.{_module.name}").command)
 
 
 def _print_version(asked: bool) -> None:

@@ -7,7 +7,6 @@ import pandas as pd
 
 from labelproof._util.errors import InputError, quoted, warn
 from labelproof._util.files import PathLike, output_file
-from labelproof._util.options import option
 from labelproof.api.job import file_job
 from labelproof.features.fit import check_suits, split_name
 from labelproof.features.sentences import SentenceModel
@@ -15,19 +14,13 @@ from labelproof.features.vision import ImageModel
 from labelproof.io.arrays import as_arrays
 from labelproof.io.dataset import Columns, Dataset
 from labelproof.io.read import Source, read_dataset
-from labelproof.io.tables.dialect import GUESSED, Dialect
+from labelproof.io.tables.dialect import Dialect
 
 
-def embed(
-    source: Source,
-    columns: Columns,
-    *,
-    encoder: str,
-    out: PathLike,
-    device: str = "auto",
-    dialect: Dialect = GUESSED,
-) -> Dataset:
-    """Write a pretrained model's vectors, unscaled, so that separate files are comparable."""
+def write_embeddings(
+    source: Source, columns: Columns, dialect: Dialect, encoder: str, device: str, out: PathLike
+) -> int:
+    """Write and count a pretrained model's vectors. Unscaled, separate files are comparable."""
     name, size = split_name(encoder)
     if name in ("tfidf", "pixels"):
         raise InputError(
@@ -35,9 +28,7 @@ def embed(
             "embed takes a pretrained model, such as dinov2-small or all-MiniLM-L6-v2."
         )
     if not str(out).lower().endswith(".npz"):
-        raise InputError(
-            f"embed writes an .npz file, and {out} is not one. Change {option('out')}."
-        )
+        raise InputError(f"embed writes an .npz file, and {out} is not one. Change --out.")
     with file_job(out, [source], output_file) as job:
         assert job.staging is not None
         data = read_dataset(source, columns, dialect=dialect)
@@ -45,7 +36,7 @@ def embed(
         data = replace(data, x=_vectors(data, name, size, device))
         with job.staging.open("wb") as file:
             np.savez(file, **as_arrays(data))
-    return data
+    return len(data)
 
 
 def _vectors(data: Dataset, name: str, size: int | None, device: str) -> np.ndarray:
@@ -54,8 +45,7 @@ def _vectors(data: Dataset, name: str, size: int | None, device: str) -> np.ndar
     if others := [column for column in data.x if column not in data.columns.text]:
         warn(
             f"{data.name}: only the text is embedded, and not {quoted(others)}. If the labels are "
-            f"among those, name them with {option('label')}. To use every column, pass "
-            f"{option('encoder')} to train."
+            "among those, name them with --label. To use every column, pass --encoder to train."
         )
     model = SentenceModel.find(name, size, device)
     return np.hstack([model.embed(data.x[column].tolist()) for column in data.columns.text])

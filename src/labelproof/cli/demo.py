@@ -1,24 +1,25 @@
 """`labelproof demo`: check, review and train, on data that comes with scikit-learn."""
 
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 from PIL import Image
 from sklearn.datasets import load_digits, load_sample_images
+from typer import echo
 
-from labelproof._util.files import PathLike
-from labelproof.api.check import Check, check
-from labelproof.api.train import train
+import labelproof
 from labelproof.io.labels import class_names
 from labelproof.io.noise.added import add_noise
 from labelproof.io.read import read_dataset
-from labelproof.model.run import Run
+from labelproof.report.labels.words import label_lines, wrapped
+from labelproof.report.run.page import run_text
 
 KNOWN_DIGITS, TEST_ROWS, PATCHES = 8, 440, 400
 NOISE, SPOT_CHECKS = "sym-exclusive:0.3", 200
 
 
-def demo(out: PathLike) -> tuple[Check, Run]:
+def run_demo(out: Path) -> None:
     """Digits 0 to 7 with 30% wrong labels. Near: 8 and 9. Far: patches of two photographs.
 
     The true labels play the reviewer of the spot checks.
@@ -30,9 +31,11 @@ def demo(out: PathLike) -> tuple[Check, Run]:
     labelled = read_dataset((images[known], digits.target[known]), name="handwritten digits")
     test, training = np.split(random.permutation(len(labelled)), [TEST_ROWS])
     rows = replace(labelled.take(training), rows=np.arange(len(training)))
-    first = check(add_noise(rows, NOISE, seed=0)[0])
+    first = labelproof.check(add_noise(rows, NOISE, seed=0)[0])
+    echo(f"1. labelproof check\n{wrapped(label_lines(first.summary))}\n")
     answers = first.labels[["row", "spot_check"]].sort_values("spot_check")[:SPOT_CHECKS]
-    return first, train(
+    echo(f"2. labelproof review: the true labels answer {SPOT_CHECKS} spot checks\n")
+    run = labelproof.train(
         rows,
         out=out,
         noise=NOISE,
@@ -41,6 +44,7 @@ def demo(out: PathLike) -> tuple[Check, Run]:
         near={"digits 8 and 9": images[~known]},
         far={"photo patches": _patches(random)},
     )
+    echo(f"3. labelproof train --corrections\n{run_text(run, out)}")
 
 
 def _patches(random: np.random.Generator) -> np.ndarray:

@@ -1,0 +1,83 @@
+"""The options that several commands share."""
+
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, TypedDict
+
+from labelproof.api.signature import Option
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from labelproof._util.files import PathLike
+    from labelproof.io.read import Source
+    from labelproof.io.sources import Sources
+    from labelproof.io.votes.read import VoteSources
+
+DATA = Option("DATA", "A table, a folder of images, an .npz file, or a named set.", argument=True)
+FOLDER = Option("DIR", "The folder to write to.", Path, required=True)
+FILE = Option("FILE", "The file to write.", Path, required=True)
+NEAR = Option("[NAME=]PATH", "Inputs of the same sort, from classes never seen.", list[str])
+FAR = Option("[NAME=]PATH", "Inputs of another sort altogether.", list[str])
+ENCODER = Option(
+    "NAME[@SIZE]",
+    "A pretrained model for images or text: dinov2-small, resnet-50, all-MiniLM-L6-v2, or a "
+    "transformers id or folder.",
+)
+
+Data = Annotated["Source", DATA]
+OptionalData = Annotated["Source | None", DATA]
+Y = Annotated[
+    Any, Option(help="The labels, if the data lacks them. A blank is unlabelled.", python_only=True)
+]
+OutFolder = Annotated["PathLike | None", FOLDER]
+OutFile = Annotated["PathLike | None", FILE]
+
+Label = Annotated[str | int | None, Option("COL", "The label column, by name or position from 1.")]
+Id = Annotated[str | int | None, Option("COL", "A column that names each row. It is no feature.")]
+_Columns = str | Sequence[str | int] | None
+Ignore = Annotated[_Columns, Option("COL", "A column to leave out.", list[str])]
+Text = Annotated[_Columns, Option("COL", "A column of free text.", list[str])]
+Group = Annotated[
+    Any, Option("COL", "The column of patients, speakers or documents, whose rows stay together.")
+]
+Corrections = Annotated[
+    "PathLike | pd.DataFrame | Sequence[PathLike | pd.DataFrame] | None",
+    Option(
+        "FILE|DIR",
+        "Checked rows: a folder that you reviewed, a labels.csv with `corrected` filled in, or any "
+        "table with that column and `row` or `id`.",
+    ),
+]
+Votes = Annotated[
+    "VoteSources",
+    Option(
+        "FILE",
+        "Annotators' votes: a table of `id`, `annotator` and `label`, one with a column for each "
+        "annotator, or an export of Label Studio or doccano.",
+        list[Path],
+    ),
+]
+Near = Annotated["Sources", NEAR]
+Far = Annotated["Sources", FAR]
+
+Encoder = Annotated[str | None, ENCODER]
+Seed = Annotated[
+    int, Option("N", "On one machine, with as many threads, it fixes the result.", min=0)
+]
+Device = Annotated[str, Option("NAME", "auto (the fastest), cpu, cuda, cuda:N or mps.")]
+Workers = Annotated[int | None, Option("N", "Processes to use. By default, every core.", min=1)]
+Scheduler = Annotated[str | None, Option("ADDRESS", "A Dask scheduler to run on instead.")]
+
+_table = partial(Option, panel="Reading a table (only if it is misread)")
+
+
+class TableOptions(TypedDict, total=False):
+    """How table files are written: the fields of a `Dialect`."""
+
+    separator: Annotated[str | None, _table("CHAR", "Between a table's cells: , ; | or tab.")]
+    decimal: Annotated[str | None, _table("CHAR", "A table's decimal mark: . or ,")]
+    header_row: Annotated[int | None, _table("N", "The header's line, from 1. 0 if there is none.")]
+    sheet: Annotated[str | int | None, _table("NAME", "A workbook's sheet, by name or position.")]
+    encoding: Annotated[str | None, _table("NAME", "A table's encoding, if not UTF-8, as cp1252.")]
