@@ -96,11 +96,11 @@ def write_json(path: Path, content: Mapping[str, Any]) -> None:
     path.write_text(text + "\n", encoding="utf-8")
 
 
-def read_json(path: Path) -> dict[str, Any]:
+def read_json(path: Path, newest: int = FORMAT) -> dict[str, Any]:
     """Read one of our JSON files, and refuse a damaged one or one of a newer format."""
     try:
         content = json.loads(path.read_bytes())
-        newer = content["format"] > FORMAT
+        newer = content["format"] > newest
     except FileNotFoundError:
         raise InputError(
             f"{path} does not exist. Name a folder that labelproof wrote with {option('out')}."
@@ -111,7 +111,7 @@ def read_json(path: Path) -> dict[str, Any]:
         ) from error
     if newer:
         raise InputError(
-            f"{path} has format {content['format']}, and this labelproof reads up to {FORMAT}. "
+            f"{path} has format {content['format']}, and this labelproof reads up to {newest}. "
             "Upgrade labelproof."
         )
     return content

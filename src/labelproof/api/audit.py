@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Unpack
 
+from labelproof._util.options import Option, TableOptions, public
 from labelproof.api import options
-from labelproof.api.signature import Option, public
 
 if TYPE_CHECKING:
     from labelproof.auditing.result import Audit
@@ -36,7 +36,7 @@ def audit(
     device: options.Device = "auto",
     seed: options.Seed = 0,
     text: options.Text = None,
-    **table: Unpack[options.TableOptions],
+    **table: Unpack[TableOptions],
 ) -> "Audit":
     """Measure a classifier's accuracy, and how well it tells unfamiliar inputs from its mistakes.
 

@@ -5,8 +5,8 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Annotated, Any, Unpack
 
 from labelproof._util.errors import warn
+from labelproof._util.options import Option, TableOptions, public
 from labelproof.api import options
-from labelproof.api.signature import Option, public
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -54,7 +54,7 @@ def check(
     encoder: options.Encoder = None,
     seed: options.Seed = 0,
     device: options.Device = "auto",
-    **table: Unpack[options.TableOptions],
+    **table: Unpack[TableOptions],
 ) -> Check:
     """Find wrong labels, duplicates, outliers and leaks, in seconds and with no net trained.
 

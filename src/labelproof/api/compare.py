@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Unpack
 
 from labelproof._util.errors import InputError
+from labelproof._util.options import Option, TableOptions, public
 from labelproof.api import options
 from labelproof.api.audit import audit
-from labelproof.api.signature import Option, public
 
 if TYPE_CHECKING:
     from labelproof.auditing.compare.comparison import Comparison
@@ -22,7 +22,7 @@ def compare(
     score: Annotated[str | None, Option("NAME")] = None,
     same_rows: bool = False,
     seed: options.Seed = 0,
-    **table: Unpack[options.TableOptions],
+    **table: Unpack[TableOptions],
 ) -> "Comparison":
     """Compare classifiers on the same rows, with a paired interval for every difference.
 
@@ -86,7 +86,7 @@ def _named(given: Any) -> dict[str, Any]:
     return named
 
 
-def _as_audit(given: Any, table: options.TableOptions) -> "Audit":
+def _as_audit(given: Any, table: TableOptions) -> "Audit":
     from labelproof.auditing.result import SUMMARY_FILE, Audit
 
     if isinstance(result := getattr(given, "audit", given), Audit):

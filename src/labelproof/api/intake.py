@@ -12,9 +12,9 @@ import pandas as pd
 
 from labelproof._util.errors import InputError, warn
 from labelproof._util.files import read_json, sha256, write_json
-from labelproof._util.options import option
+from labelproof._util.options import TableOptions, option
 from labelproof.api.job import Job
-from labelproof.api.options import Corrections, TableOptions
+from labelproof.api.options import Corrections
 from labelproof.features.fit import fit_encoder
 from labelproof.io.data_warnings import require_labels
 from labelproof.io.dataset import UNLABELLED, Columns, Dataset

@@ -3,8 +3,8 @@
 import os
 from typing import TYPE_CHECKING, Annotated, Unpack
 
+from labelproof._util.options import Option, TableOptions, public
 from labelproof.api import options
-from labelproof.api.signature import Option, public
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -27,7 +27,7 @@ def next_rows(
     device: options.Device = "auto",
     corrections: options.Corrections = None,
     votes: options.Votes = None,
-    **table: Unpack[options.TableOptions],
+    **table: Unpack[TableOptions],
 ) -> "pd.DataFrame":
     """Pick the rows that are most worth labelling now. An empty label means unlabelled.
 

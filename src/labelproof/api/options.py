@@ -1,11 +1,10 @@
 """The options that several commands share."""
 
 from collections.abc import Sequence
-from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, TypedDict
+from typing import TYPE_CHECKING, Annotated, Any
 
-from labelproof.api.signature import Option
+from labelproof._util.options import Option
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -69,15 +68,3 @@ Seed = Annotated[
 Device = Annotated[str, Option("NAME", "auto (the fastest), cpu, cuda, cuda:N or mps.")]
 Workers = Annotated[int | None, Option("N", "Processes to use. By default, every core.", min=1)]
 Scheduler = Annotated[str | None, Option("ADDRESS", "A Dask scheduler to run on instead.")]
-
-_table = partial(Option, panel="Reading a table (only if it is misread)")
-
-
-class TableOptions(TypedDict, total=False):
-    """How table files are written: the fields of a `Dialect`."""
-
-    separator: Annotated[str | None, _table("CHAR", "Between a table's cells: , ; | or tab.")]
-    decimal: Annotated[str | None, _table("CHAR", "A table's decimal mark: . or ,")]
-    header_row: Annotated[int | None, _table("N", "The header's line, from 1. 0 if there is none.")]
-    sheet: Annotated[str | int | None, _table("NAME", "A workbook's sheet, by name or position.")]
-    encoding: Annotated[str | None, _table("NAME", "A table's encoding, if not UTF-8, as cp1252.")]

@@ -6,9 +6,8 @@ from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Annotated, Any, Unpack
 
 from labelproof._util.errors import InputError
-from labelproof._util.options import option
+from labelproof._util.options import Option, TableOptions, option, public
 from labelproof.api import options
-from labelproof.api.signature import Option, public
 
 if TYPE_CHECKING:
     from labelproof._util.files import PathLike
@@ -42,7 +41,7 @@ def study(
     workers: options.Workers = None,
     scheduler: options.Scheduler = None,
     device: options.Device = "auto",
-    **table: Unpack[options.TableOptions],
+    **table: Unpack[TableOptions],
 ) -> "Study":
     """Simulate labelling, to see whether choosing rows beats random picking under label noise.
 

@@ -4,9 +4,8 @@ import shutil
 from typing import TYPE_CHECKING, Annotated, Any, Unpack
 
 from labelproof._util.errors import InputError
-from labelproof._util.options import option
+from labelproof._util.options import Option, TableOptions, option, public
 from labelproof.api import options
-from labelproof.api.signature import Option, public
 
 if TYPE_CHECKING:
     from torch import nn
@@ -52,7 +51,7 @@ def train(
     device: options.Device = "auto",
     checked: Annotated["Source | None", Option("DATA", panel=_DECISIONS)] = None,
     trust_labels: Annotated[bool, Option(panel=_DECISIONS)] = False,
-    **table: Unpack[options.TableOptions],
+    **table: Unpack[TableOptions],
 ) -> "Run":
     """Train a classifier on labels that may be wrong, find the wrong ones, and audit the model.
 

@@ -6,8 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from labelproof._util.errors import InputError, muted_notes, quoted, warn
-from labelproof._util.options import option
-from labelproof.api.options import TableOptions
+from labelproof._util.options import TableOptions, option
 from labelproof.io.dataset import UNLABELLED, Dataset
 from labelproof.io.labels import with_classes
 from labelproof.io.read import Labels, Source, read_dataset

@@ -12,8 +12,8 @@ from typer import Exit, Typer, echo
 
 import labelproof
 from labelproof._util.errors import InputError, lacks_torch, warn
+from labelproof._util.options import Option, TableOptions
 from labelproof.api import options
-from labelproof.api.signature import Option
 from labelproof.cli.flags import add_command
 
 app = Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
@@ -110,7 +110,7 @@ def predict(
     probabilities: bool = False,
     keep: Annotated[list[str] | None, Option("COL", type=list[str])] = None,
     device: options.Device = "auto",
-    **table: Unpack[options.TableOptions],
+    **table: Unpack[TableOptions],
 ) -> None:
     """Label new rows, and say whether to accept, review or reject each. Tables are streamed.
 
@@ -150,7 +150,7 @@ def embed(
     ignore: options.Ignore = None,
     text: options.Text = None,
     device: options.Device = "auto",
-    **table: Unpack[options.TableOptions],
+    **table: Unpack[TableOptions],
 ) -> None:
     """Turn images or text into vectors, in an .npz file that every command reads."""
     from labelproof.cli.embed import write_embeddings

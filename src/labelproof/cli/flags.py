@@ -6,7 +6,7 @@ from typing import Annotated, Any, get_origin
 
 import typer
 
-from labelproof.api.signature import Option, options_of
+from labelproof._util.options import Option, options_of
 
 Function = Callable[..., Any]
 
