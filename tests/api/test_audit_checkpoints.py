@@ -14,7 +14,7 @@ from labelproof import InputError
 from labelproof.auditing.adapters.resnet import CIFAR10_SCALE, preact_resnet, read_checkpoint
 from labelproof.nn.backbones.conv import Block, Bottleneck, PreActResNet
 
-pytestmark = pytest.mark.filterwarnings("ignore::labelproof.InputWarning")
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::labelproof.InputWarning")]
 
 IMAGES = np.random.default_rng(0).integers(256, size=(6, 8, 8, 3), dtype=np.uint8)
 X = torch.tensor((IMAGES / 255 - CIFAR10_SCALE[0]) / CIFAR10_SCALE[1]).permute(0, 3, 1, 2).float()
@@ -108,7 +108,7 @@ def test_the_command_audits_a_checkpoint(cli, tmp_path):
 @pytest.mark.parametrize(
     ("checkpoint", "message"),
     [
-        ({"weight": torch.ones(1)}, "holds no PreAct-ResNet"),
+        ({"weight": torch.ones(1)}, "no weight is named"),
         ({k: v for k, v in WEIGHTS.items() if "linear" not in k}, "last layer is not named"),
         ({k: v for k, v in WEIGHTS.items() if "layer2.0.bn2" not in k}, "lacks 'layer2.0.bn2"),
         (WEIGHTS | {"layer2.0.shortcut.1.weight": torch.ones(128)}, "ordinary ResNet"),

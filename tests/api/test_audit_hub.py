@@ -10,7 +10,7 @@ import labelproof
 from labelproof import InputError
 
 transformers = pytest.importorskip("transformers")
-pytestmark = pytest.mark.filterwarnings("ignore::labelproof.InputWarning")
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::labelproof.InputWarning")]
 
 WORDS = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", "good", "bad", "film", "very", "dull"]
 _RNG = np.random.default_rng(0)
@@ -45,7 +45,7 @@ def one_by_one(folder, *columns):
         return torch.cat([model(**tokenizer(*row, **how)).logits for row in rows]).numpy()
 
 
-def test_the_command_gives_each_row_the_models_own_answer(folder, cli, tmp_path):
+def test_the_command_gives_each_row_the_models_own_prediction(folder, cli, tmp_path):
     TABLE.to_csv(tmp_path / "test.csv", index=False)
     (tmp_path / "far.csv").write_text("review\nqux\nvery qux\n")
     done = cli(
@@ -75,7 +75,7 @@ def test_lists_lone_columns_and_pairs_of_texts(folder):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"test": TABLE.assign(gold=["neg", "poss", "pos"] * 7)}, "nearest to 'poss' is 'POS'"),
+        ({"test": TABLE.assign(gold=["neg", "poss", "pos"] * 7)}, "'poss' in y.*'POS', 'NEG'"),
         ({"test": TABLE.assign(gold=["neg", "praise", "neg"] * 7)}, "'praise' in y"),
         ({"fit": (TEXTS, ["so-so"] * 21)}, "fit: the labels 'so-so'"),
         ({"far": "absent.csv"}, "no file"),

@@ -88,7 +88,7 @@ def test_the_module_is_left_as_it_was_found(fails):
 
     before, loader = condition(), DataLoader(TensorDataset(torch.tensor(X)), 16, shuffle=True)
     if fails:
-        with pytest.raises(InputError, match=r"batch of far1 \(float32 of shape \(30, 2\)"):
+        with pytest.raises(InputError, match=r"batch of far1 \(torch.float32 of shape \(30, 2\)"):
             labelproof.audit(loader, far=FAR[:, :2], model=module)
     else:
         with torch.inference_mode():
@@ -219,13 +219,13 @@ def test_images_are_normalised_and_odin_steps_in_pixels(tmp_path):
     for test in (x, IMAGES, IMAGES.transpose(0, 3, 1, 2), tmp_path):
         result = labelproof.audit(test, far=IMAGES[:, :5, :, :1], model=net, mean=mean, std=std)
         assert result.inside("odin") == pytest.approx(expected, abs=1e-8)
-    assert result.answers.y.tolist() == [0] * 4 + [1] * 4 + [2] * 4
+    assert result.predictions.y.tolist() == [0] * 4 + [1] * 4 + [2] * 4
     assert any("scaled to 8 × 8" in note for note in result.summary["notes"])
     turned = labelproof.audit(tmp_path, model=net, classes=["c", "b", "a"])
-    assert turned.answers.y.tolist() == result.answers.y.tolist()[::-1]
+    assert turned.predictions.y.tolist() == result.predictions.y.tolist()[::-1]
 
 
 def test_other_inputs_under_the_same_labels_are_not_paired():
     audits = [labelproof.audit((x, Y), model=mlp()) for x in (X, X + 1)]
-    with pytest.raises(InputError, match="test inputs differ"):
+    with pytest.raises(InputError, match="inputs of the test set differ"):
         labelproof.compare(audits)

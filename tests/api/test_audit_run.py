@@ -8,7 +8,7 @@ from made_outputs import made_sets
 
 import labelproof
 
-pytestmark = pytest.mark.filterwarnings("ignore::labelproof.InputWarning")
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::labelproof.InputWarning")]
 
 
 def test_a_run_is_audited_on_data_as_training_audited_it(cli, tmp_path):

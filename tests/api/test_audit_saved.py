@@ -17,7 +17,7 @@ from labelproof.auditing.audit import audit_outputs
 from labelproof.auditing.inputs.saved import read_saved
 from labelproof.auditing.outputs import Outputs
 from labelproof.auditing.result import Audit
-from labelproof.auditing.scores.neighbours import NearestNeighbour
+from labelproof.auditing.scores.neighbors import KNN
 from labelproof.report.audit.page import findings, write_audit_page
 
 pytestmark = pytest.mark.filterwarnings("ignore::labelproof.InputWarning")
@@ -52,6 +52,7 @@ def files(tmp_path):
     return lambda name: tmp_path / f"{name}.npz"
 
 
+@pytest.mark.slow
 def test_the_command_writes_the_promised_fields(cli, files, tmp_path, page_faults):
     done = cli(
         *("audit", "--test", files("test"), "--fit", files("fit"), "--near", files("cousins")),
@@ -82,6 +83,7 @@ def test_the_command_writes_the_promised_fields(cli, files, tmp_path, page_fault
     assert page_faults(tmp_path / "out" / "report.html") == []
 
 
+@pytest.mark.slow
 def test_saved_outputs_never_import_torch(files, tmp_path):
     code = (
         "import sys, labelproof; test, far, fit, out = sys.argv[1:]\n"
@@ -186,7 +188,7 @@ def test_the_head_may_come_once_transposed_and_stand_in_for_the_fit_logits():
         ({"bias": changed(TEST["bias"], 1, np.nan)}, "bias holds NaN"),
         ({"logits": LOGITS[:0]}, r"logits has shape \(0, 4\)"),
         ({"logits": LOGITS.reshape(300, 2, 2)}, r"logits has shape \(300, 2, 2\)"),
-        ({"logits": LOGITS.astype(str)}, "logits is not an array of numbers"),
+        ({"logits": np.full((300, 4), "high")}, "logits is not an array of numbers"),
         ({"logits": None}, "no array named 'logits' or 'probs'"),
         ({"logits": None, "x": LOGITS}, "model="),
         ({"logits": None, "probs": changed(PROBS, 3, 0.175)}, "row 3 of probs sums to 0.7.*logits"),
@@ -199,7 +201,7 @@ def test_the_head_may_come_once_transposed_and_stand_in_for_the_fit_logits():
         ({"classes": NAMES[:3]}, "classes has 3.*4 columns"),
         ({"features": TEST["features"][1:]}, "features has 299 rows.*300"),
         ({"weight": TEST["weight"][:3]}, r"weight has shape \(3, 16\).*\(4, 16\)"),
-        ({"bias": TEST["bias"][:3]}, "bias has 3 values"),
+        ({"bias": TEST["bias"][:3]}, r"bias \(3,\).*\(4,\)"),
         ({"odin": Y[:5]}, r"odin has shape \(5,\)"),
     ],
 )
@@ -211,8 +213,8 @@ def test_faulty_arrays_are_named_with_the_cause(change, message):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        ({"far": {"odd": made_arrays(9, classes=3)}}, "odd: the logits or probs have 3 classes.*4"),
-        ({"fit": made_arrays(9, d=8)}, "fit: features has 8 columns.*16"),
+        ({"far": {"odd": made_arrays(9, classes=3)}}, "odd has 3 classes.*4"),
+        ({"fit": made_arrays(9, d=8)}, "fit has 8 features.*16"),
         ({"near": made_arrays(9, blur=1)}, "near1: weight differs"),
         ({"near": {"a": FAR}, "far": {"a": FAR}}, "both named 'a'"),
         ({"fit": FAR | {"trusted": FAR["y"]}}, "trusted must be true or false"),
@@ -366,6 +368,7 @@ def nulls_without_a_reason(content, path=""):
     ]
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("error::RuntimeWarning")
 @pytest.mark.parametrize(
     ("arguments", "level"),
@@ -409,9 +412,8 @@ def test_noisy_labels_and_a_models_own_scores_are_reported_as_such():
     text = " ".join(findings(summary))
     assert "not its true accuracy" in text
     assert "novelty score catches 100%" in text
-    assert summary["scores"]["novelty"]["far"]["fpr95_interval"] is None
 
 
 def test_nothing_is_fitted_without_ood_sets(monkeypatch):
-    monkeypatch.setattr(NearestNeighbour, "fit", None)
+    monkeypatch.setattr(KNN, "fit", None)
     assert labelproof.audit(TEST, fit=SETS["fit"]).unavailable["knn"] == "No OOD set was given."

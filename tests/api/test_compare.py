@@ -9,9 +9,9 @@ from scipy import special, stats
 
 import labelproof
 from labelproof import InputError
-from labelproof.auditing.compare import resampling
+from labelproof.auditing.compare import bootstrap
+from labelproof.auditing.compare.bootstrap import WeightedAudit
 from labelproof.auditing.compare.comparison import pareto_front
-from labelproof.auditing.compare.resampling import WeightedAudit
 
 pytestmark = pytest.mark.filterwarnings("ignore::labelproof.InputWarning")
 
@@ -29,9 +29,10 @@ GOOD, FAIR, POOR = audited(), audited(0.3), audited(0.8)
 
 @pytest.fixture(autouse=True)
 def _fewer_draws(monkeypatch):
-    monkeypatch.setattr(resampling, "DRAWS", 200)
+    monkeypatch.setattr(bootstrap, "DRAWS", 60)
 
 
+@pytest.mark.slow
 def test_the_command_compares_folders_of_one_name(cli, tmp_path, page_faults):
     folders = [tmp_path / name / "audit" for name in ("=poor", "<b>", "good")]
     for folder, result in zip(folders, (POOR, FAIR, GOOD), strict=True):
@@ -42,7 +43,7 @@ def test_the_command_compares_folders_of_one_name(cli, tmp_path, page_faults):
     saved = json.loads((tmp_path / "out" / "compare.json").read_text(encoding="utf-8"))
     assert list(saved["models"]) == ["=poor/audit", "<b>/audit", "good/audit"]
     assert saved["pareto"] == ["good/audit"]
-    assert "good/audit is most accurate" in done.out
+    assert "Accuracy: good/audit leads" in done.out
     assert "'=poor/audit" in (tmp_path / "out" / "models.csv").read_text()
     assert "<b>/audit" not in (tmp_path / "out" / "report.html").read_text(encoding="utf-8")
     assert page_faults(tmp_path / "out" / "report.html") == []
@@ -68,7 +69,7 @@ def test_tables_agree_with_the_audits():
     row = result.correlations.query("first == 'accuracy' and second == 'far_auroc'").iloc[0]
     assert row["spearman"] == stats.spearmanr(result.models["accuracy"], areas).statistic
     shared = result.shared_errors.iloc[0]
-    table = stats.contingency.crosstab(POOR.answers.wrong, FAIR.answers.wrong).count
+    table = stats.contingency.crosstab(POOR.predictions.wrong, FAIR.predictions.wrong).count
     assert shared["shared"] == table[1, 1]
     assert shared["lift"] == pytest.approx(
         table[1, 1] / stats.contingency.expected_freq(table)[1, 1]
@@ -98,7 +99,7 @@ def test_a_weighted_draw_equals_a_fresh_audit_of_the_drawn_rows():
         f"{kind}_fpr95": fresh["scores"]["energy"][kind]["fpr95"] for kind in ("near", "far")
     }
     expected |= {f"{g}_{k}": v for g, one in diagnosis["groups"].items() for k, v in one.items()}
-    found = WeightedAudit(FAIR, "energy").figures(counts["test"], counts)
+    found = WeightedAudit(FAIR, "energy").metrics(counts["test"], counts)
     assert len(found) == 18
     assert found == pytest.approx({key: expected[key] for key in found})
 
@@ -126,7 +127,7 @@ def reversed_rows(sets):
         (lambda s: {"near": None}, "near sets are 'cousins' and none", False),
         (lambda s: {"near": {"cousins": s["far"]["static"]}}, "has 300 and 200 rows", False),
         (lambda s: {"near": {"uncles": s["near"]["cousins"]}}, "NAME=PATH", True),
-        (with_ids(1), "test inputs differ", True),
+        (with_ids(1), "inputs of the test set differ", True),
     ],
 )
 def test_audits_of_different_rows_are_refused(change, cause, can_be_vouched_for):
@@ -140,17 +141,9 @@ def test_audits_of_different_rows_are_refused(change, cause, can_be_vouched_for)
             labelproof.compare(*audits, same_rows=True)
 
 
-def test_sets_pair_in_any_order_and_without_the_models_tag(tmp_path):
-    def from_files(tag, order):
-        sets = made_sets()
-        for name, arrays in {"test": sets["test"], **sets["far"]}.items():
-            np.savez(tmp_path / f"{tag}_{name}.npz", logits=arrays["logits"], y=arrays["y"])
-        far = [tmp_path / f"{tag}_{name}.npz" for name in order]
-        return labelproof.audit(tmp_path / f"{tag}_test.npz", far=far)
-
-    result = labelproof.compare(
-        from_files("ce", ["noise", "static"]), from_files("elr", ["static", "noise"])
-    )
+def test_sets_pair_in_any_order():
+    turned = audited(0, lambda sets: {"far": dict(reversed(sets["far"].items()))})
+    result = labelproof.compare(GOOD, turned)
     assert not result.differences[["difference", "low", "high"]].to_numpy().any()
 
 

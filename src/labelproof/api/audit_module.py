@@ -1,4 +1,4 @@
-"""Outputs of a classifier that labelproof did not train."""
+"""Run a classifier that labelproof did not train on the sets of an audit."""
 
 import os
 import re
@@ -46,14 +46,13 @@ class ModuleReader:
         odin: bool,
     ) -> None:
         self._pixels = Pixels(_numbers(mean, "mean"), _numbers(std, "std"), size)
-        self._label, self._classes, self._odin = label, classes, odin
-        self._dialect = dialect
+        self._label, self._classes, self._odin, self._dialect = label, classes, odin, dialect
         self._table: Schema | None = None
         self._texts: TextModel | None = None
         self._labelled: list[tuple[Rows | TextRows, str, Role]] = []
-        module = (
-            model if isinstance(model, nn.Module) else moved(self._load(model), pick_device(device))
-        )
+        module: Any = model
+        if not isinstance(model, nn.Module):
+            module = moved(self._load(model), pick_device(device))
         if hasattr(module, "main_input_name"):
             self._classes = classes or hub.class_names(module)
             if module.main_input_name == "pixel_values" and self._pixels == Pixels():
@@ -62,7 +61,7 @@ class ModuleReader:
                 self._texts = TextModel(module, Columns.of(label, text=text), dialect)
         if text and self._texts is None:
             warn(f"{option('text')} is not used, since this is no transformers text classifier.")
-        self._probe = Probe(module, layer, device)
+        self._probe = Probe(module, layer, device, self._pixels.std or [1.0])
 
     @property
     def no_odin(self) -> str | None:
@@ -89,14 +88,13 @@ class ModuleReader:
         if isinstance(rows, TextRows):
             for key in arrays.keys() & {"logits", "features"}:
                 arrays[key] = arrays[key][np.argsort(rows.order)]
-        arrays |= self._labels(
-            rows, role, test.classes if test else None, arrays["logits"].shape[1]
-        )
+        known = test.classes if test else None
+        arrays |= self._labels(rows, role, known, arrays["logits"].shape[1])
         checked = check_arrays(arrays, name, role, test)
         return replace(checked, outputs=replace(checked.outputs, digest=rows.digest))
 
     def _check_labels(self, width: int) -> None:
-        """So that a misspelt label is not found only after an hour of running the model."""
+        """Check every set's labels early, and not after an hour of running the model."""
         known = None
         for rows, name, role in self._labelled:
             arrays = self._labels(rows, role, known, width)
@@ -158,21 +156,19 @@ def _file_labels(
     data: Dataset, role: Role, known: Sequence[Label] | None, n_classes: int
 ) -> dict[str, Any]:
     """A file's labels name the model's classes, number its outputs, or list them all in order."""
-    y = data.y_true if role == "test" and data.y_true is not None else data.y
-    names = [str(label) for label in data.classes]
+    codes = data.y_true if role == "test" and data.y_true is not None else data.y
+    y, names = np.array([*data.classes, None], object)[codes], list(map(str, data.classes))
     matches = label_places(data.classes, known or ())
     # One that names another output than its own place shows that the file's order is not theirs.
-    by_name = None not in matches or any(
-        match not in (None, UNLABELLED, place) for place, match in enumerate(matches)
-    )
+    misplaced = any(match not in (None, UNLABELLED, place) for place, match in enumerate(matches))
     by_number = set(names) <= set(map(str, range(UNLABELLED, n_classes)))
-    if by_name or by_number or len(names) != n_classes:
-        return {"y": np.array([*data.classes, None], object)[y]}
+    if None not in matches or misplaced or by_number or len(names) != n_classes:
+        return {"y": y}
     warn(
         f"{data.name}: the model's outputs are taken to be the classes {quoted(names)}, in that "
         f"order. If they are not, give their order with {option('classes')}."
     )
-    return {"y": np.array([*data.classes, None], object)[y], "classes": data.classes}
+    return {"y": y, "classes": data.classes}
 
 
 def _is_hub_id(path: Path) -> bool:

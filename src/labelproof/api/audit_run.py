@@ -1,4 +1,4 @@
-"""Outputs of a model that labelproof trained."""
+"""Run a model that labelproof trained on the sets of an audit."""
 
 from dataclasses import replace
 from typing import Any

@@ -1,1 +1,1 @@
-"""What a frozen classifier's outputs say about it. Knows nothing of training."""
+"""OOD scores, metrics and decision thresholds, from the outputs of a frozen classifier."""

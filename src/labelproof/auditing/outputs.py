@@ -1,4 +1,4 @@
-"""The seam between any classifier and the audit."""
+"""The logits, features and head of any classifier: all that an audit knows of it."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -8,7 +8,7 @@ import numpy as np
 
 @dataclass(frozen=True, eq=False)
 class Outputs:
-    """What a frozen classifier made of n rows, with K classes and d features.
+    """A frozen classifier's outputs on n rows, with K classes and d features.
 
     `logits` is (n, K); `y` (n,), with -1 for no label; `features` (n, d); the head's `weight`
     (K, d) and `bias` (K,). `model_scores` holds scores that only the model itself can compute,

@@ -1,6 +1,6 @@
-"""A finished audit: its figures, its tables, and its files."""
+"""A finished audit: its summary, its tables and its files."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -9,15 +9,15 @@ import pandas as pd
 
 from labelproof._util.errors import InputError
 from labelproof._util.files import finish_writing, read_json, write_json
-from labelproof.auditing.metrics.answers import Answers
-from labelproof.auditing.metrics.classes import class_figures
 from labelproof.auditing.metrics.collapse import group_masks
-from labelproof.auditing.metrics.detection import FIGURES
+from labelproof.auditing.metrics.detection import METRICS
 from labelproof.auditing.metrics.geometry import Projection
+from labelproof.auditing.metrics.predictions import Predictions, class_metrics
+from labelproof.io.npz import read_arrays
 
 SUMMARY_FILE, ROWS_FILE = "audit.json", "audit_rows.npz"
 KINDS = ("near", "far")
-_SCORE = "score."
+_STORED = ("y", "predicted", "confidence", "doubt", "nll", "brier")  # the fields of `Predictions`
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -28,7 +28,7 @@ class Audit:
     """
 
     summary: dict[str, Any]
-    answers: Answers
+    predictions: Predictions
     values: dict[str, np.ndarray]
     projection: Projection | None = None
 
@@ -43,7 +43,7 @@ class Audit:
 
     @property
     def verdict(self) -> str:
-        """Whether the model's mistakes look like unfamiliar inputs, in plain words."""
+        """Whether the model's mistakes look like OOD inputs, in plain words."""
         return self.summary["verdict"]["text"]
 
     @property
@@ -54,18 +54,19 @@ class Audit:
     @property
     def classes(self) -> pd.DataFrame:
         """A row per class, under its name: its test `rows`, `precision` and `recall`."""
-        table = pd.DataFrame(
-            list(self.summary["per_class"].values()),
-            pd.Index(self.summary["classes"], name="class"),
-            ["rows", "precision", "recall"],
-        )
-        return table.astype({"precision": float, "recall": float})
+        index = pd.Index(self.summary["classes"], name="class")
+        table = pd.DataFrame(self.summary["per_class"].values(), index, dtype=object)
+        return table[["rows", "precision", "recall"]].astype(float).astype({"rows": int})
+
+    @property
+    def answers(self) -> Predictions:
+        return self.predictions
 
     @property
     def scores(self) -> pd.DataFrame:
         """A row per score: near and far AUROC and FPR95, and mistakes against far OOD."""
         table = {
-            name: {f"{kind}_{key}": one[kind][key] for kind in KINDS for key in FIGURES[:2]}
+            name: {f"{kind}_{key}": one[kind][key] for kind in KINDS for key in METRICS[:2]}
             | {"wrong_vs_far_auroc": one["wrong_vs_far_auroc"]}
             for name, one in self.summary["scores"].items()
         }
@@ -76,7 +77,7 @@ class Audit:
         """A row per score and OOD set, with each interval as `_low` and `_high`."""
         kinds = {name: one["kind"] for name, one in self.summary["data"]["sets"].items()}
         records = [
-            {"score": score, "set": name, "kind": kinds[name]} | _columns(figures, FIGURES)
+            {"score": score, "set": name, "kind": kinds[name]} | _columns(figures, METRICS)
             for score, one in self.summary["scores"].items()
             for name, figures in one["sets"].items()
         ]
@@ -94,16 +95,16 @@ class Audit:
 
     @property
     def rows(self) -> pd.DataFrame:
-        """A row per input: its set, group and scores, and for test rows the model's answer."""
+        """A row per input: its set, group and scores, and for test rows the prediction."""
         classes = np.array([*self.summary["classes"], None], object)
-        masks = group_masks(self.answers)
+        masks = group_masks(self.predictions)
         test = {
             "set": "test",
-            "row": np.arange(len(self.answers.y)),
+            "row": np.arange(len(self.predictions.y)),
             "group": np.select(list(masks.values()), list(masks), "unlabelled"),
-            "label": classes[self.answers.y],
-            "predicted": classes[self.answers.predicted],
-            "confidence": self.answers.confidence,
+            "label": classes[self.predictions.y],
+            "predicted": classes[self.predictions.predicted],
+            "confidence": self.predictions.confidence,
         }
         others = [
             pd.DataFrame({"set": name, "row": np.arange(one["rows"]), "group": one["kind"]})
@@ -113,11 +114,11 @@ class Audit:
 
     def inside(self, score: str) -> np.ndarray:
         """A score on the test rows."""
-        return self.values[score][: len(self.answers.y)]
+        return self.values[score][: len(self.predictions.y)]
 
     def outside(self, score: str, kind: str | None = None) -> dict[str, np.ndarray]:
         """A score on each OOD set, or on each of one kind."""
-        parts, start = {}, len(self.answers.y)
+        parts, start = {}, len(self.predictions.y)
         for name, one in self.summary["data"]["sets"].items():
             if kind in (None, one["kind"]):
                 parts[name] = self.values[score][start : start + one["rows"]]
@@ -131,33 +132,28 @@ class Audit:
     def save(self, folder: Path) -> None:
         """Write audit.json, and the rows that `compare` pairs, into an existing folder."""
         write_json(Path(folder) / SUMMARY_FILE, self.summary)
-        arrays: dict[str, Any] = vars(self.answers) | {
-            _SCORE + name: one for name, one in self.values.items()
-        }
+        arrays: dict[str, Any] = dict(zip(_STORED, vars(self.predictions).values(), strict=True))
+        arrays |= {f"score.{name}": one for name, one in self.values.items()}
         np.savez(Path(folder) / ROWS_FILE, **arrays)
 
     @classmethod
     def load(cls, folder: Path) -> "Audit":
-        from labelproof.io.npz import read_arrays
-
+        """Read what `save` wrote. The per-class metrics are computed again from the rows."""
         finish_writing(folder)
-        summary = read_json(folder / SUMMARY_FILE)
-        arrays = read_arrays(folder / ROWS_FILE)
+        summary, arrays = read_json(folder / SUMMARY_FILE), read_arrays(folder / ROWS_FILE)
         try:
-            answers = Answers(*(arrays[field.name] for field in fields(Answers)))
-            values = {name: arrays[_SCORE + name] for name in summary["scores"]}
-            data = summary["data"]
-            rows = data["test"]["rows"] + sum(one["rows"] for one in data["sets"].values())
-            if len(values[summary["primary"]]) != rows:
+            predictions = Predictions(*(arrays[name] for name in _STORED))
+            values = {name: arrays[f"score.{name}"] for name in summary["scores"]}
+            sets = [summary["data"]["test"], *summary["data"]["sets"].values()]
+            if len(values[summary["primary"]]) != sum(one["rows"] for one in sets):
                 raise KeyError("rows")
-            if "per_class" not in summary:  # as version 0.1.0 stored it
-                summary |= class_figures(answers, summary["classes"])
+            summary |= class_metrics(predictions, summary["classes"])
         except (KeyError, TypeError, ValueError) as error:
             raise InputError(
                 f"{SUMMARY_FILE} and {ROWS_FILE} in {folder} are not of one audit: they differ "
                 f"in {error}. Run the audit again."
             ) from error
-        return cls(summary, answers, values)
+        return cls(summary, predictions, values)
 
 
 def _columns(figures: dict[str, Any], names: tuple[str, ...]) -> dict[str, Any]:

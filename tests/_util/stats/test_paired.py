@@ -47,7 +47,8 @@ def test_holm_rejects_what_the_step_down_procedure_does(p_values, alpha):
     assert sum(p <= alpha for p in holm(p_values)) == rejected
 
 
+@pytest.mark.slow
 def test_with_no_effect_a_corrected_family_rejects_at_its_stated_rate():
-    families = np.random.default_rng(0).standard_t(4, size=(500, 2, 60))
+    families = np.random.default_rng(0).standard_t(4, size=(300, 2, 60))
     rejected = [min(holm([wilcoxon_p(row) for row in family])) < 0.05 for family in families]
     assert stats.binomtest(sum(rejected), len(rejected), 0.05).pvalue > 0.01

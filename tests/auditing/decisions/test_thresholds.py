@@ -25,7 +25,7 @@ def test_rows_needed():
     assert (rows_needed(0.05), rows_needed(0.01)) == (19, 99)
 
 
-def test_a_score_at_the_threshold_is_kept_and_novelty_outranks_doubt():
+def test_a_score_at_the_threshold_is_kept_and_novelty_outranks_uncertainty():
     rule = Thresholds(38.0, 0.0, 0.05, 0.05, False, None, 39)
     decided = rule.decide(np.array([38, 38, 38.5, 38.5]), np.array([0, 0.1, -9, 9]))
     assert decided.tolist() == ["accept", "review", "reject", "reject"]

@@ -9,8 +9,7 @@ from hypothesis import strategies as st
 from sklearn import metrics
 
 import labelproof
-from labelproof.auditing.metrics.answers import Answers
-from labelproof.auditing.metrics.classes import class_figures
+from labelproof.auditing.metrics.predictions import Predictions, class_metrics
 from labelproof.auditing.outputs import Outputs
 from labelproof.report.audit.page import findings
 
@@ -18,7 +17,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
 
 def outputs(counts):
-    """`counts[i][j]` rows of class i are answered j."""
+    """`counts[i][j]` rows of class i are predicted as j."""
     y, predicted = (
         np.repeat(one.ravel(), np.ravel(counts)) for one in np.indices(np.shape(counts))
     )
@@ -28,7 +27,7 @@ def outputs(counts):
 @given(st.lists(st.tuples(st.integers(-1, 3), st.integers(0, 3)), max_size=40))
 def test_the_figures_are_scikit_learns(pairs):
     y, predicted = np.array([(0, 1), *pairs]).T
-    found = class_figures(Answers.of(Outputs(np.eye(4)[predicted], y)), list("abcd"))
+    found = class_metrics(Predictions.of(Outputs(np.eye(4)[predicted], y)), list("abcd"))
     y, predicted = y[y >= 0], predicted[y >= 0]
     precision, recall, _, rows = metrics.precision_recall_fscore_support(
         y, predicted, labels=range(4), zero_division=np.nan
@@ -47,7 +46,7 @@ def test_the_interval_of_balanced_accuracy_covers_the_truth():
     covered = []
     for _ in range(300):
         predicted = np.where(rng.random(len(y)) < recalls[y], y, 1 - y)
-        found = class_figures(Answers.of(Outputs(np.eye(2)[predicted], y)), [0, 1])
+        found = class_metrics(Predictions.of(Outputs(np.eye(2)[predicted], y)), [0, 1])
         low, high = found["balanced_accuracy_interval"]
         covered.append(low <= recalls.mean() <= high)
     assert 0.92 <= np.mean(covered) <= 0.99
@@ -56,19 +55,20 @@ def test_the_interval_of_balanced_accuracy_covers_the_truth():
 @pytest.mark.parametrize(
     ("counts", "said"),
     [
-        ([[1150, 2], [29, 19]], ["barely beats", "40% of the 48 labelled '1'"]),
-        ([[96, 0], [4, 0]], ["no better than", "0% of the 4 labelled '1'"]),
+        ([[1150, 2], [29, 19]], ["barely beats", "'1' (40% of 48 rows)"]),
+        ([[96, 0], [4, 0]], ["no better than", "'1' (0% of 4 rows)"]),
         ([[960, 0], [3, 37]], []),
         ([[45, 5], [6, 44]], []),
     ],
 )
 def test_the_findings_say_when_accuracy_misleads(counts, said):
     text = " ".join(findings(labelproof.audit(outputs(counts)).summary))
-    assert "the largest class" in text and "balanced accuracy" in text
+    assert "the largest class" in text and "Balanced accuracy" in text
     assert all(words in text for words in said)
-    assert ("guessing" in text) == ("recall is poor" in text) == bool(said)
+    assert ("guessing" in text) == ("Recall is poor" in text) == bool(said)
 
 
+@pytest.mark.slow
 def test_an_audit_stored_without_them_gains_them_and_keeps_its_list_of_classes(tmp_path):
     names = ["common", "<b>rare"]
     result = labelproof.audit(outputs([[90, 2], [5, 3]]), classes=names, out=tmp_path)

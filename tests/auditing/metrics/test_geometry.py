@@ -2,12 +2,12 @@ import numpy as np
 import pytest
 from scipy.spatial.distance import cdist
 
-from labelproof.auditing.metrics.answers import Answers
 from labelproof.auditing.metrics.geometry import (
     describe_features,
     intrinsic_dimension,
     participation_ratio,
 )
+from labelproof.auditing.metrics.predictions import Predictions
 
 
 def normal(n, d, seed=0):
@@ -17,8 +17,8 @@ def normal(n, d, seed=0):
 def described(correct, wrong, far):
     features = np.concatenate([correct, wrong])
     zeros = np.zeros(len(features), int)
-    answers = Answers((np.arange(len(zeros)) >= len(correct)).astype(int), *[zeros] * 5)
-    return describe_features(features, answers, {"far": [far]}, 0)
+    predictions = Predictions((np.arange(len(zeros)) >= len(correct)).astype(int), *[zeros] * 5)
+    return describe_features(features, predictions, {"far": far}, 0)
 
 
 @pytest.mark.parametrize(("n", "about"), [(20, 15), (50, 27), (200, 48), (5000, 63)])

@@ -8,21 +8,21 @@ from made_outputs import made_outputs
 from scipy import special, stats
 from sklearn import metrics
 
-from labelproof._util.stats.intervals import Z, wilson
-from labelproof.auditing.compare.differences import Placements
+from labelproof._util.stats.intervals import Estimate, Z, wilson
+from labelproof.auditing.compare.differences import DeLong
 from labelproof.auditing.metrics import collapse
-from labelproof.auditing.metrics.answers import (
-    Answers,
-    answer_figures,
-    calibration_error,
-    confidence_bins,
-    risk_areas,
-)
 from labelproof.auditing.metrics.detection import (
     auroc,
     detection_figures,
     fpr95,
     fpr95_ood_positive,
+)
+from labelproof.auditing.metrics.predictions import (
+    Predictions,
+    calibration_error,
+    confidence_bins,
+    prediction_metrics,
+    risk_areas,
 )
 
 tied_scores = st.lists(st.integers(0, 12), min_size=1, max_size=60)
@@ -33,9 +33,9 @@ def figures(inside, *outside):
     return detection_figures(ordered[0], ordered[1:], seed=0)
 
 
-def answers_of(confidence, correct):
+def predictions_of(confidence, correct):
     c, zeros = np.array(confidence), np.zeros(len(correct), int)
-    return Answers(zeros, 1 - np.array(correct, int), c, np.log((1 - c) / c), zeros, zeros)
+    return Predictions(zeros, 1 - np.array(correct, int), c, np.log((1 - c) / c), zeros, zeros)
 
 
 def test_ties():
@@ -107,7 +107,7 @@ def test_augrc_follows_from_accuracy_and_auroc(right, wrong):
     )
 
 
-def test_answers_agree_with_scikit_learn():
+def test_predictions_agree_with_scikit_learn():
     test = made_outputs(500)
     probs = special.softmax(test.logits, axis=1)
     expected = {
@@ -115,7 +115,7 @@ def test_answers_agree_with_scikit_learn():
         "nll": metrics.log_loss(test.y, probs),
         "brier": np.mean(np.sum((probs - np.eye(4)[test.y]) ** 2, axis=1)),
     }
-    found = answer_figures(Answers.of(test), seed=0)
+    found = prediction_metrics(Predictions.of(test), seed=0)
     assert {key: found[key] for key in expected} == pytest.approx(expected, abs=1e-12)
 
 
@@ -123,20 +123,22 @@ def test_ece_bins_are_closed_on_the_right():
     confidence = np.array([1, 1, 0.95, 0.6, 0.62, 0.4])
     assert confidence_bins(confidence).tolist() == [14, 14, 14, 8, 9, 5]
     assert confidence_bins(np.zeros(1)).tolist() == [0]
-    found = calibration_error(confidence, np.array([1, 0, 1, 1, 0, 0], bool), None)
+    found = calibration_error(confidence, np.array([1, 0, 1, 1, 0, 0], bool), 0)
     assert found.value == pytest.approx(0.395)
 
 
 @pytest.mark.parametrize("count", [0, 3, 20])
-def test_wilson_agrees_with_scipy(count):
-    expected = stats.binomtest(count, 20).proportion_ci(method="wilson")
-    assert wilson(count, 20).interval == pytest.approx(tuple(expected))
+def test_wilsons_ends_are_two_standard_errors_from_the_share(count):
+    ends = np.array(wilson(count, 20).interval)
+    assert np.abs(ends - count / 20) == pytest.approx(Z * np.sqrt(ends * (1 - ends) / 20))
 
 
 def test_taxonomy():
-    answers = answers_of([0.99, 0.95, 0.9, 0.8, 0.8, 0.6, 0.5, 0.4], [1, 1, 0, 1, 1, 1, 0, 0])
+    predictions = predictions_of(
+        [0.99, 0.95, 0.9, 0.8, 0.8, 0.6, 0.5, 0.4], [1, 1, 0, 1, 1, 1, 0, 0]
+    )
     inside, ood = np.array([1.0, 2, 3, 4, 5, 6, 7, 9]), np.array([5.0, 7, 8, 10])
-    found = collapse.diagnose(answers, inside, ood, 0)
+    found = collapse.diagnose(predictions, inside, ood, 0)
     groups = [found["groups"][name] for name in collapse.GROUPS]
     assert [group["rows"] for group in groups] == [4, 1, 1, 2]
     assert [group["share"] for group in groups] == [0.5, 0.125, 0.125, 0.25]
@@ -145,18 +147,18 @@ def test_taxonomy():
     assert [found[key] for key in names.split()] == pytest.approx(
         [0.925, 0.625, 12 / 17, 2 / 3, 0.25, 2 / 3]
     )
-    assert collapse.diagnose(answers, np.exp(inside), np.exp(ood), 0) == found
+    assert collapse.diagnose(predictions, np.exp(inside), np.exp(ood), 0) == found
 
 
 @given(tied_scores, tied_scores)
 def test_overlap_is_one_less_the_one_sided_kolmogorov_distance(wrong, ood):
     gaps = [np.mean(np.array(wrong) <= t) - np.mean(np.array(ood) <= t) for t in range(13)]
-    assert collapse.overlap(np.sort(wrong), np.sort(ood)).value == pytest.approx(1 - max(gaps))
+    assert collapse.c_score(np.sort(wrong), np.sort(ood)).value == pytest.approx(1 - max(gaps))
 
 
 def test_no_separation_is_lost_where_there_was_none():
     same = np.arange(50.0)
-    assert collapse.separation_lost(same, same, same).value is None
+    assert collapse.r_collapse(same, same, same).value is None
 
 
 def normals(rng, n, *means):
@@ -175,8 +177,9 @@ def ece(rng, n, excess):
 
 def gain(rng, n):
     inside, ood = rng.normal(size=(2, 2, n))
-    old = Placements.of(inside[0], [ood[0] + 1])
-    return Placements.of(inside.T @ [0.8, 0.6], [ood.T @ [0.8, 0.6] + 1.2]).gain_over(old)
+    old = DeLong.of(inside[0], [ood[0] + 1])
+    change = DeLong.of(inside.T @ [0.8, 0.6], [ood.T @ [0.8, 0.6] + 1.2]).change_from(old)
+    return Estimate(change["difference"], change["difference_interval"])
 
 
 def area(shift):
@@ -193,12 +196,12 @@ ESTIMATES = {
     "ece of a calibrated model": (lambda rng: ece(rng, 500, 0), 0),
     "ece of an overconfident one": (lambda rng: ece(rng, 2000, 0.2), 0.2),
     "r_collapse": (
-        lambda rng: collapse.separation_lost(*normals(rng, 300, 0, 1.5, 2)),
+        lambda rng: collapse.r_collapse(*normals(rng, 300, 0, 1.5, 2)),
         1 - (area(0.5) - 0.5) / (area(2) - 0.5),
     ),
-    "c_score": (lambda rng: collapse.overlap(*normals(rng, 500, 0, 1)), 2 * stats.norm.cdf(-0.5)),
+    "c_score": (lambda rng: collapse.c_score(*normals(rng, 500, 0, 1)), 2 * stats.norm.cdf(-0.5)),
     "m_collapse": (
-        lambda rng: collapse.collapsed_mass(
+        lambda rng: collapse.m_collapse(
             *normals(rng, rng.binomial(1000, 0.2), 0), *normals(rng, 300, 0.5), 1000, 0
         ),
         0.2 * stats.norm.sf(0.5),
@@ -207,6 +210,7 @@ ESTIMATES = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ESTIMATES)
 def test_intervals_hold_the_truth_about_95_times_in_100(name):
     estimate, truth = ESTIMATES[name]

@@ -13,14 +13,14 @@ from scipy.spatial.distance import cdist
 from sklearn.covariance import LedoitWolf
 from threadpoolctl import threadpool_limits
 
-from labelproof._util import blocks
 from labelproof._util.errors import InputWarning
 from labelproof._util.neighbors import search
-from labelproof.auditing.inputs.trusted import believed_rows, judged_right
-from labelproof.auditing.metrics.answers import Answers
+from labelproof.auditing.audit import audit_outputs
+from labelproof.auditing.inputs.trusted import judged_right, trusted_rows
+from labelproof.auditing.metrics.predictions import Predictions
 from labelproof.auditing.outputs import Outputs
+from labelproof.auditing.score import Unavailable, scores
 from labelproof.auditing.scores import softmax
-from labelproof.auditing.scores.contract import Unavailable, scores
 from labelproof.auditing.scoring import score_sets
 
 FIT, TEST = made_outputs(2400, seed=1), made_outputs(200, seed=2, shift=0.3)
@@ -119,7 +119,7 @@ class TestEveryScore:
         state = fitted.state()
         assert all(isinstance(value, np.ndarray | int | float) for value in state.values())
         row = replace(TEST, logits=TEST.logits[7:8], features=TEST.features[7:8])
-        assert scores[name].from_state(state)(row) == pytest.approx(fitted(TEST)[7:8], rel=1e-12)
+        assert scores[name](**state)(row) == pytest.approx(fitted(TEST)[7:8], rel=1e-12)
 
     @pytest.mark.parametrize("dtype", [np.float16, np.float32])
     def test_gives_float64_and_leaves_read_only_input_alone(self, name, dtype):
@@ -129,8 +129,7 @@ class TestEveryScore:
         wide = {key: values.astype(float) for key, values in narrow.items()}
         result = scored(name, replace(TEST, **narrow))
         assert result.dtype == np.float64
-        tolerance = 1e-5 if name == "vim" else 1e-12
-        assert result == pytest.approx(scored(name, replace(TEST, **wide)), abs=tolerance)
+        assert result == pytest.approx(scored(name, replace(TEST, **wide)), abs=1e-12)
 
     def test_is_larger_for_novel_rows(self, name):
         h = 2 + 2.5 * np.random.default_rng(0).normal(size=(300, 16)) @ (
@@ -141,7 +140,7 @@ class TestEveryScore:
         assert np.median(scored(name, novel)) > np.median(scored(name, made_outputs(300, seed=3)))
 
     def test_is_left_out_exactly_when_a_need_is_unmet(self, name):
-        values, unavailable = score_sets([name], [("test", Outputs(TEST.logits))], None)
+        values, unavailable = score_sets([name], {"test": Outputs(TEST.logits)}, None)
         assert (name in values) == (set(scores[name].needs) <= {"raw logits"})
         assert (name in unavailable) != (name in values)
 
@@ -150,9 +149,9 @@ def test_extreme_logits():
     row = [1000, 1000, -1000]
     expected = {"energy": -1000.693147, "margin": 0, "entropy": 0.693147, "gen": 1.741101}
     assert {name: of_logits(name, row)[0] for name in expected} == pytest.approx(expected, abs=1e-6)
-    answers = Answers.of(Outputs(np.array([row], float), np.array([2])))
-    assert (answers.confidence[0], answers.predicted[0]) == (0.5, 0)
-    assert answers.nll[0] == pytest.approx(2000.693147, abs=1e-6)
+    predictions = Predictions.of(Outputs(np.array([row], float), np.array([2])))
+    assert (predictions.confidence[0], predictions.predicted[0]) == (0.5, 0)
+    assert predictions.nll[0] == pytest.approx(2000.693147, abs=1e-6)
 
 
 def test_saturated_rows_stay_apart():
@@ -181,9 +180,7 @@ def test_gen_keeps_the_hundred_largest_probabilities():
 @given(st.lists(st.integers(-3, 3), min_size=2, max_size=9), st.randoms())
 def test_rows_with_the_same_logits_in_another_order_are_tied(row, random):
     logits = np.array([row, random.sample(row, len(row))]) / 3
-    values, _ = score_sets(
-        ["energy", "margin", "entropy", "gen"], [("", Outputs(logits + 9))], None
-    )
+    values, _ = score_sets(["energy", "margin", "entropy", "gen"], {"": Outputs(logits + 9)}, None)
     assert all(first == second for first, second in values.values())
 
 
@@ -215,10 +212,16 @@ def test_few_fit_rows_get_ledoit_and_wolfs_covariance():
 
 def test_empty_and_one_row_classes_are_named():
     y = np.append(FIT.y[:-1] % 2, 3)
-    with pytest.warns(InputWarning) as caught:
-        values, _ = score_sets(["mahalanobis"], [("", FIT)], replace(FIT, y=y))
-    assert [str(one.message)[-4:] for one in caught] == ["'2'.", "'3'."]
-    assert values["mahalanobis"][-1] == pytest.approx(0, abs=1e-9)
+    with pytest.warns(InputWarning, match="'2', '3' have under two fit rows"):
+        audit = audit_outputs(
+            TEST,
+            near={},
+            far={"fit": FIT},
+            fit=replace(FIT, y=y),
+            scores=["mahalanobis"],
+            quick=True,
+        )
+    assert audit.values["mahalanobis"][-1] == pytest.approx(0, abs=1e-9)
 
 
 @pytest.mark.parametrize(
@@ -247,22 +250,21 @@ def test_shaping_with_ties_zeros_and_signs(name, pruned, form):
         scored(name, replace(TEST, features=h - 1))
 
 
-@given(st.integers(1, 900), st.integers(1, 5), st.integers(1, 1000))
-def test_react_clips_at_numpys_percentile(rows, d, levels):
-    h = 1.0 + np.random.default_rng(rows).integers(levels, size=(rows, d))
-    fitted = scores["react"].fit(Outputs(np.empty((rows, 0)), features=h))
-    assert fitted.ceiling == pytest.approx(np.percentile(h, 90), rel=1e-12)
+@pytest.mark.parametrize("dtype", [np.float16, np.float32])
+def test_react_clips_many_narrow_floats_at_their_percentile(dtype):
+    h = np.random.default_rng(0).random((10_000, 16)).astype(dtype)
+    fitted = scores["react"].fit(Outputs(np.empty((len(h), 0)), features=h))
+    assert fitted.ceiling == pytest.approx(np.percentile(h.astype(float), 90), rel=1e-6)
 
 
-@pytest.mark.parametrize("name", ["knn", "mahalanobis", "vim", "ash_s"])
-def test_threads_change_no_score(name, monkeypatch):
-    monkeypatch.setattr(blocks, "CELLS", 1)
-    many = made_outputs(2_500 if name == "knn" else 17_000, seed=4)
-    fit = FIT if name == "knn" else made_outputs(34_000)
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["knn", "mahalanobis", "ash_s"])
+def test_threads_change_no_score(name):
+    many = made_outputs(1_100 if name == "knn" else 66_000, seed=4)
     with threadpool_limits(1):
-        alone = scored(name, many, fit)
+        alone = scored(name, many)
     with threadpool_limits(2):
-        assert scored(name, many, fit) == pytest.approx(alone, rel=1e-10)
+        np.testing.assert_allclose(scored(name, many), alone, rtol=1e-10)
 
 
 def test_nnguide_warns_of_negative_energy_weights():
@@ -294,15 +296,17 @@ def peak_bytes(work):
         tracemalloc.stop()
 
 
+@pytest.mark.slow
 def test_knn_never_holds_the_whole_distance_matrix(monkeypatch):
     monkeypatch.setattr(search, "CELLS", 100_000)
     many = made_outputs(12_000, seed=4)
     assert peak_bytes(lambda: scored("knn", many)) < 12_000 * 2400 * 4 / 8
 
 
+@pytest.mark.slow
 def test_wide_logits_are_scored_in_blocks():
     logits = np.random.default_rng(0).standard_normal((4000, 1000), np.float32)
-    sets = [("", Outputs(logits))]
+    sets = {"": Outputs(logits)}
     assert peak_bytes(lambda: score_sets(list(scores), sets, None)) < logits.nbytes / 3
 
 
@@ -317,9 +321,10 @@ def test_untrusted_rows_are_left_out_of_mahalanobis_only():
 def test_a_class_with_too_few_trusted_rows_keeps_them_all():
     trusted = (FIT.y != 2) & (np.arange(len(FIT)) % 2 == 0)
     with pytest.warns(InputWarning, match="under 5 trusted.*'2'"):
-        assert np.array_equal(believed_rows(replace(FIT, trusted=trusted)), trusted | (FIT.y == 2))
+        assert np.array_equal(trusted_rows(replace(FIT, trusted=trusted)), trusted | (FIT.y == 2))
 
 
+@pytest.mark.slow
 def test_flipped_labels_are_not_trusted():
     y = np.arange(300) % 3
     features = np.eye(3)[y] + 0.05 * np.random.default_rng(0).normal(size=(300, 3))

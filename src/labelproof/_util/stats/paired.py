@@ -4,12 +4,8 @@ from collections.abc import Sequence
 from functools import lru_cache
 
 import numpy as np
-from scipy import stats
 
 RESAMPLES = 10_000
-
-# Differences that are equal on paper differ in the last bit, which would break their tied ranks.
-_DIGITS = 12
 
 
 def resampled_means(values: np.ndarray, seed: int = 0) -> np.ndarray:
@@ -20,9 +16,7 @@ def resampled_means(values: np.ndarray, seed: int = 0) -> np.ndarray:
 @lru_cache(maxsize=2)
 def _resampling_weights(n: int, seed: int) -> np.ndarray:
     draws = np.random.default_rng(seed).integers(n, size=(RESAMPLES, n))
-    draws += n * np.arange(RESAMPLES)[:, None]
-    counts = np.bincount(draws.ravel(), minlength=draws.size).reshape(draws.shape)
-    return counts / n
+    return np.array([np.bincount(rows, minlength=n) for rows in draws]) / n
 
 
 def mean_interval(values: np.ndarray, seed: int = 0) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -32,19 +26,16 @@ def mean_interval(values: np.ndarray, seed: int = 0) -> tuple[np.ndarray, np.nda
 
 
 def wilcoxon_p(differences: np.ndarray) -> float:
-    """Two-sided signed-rank test. Zeros are dropped, and nothing but zeros gives 1.
+    """The two-sided signed-rank test. Zeros are dropped, and nothing but zeros gives 1."""
+    from scipy.stats import wilcoxon
 
-    Exact up to 50 differences without ties, and by the normal approximation above that.
-    """
-    rounded = np.round(differences, _DIGITS)
-    nonzero = rounded[rounded != 0]
-    return float(stats.wilcoxon(nonzero).pvalue) if len(nonzero) else 1.0
+    # Differences that are equal on paper differ in the last bit, which would break their ties.
+    rounded = np.round(differences, 12)
+    return float(wilcoxon(rounded[rounded != 0]).pvalue) if rounded.any() else 1.0
 
 
 def holm(p_values: Sequence[float]) -> list[float]:
-    """Holm's adjusted p-values, in the order given."""
+    """Holm's adjusted p-values, in the order given. SciPy has only the FDR corrections."""
     order = np.argsort(p_values, kind="stable")
     scaled = np.asarray(p_values, float)[order] * np.arange(len(order), 0, -1)
-    adjusted = np.empty(len(order))
-    adjusted[order] = np.minimum(np.maximum.accumulate(scaled), 1)
-    return adjusted.tolist()
+    return np.minimum(np.maximum.accumulate(scaled), 1)[np.argsort(order)].tolist()

@@ -1,1 +1,1 @@
-"""Other people's modules, run for an audit."""
+"""Run any PyTorch module, checkpoint or transformers classifier to get its outputs."""

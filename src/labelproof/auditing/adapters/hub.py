@@ -54,7 +54,7 @@ def image_processor(model: Any) -> Any:
 
 
 def tokenizer(model: Any) -> Any:
-    """The one that was saved with the model."""
+    """The tokenizer that was saved with the model."""
     from transformers import AutoTokenizer
 
     cause = "none was saved with it"

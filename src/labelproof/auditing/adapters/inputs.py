@@ -1,4 +1,4 @@
-"""Arrays, files, data sets and loaders as batches for anyone's module."""
+"""Arrays, files, data sets and loaders as batches for any module."""
 
 import hashlib
 import os
@@ -13,12 +13,13 @@ from torch.utils import data as loading
 
 from labelproof._util.errors import InputError, warn
 from labelproof._util.options import option
-from labelproof._util.progress import progress
+from labelproof._util.progress import track
 from labelproof.auditing.adapters.probe import Batch
+from labelproof.auditing.inputs.saved import as_numpy
 from labelproof.io.arrays import from_array
 from labelproof.io.dataset import Columns, Dataset
 from labelproof.io.images.files import ImageFiles, as_rgb, reshaped
-from labelproof.io.read import read_dataset
+from labelproof.io.read import Labels, read_dataset
 from labelproof.io.schema import Schema
 from labelproof.io.tables.dialect import Dialect
 from labelproof.nn.inputs import as_batch
@@ -43,9 +44,8 @@ class Pixels:
     def __call__(self, images: Sequence[np.ndarray], name: str) -> torch.Tensor:
         if self.processor is not None:
             rgb = [as_rgb(image) for image in images]
-            return self.processor(rgb, return_tensors="pt", input_data_format="channels_last")[
-                "pixel_values"
-            ]
+            batch = self.processor(rgb, return_tensors="pt", input_data_format="channels_last")
+            return batch["pixel_values"]
         self.expect(*images[0].shape)
         x = as_batch(np.stack([self._fitted(image, name) for image in images]), "cpu").contiguous()
         if any(len(values) not in (1, x.shape[1]) for values in (self.mean, self.std) if values):
@@ -53,13 +53,11 @@ class Pixels:
                 f"The images of {name} have {x.shape[1]} channels. Give that many values, or one, "
                 f"for {option('mean')} and {option('std')}."
             )
-        mean, std = (
-            x.new_tensor(values).view(-1, 1, 1) for values in (self.mean or 0, self.std or 1)
-        )
+        mean, std = (x.new_tensor(one).view(-1, 1, 1) for one in (self.mean or 0, self.std or 1))
         return (x - mean) / std
 
     def expect(self, height: int, width: int, channels: int) -> None:
-        """Only the first call counts."""
+        """Fix the shape of all images. Only the first call counts."""
         in_colour = channels == 4 or len(self.mean or ()) == 3
         asked = self.size or height, self.size or width, 3 if in_colour else channels
         self._shape = self._shape or asked
@@ -102,13 +100,9 @@ class Rows:
         if isinstance(source, str | os.PathLike | pd.DataFrame | Dataset):
             bare = label is None and like is None and isinstance(source, pd.DataFrame)
             columns = like.columns if like else Columns(label=label)
+            labels: Labels = "none" if bare else "optional"
             self.data = read_dataset(
-                source,
-                columns,
-                labels="none" if bare else "optional",
-                like=like,
-                name=name,
-                dialect=dialect,
+                source, columns, labels=labels, like=like, name=name, dialect=dialect
             )
             x = self.data.x
             source = from_array(x.to_numpy(), name).x if isinstance(x, pd.DataFrame) else x
@@ -126,19 +120,19 @@ class Rows:
         return f"inputs:{self._sha.hexdigest()}"
 
     def __iter__(self) -> Iterator[Batch]:
-        source = self._source
-        if isinstance(source, np.ndarray | torch.Tensor | ImageFiles):
-            source = _Slices(source)
-        elif isinstance(source, Mapping):
-            source = _Slices({key: _tensor(value) for key, value in source.items()})
-        elif getattr(source, "drop_last", False):
+        source, description = self._source, f"Running the model on {self._name}"
+        if isinstance(source, np.ndarray | torch.Tensor | ImageFiles | Mapping):
+            first = next(iter(source.values())) if isinstance(source, Mapping) else source
+            size, rows = 1024 if getattr(first, "ndim", 4) == 2 else 32, np.arange(len(first))
+            for start in track(range(0, len(rows), size), description):
+                yield self._batch(_take(source, rows[start : start + size]))
+            return
+        if getattr(source, "drop_last", False):
             warn(f"The loader of {self._name} drops its last rows. Set drop_last=False.")
         streamed = isinstance(getattr(source, "dataset", None), loading.IterableDataset)
-        total = len(source) if isinstance(source, Sized) and not streamed else 0
-        with progress(f"Running the model on {self._name}", total) as advance:
-            for item in source:
-                yield self._batch(item)
-                advance(min(total, 1))
+        if isinstance(source, Sized) and not streamed:
+            source = track(source, description)
+        yield from map(self._batch, source)
 
     def _batch(self, item: Any) -> Batch:
         y = None
@@ -147,20 +141,15 @@ class Rows:
         if isinstance(item, Mapping):
             y = next((item[key] for key in _LABEL_KEYS if key in item), y)
             named = {k: v for k, v in item.items() if k not in _LABEL_KEYS and hasattr(v, "shape")}
-            inputs: Any = {key: self._input(value) for key, value in named.items()}
-            if len(inputs) == 1:  # the key is the loader's word, and need not be the module's
-                (inputs,) = inputs.values()
         else:
-            inputs = self._input(item)
-        if y is not None:
-            y = np.asarray(y.cpu() if isinstance(y, torch.Tensor) else y)
-        return Batch(inputs, y, self._pixels.std)
+            named = {"x": item}
+        inputs = {key: self._input(value) for key, value in named.items()}
+        return inputs, None if y is None else np.asarray(as_numpy(y))
 
     def _input(self, x: Any) -> torch.Tensor:
         if isinstance(x, ImageFiles):
             images = [x[row] for row in range(len(x))]
-            for image in images:
-                self._sha.update(image.tobytes())
+            self._sha.update(b"".join(image.tobytes() for image in images))
             return self._pixels(images, self._name)
         x = _tensor(x)
         self._sha.update(x.cpu().contiguous().view(-1).view(torch.uint8).numpy())
@@ -173,26 +162,10 @@ class Rows:
         return self._pixels(list(stored.cpu().numpy()), self._name)
 
 
-class _Slices:
-    """An array, image files, or a mapping of tensors, a batch at a time."""
-
-    def __init__(self, rows: Any) -> None:
-        first = next(iter(rows.values())) if isinstance(rows, Mapping) else rows
-        self._rows, self._size = rows, 1024 if getattr(first, "ndim", 4) == 2 else 32
-        self._positions = range(len(first))
-
-    def __len__(self) -> int:
-        return len(self._positions[:: self._size])
-
-    def __iter__(self) -> Iterator[Any]:
-        for start in self._positions[:: self._size]:
-            part = slice(start, start + self._size)
-            if isinstance(self._rows, Mapping):
-                yield {key: values[part] for key, values in self._rows.items()}
-            elif isinstance(self._rows, ImageFiles):
-                yield self._rows.take(np.array(self._positions[part]))
-            else:
-                yield self._rows[part]
+def _take(source: Any, rows: np.ndarray) -> Any:
+    if isinstance(source, Mapping):
+        return {key: _tensor(values[rows[0] : rows[-1] + 1]) for key, values in source.items()}
+    return source.take(rows) if isinstance(source, ImageFiles) else source[rows]
 
 
 def _tensor(x: Any) -> torch.Tensor:

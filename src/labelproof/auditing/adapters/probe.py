@@ -1,10 +1,9 @@
-"""Logits, features and ODIN scores of anyone's module, which is left as it was found."""
+"""Logits, features and ODIN scores of any module, which is left as it was found."""
 
 import copy
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 
 import numpy as np
 import torch
@@ -12,36 +11,33 @@ from torch import nn
 
 from labelproof._util.errors import InputError, out_of_memory
 from labelproof._util.progress import track
-from labelproof.auditing.adapters.layers import Inputs, Tap, take
-from labelproof.auditing.adapters.odin import STEP, NoGradient, perturbed_doubt
-from labelproof.nn.classifier import OWN, Classifier
+from labelproof.auditing.adapters.hooks import FeatureExtractor, Inputs
+from labelproof.auditing.score import Unavailable
+from labelproof.auditing.scores.logits import ODIN_TEMPERATURE
+from labelproof.auditing.scores.softmax import log_odds_against
 from labelproof.nn.device import exact_convolutions, image_layout, moved, pick_device
-from labelproof.nn.infer import rows_per_pass
 from labelproof.nn.inputs import as_batch
 from labelproof.nn.randomness import borrowed_global_state
 
-_IMAGES_PER_PASS, _VECTORS_PER_PASS = 32, 1024
-_CPU_NUMBERS_PER_PASS = 4 * 3 * 224**2  # a gradient keeps every layer of each image in memory
+ODIN_STEP = 0.0014
 
-
-@dataclass(frozen=True, eq=False)
-class Batch:
-    """`std` holds the deviations that the inputs' channels were divided by, if they were."""
-
-    inputs: Inputs
-    y: np.ndarray | None = None
-    std: tuple[float, ...] | None = None
+Batch = tuple[Inputs, np.ndarray | None]
+"""Inputs, and their labels if they came with any."""
 
 
 class Probe:
-    """Runs a module on one set after another. `no_odin` says why ODIN is missing, if it is."""
+    """Runs a module on one set after another. `no_odin` says why ODIN is missing, if it is.
 
-    def __init__(self, module: nn.Module, layer: str | nn.Module | None, device: str) -> None:
-        self._tap = Tap(module, layer)
-        self._device = _device_of(module) if device == "auto" else pick_device(device)
-        if self._device != _device_of(module):
-            self._tap = copy.deepcopy(self._tap)
-            moved(self._tap.module, self._device)
+    `std` holds the deviations that the inputs' channels were divided by, which scale ODIN's step.
+    """
+
+    def __init__(
+        self, module: nn.Module, layer: str | nn.Module | None, device: str, std: Iterable[float]
+    ) -> None:
+        self._extract, self._std = FeatureExtractor(module, layer), list(std)
+        if device != "auto" and pick_device(device) != _device_of(module):
+            self._extract = copy.deepcopy(self._extract)
+            moved(self._extract.module, pick_device(device))
         self.no_odin: str | None = None
 
     def run(
@@ -49,111 +45,101 @@ class Probe:
     ) -> dict[str, np.ndarray]:
         """Arrays named as in a file of saved outputs. `check` gets the first logits' width."""
         parts: dict[str, list[np.ndarray]] = defaultdict(list)
-        with frozen(self._tap.module):
-            for found in (one for batch in batches for one in self._one(batch, name, odin)):
-                if not parts and "logits" in found:
-                    check(found["logits"].shape[1])
-                for key, values in found.items():
-                    parts[key].append(values)
+        with frozen(self._extract.module):
+            for inputs, y in batches:
+                first = next(iter(inputs.values()))
+                size = _rows_per_pass(first) if odin else len(first)
+                for rows in torch.arange(len(first)).split(size):
+                    for key, values in self._outputs(inputs, rows, name, odin).items():
+                        parts[key].append(values)
+                    if len(parts["logits"]) == 1:
+                        check(parts["logits"][0].shape[1])
+                if y is not None:
+                    parts["y"].append(y)
         if not parts:
-            raise InputError(
-                f"{name} has no rows. If it is a generator that was used up, pass a new one."
-            )
+            raise InputError(f"{name} has no rows. If it is a used-up generator, pass a new one.")
         if self.no_odin:
             parts.pop("odin", None)
         arrays = {key: np.concatenate(values) for key, values in parts.items()}
-        if (head := self._tap.head) is not None and "features" in arrays:
-            arrays["weight"] = _array(head.weight)
-            arrays |= {} if head.bias is None else {"bias": _array(head.bias)}
-        return arrays
-
-    def _one(self, batch: Batch, name: str, odin: bool) -> Iterator[dict[str, np.ndarray]]:
-        """In parts, since a loader's batch may be too large for ODIN's backward pass."""
-        inputs = self._placed(batch.inputs)
-        first = next(iter(inputs.values())) if isinstance(inputs, Mapping) else inputs
-        size = _images_per_pass(first) if odin and first.ndim > 2 else len(first)
-        for start in range(0, len(first), size):
-            rows = list(range(len(first))[start : start + size])
-            # Never one row alone: a module that calls squeeze() would lose the batch's axis.
-            found = self._outputs(
-                inputs, rows * 2 if len(rows) == 1 else rows, batch.std, name, odin
-            )
-            yield {key: values[: len(rows)] for key, values in found.items()}
-        if batch.y is not None:
-            yield {"y": batch.y}
+        head = {key: getattr(self._extract.head, key, None) for key in ("weight", "bias")}
+        return arrays | {key: _array(one) for key, one in head.items() if one is not None}
 
     def _outputs(
-        self, inputs: Inputs, rows: list[int], std: tuple[float, ...] | None, name: str, odin: bool
+        self, batch: Inputs, rows: torch.Tensor, name: str, odin: bool
     ) -> dict[str, np.ndarray]:
-        # On copies, so that a module which works in place cannot change the user's rows.
+        # Never one row alone: a module that calls squeeze() would lose the batch's axis.
+        padded = rows.expand(max(2, len(rows)))
+        inputs = {key: self._placed(x[padded]) for key, x in batch.items()}
         try:
-            if odin and not self.no_odin:
-                try:
-                    return self._with_odin(take(inputs, rows), std)
-                except NoGradient as reason:
-                    self.no_odin = str(reason)
             with torch.no_grad():
-                return _named(*self._tap(take(inputs, rows)))
-        except InputError:
-            raise
+                logits, features = self._extract(inputs)
         except (RuntimeError, TypeError, ValueError, IndexError) as error:
-            if out_of_memory(error):
+            if isinstance(error, InputError) or out_of_memory(error):
                 raise
+            given = ", ".join(f"{x.dtype} of shape {tuple(x.shape)}" for x in inputs.values())
             raise InputError(
-                f"The model cannot take a batch of {name} ({_described(inputs)}): {error}. "
+                f"The model cannot take a batch of {name} ({given}): {error}. "
                 "Give inputs of the shape and type that it was trained on."
             ) from error
+        found = {"logits": _array(logits)}
+        if features is not None:
+            found["features"] = _array(features)
+        if odin and not self.no_odin:
+            try:
+                found["odin"] = self._odin(inputs)
+            except Unavailable as reason:
+                self.no_odin = str(reason)
+        return {key: values[: len(rows)] for key, values in found.items()}
 
-    def _with_odin(self, inputs: Inputs, std: tuple[float, ...] | None) -> dict[str, np.ndarray]:
-        """ODIN's first pass gives the plain outputs too."""
-        named = inputs if isinstance(inputs, Mapping) else {"": inputs}
-        keys = [key for key, value in named.items() if value.is_floating_point()]
-        if len(keys) != 1:
-            raise NoGradient("It perturbs the input, which must be one tensor of real numbers.")
-        found: dict[str, np.ndarray] = {}
+    def _odin(self, inputs: Inputs) -> np.ndarray:
+        floats = [(key, x) for key, x in inputs.items() if x.is_floating_point()]
+        if len(floats) != 1:
+            raise Unavailable("It perturbs the input, which must be one tensor of real numbers.")
+        ((key, x),) = floats
+        step = ODIN_STEP / x.new_tensor(self._std).view(-1, *[1] * (x.ndim - 2))
+        return odin(lambda moved_x: self._extract(inputs | {key: moved_x})[0], x, step)
 
-        def forward(x: torch.Tensor) -> torch.Tensor:
-            logits, features = self._tap({**named, keys[0]: x.clone()} if keys[0] else x.clone())
-            if not found:
-                found.update(_named(logits, features))
-            return logits
+    def _placed(self, x: torch.Tensor) -> torch.Tensor:
+        """The input on the module's device, in its precision."""
+        device, weights = _device_of(self._extract.module), self._extract.module.parameters()
+        dtype = next((p.dtype for p in weights if p.is_floating_point()), torch.float32)
+        if image_layout(device) == torch.contiguous_format:
+            x = x.contiguous()
+        return x.to(device, dtype if x.is_floating_point() else x.dtype)
 
-        x = named[keys[0]]
-        step = STEP / x.new_tensor(std or 1.0).view(-1, *[1] * (x.ndim - 2))
-        found["odin"] = perturbed_doubt(forward, x, step)
-        return found
 
-    def _placed(self, inputs: Inputs) -> Inputs:
-        floats = (p.dtype for p in self._tap.module.parameters() if p.is_floating_point())
-        dtype = next(floats, torch.float32)
+def odin(
+    forward: Callable[[torch.Tensor], torch.Tensor], x: torch.Tensor, step: torch.Tensor | float
+) -> np.ndarray:
+    """ln((1 - c) / c) at temperature 1000, after a step that raises c (Liang et al., 2018)."""
 
-        def place(x: torch.Tensor) -> torch.Tensor:
-            if image_layout(self._device) == torch.contiguous_format:
-                x = x.contiguous()
-            return x.to(self._device, dtype if x.is_floating_point() else x.dtype)
+    def logits(x: torch.Tensor) -> torch.Tensor:
+        z = forward(x.clone())  # the module may work in place
+        return z if z.shape[1] > 1 else torch.cat([-z, z], dim=1) / 2
 
-        if isinstance(inputs, Mapping):
-            return {key: place(value) for key, value in inputs.items()}
-        return place(inputs)
+    try:
+        with torch.enable_grad():
+            z = logits(x := x.detach().requires_grad_()).float() / ODIN_TEMPERATURE
+            loss = nn.functional.cross_entropy(z, z.argmax(dim=1), reduction="sum")
+            # Only the sign is used. Undoing the temperature keeps half precision from underflow.
+            (gradient,) = torch.autograd.grad(loss * ODIN_TEMPERATURE, x)
+    except RuntimeError as error:
+        if out_of_memory(error):
+            raise
+        cause = str(error).partition("\n")[0]
+        raise Unavailable(f"The model gives no gradient for its input ({cause}).") from error
+    with torch.no_grad():
+        return log_odds_against(_array(logits(x - step * gradient.sign())), ODIN_TEMPERATURE)
 
 
 def odin_scores(net: nn.Module, x: np.ndarray, device: torch.device | str = "auto") -> np.ndarray:
     """ODIN (n,) of one of our nets. They scale images themselves, so the step is in pixels."""
     device = pick_device(device)
     net = net if _device_of(net) == device else moved(copy.deepcopy(net), device)
-    size = min(rows_per_pass(x.shape[1:], device), _VECTORS_PER_PASS)
-    # The rows are copied only for a module of the user's, which may work in place on them.
-    own = any(
-        part.blueprint and part.blueprint.name == OWN
-        for part in net.modules()
-        if isinstance(part, Classifier)
-    )
-    forward = (lambda rows: net(rows.clone())) if own else net
+    size = _rows_per_pass(as_batch(x[:1], device))
     with frozen(net):
-        starts = track(range(0, len(x), size), "ODIN")
-        return np.concatenate(
-            [perturbed_doubt(forward, as_batch(x[at : at + size], device), STEP) for at in starts]
-        )
+        batches = (x[start : start + size] for start in track(range(0, len(x), size), "ODIN"))
+        return np.concatenate([odin(net, as_batch(rows, device), ODIN_STEP) for rows in batches])
 
 
 @contextmanager
@@ -179,26 +165,17 @@ def frozen(module: nn.Module) -> Iterator[None]:
                     buffer.detach().copy_(before)
 
 
-def _images_per_pass(images: torch.Tensor) -> int:
-    if not images.is_cpu:
-        return _IMAGES_PER_PASS
-    return min(max(2, _CPU_NUMBERS_PER_PASS // images.shape[1:].numel()), _IMAGES_PER_PASS)
+def _rows_per_pass(x: torch.Tensor) -> int:
+    """Few images at once, and fewer on a CPU, since a gradient keeps every layer in memory."""
+    if x.ndim <= 2:
+        return 1024
+    return min(max(2, 4 * 3 * 224**2 // x.shape[1:].numel()), 32) if x.is_cpu else 32
 
 
 def _device_of(module: nn.Module) -> torch.device:
     return next((parameter.device for parameter in module.parameters()), torch.device("cpu"))
 
 
-def _named(logits: torch.Tensor, features: torch.Tensor | None) -> dict[str, np.ndarray]:
-    return {"logits": _array(logits)} | ({} if features is None else {"features": _array(features)})
-
-
 def _array(values: torch.Tensor) -> np.ndarray:
     dtype = torch.float64 if values.dtype == torch.float64 else torch.float32
     return values.detach().to("cpu", dtype, copy=True).numpy()
-
-
-def _described(inputs: Inputs) -> str:
-    if isinstance(inputs, Mapping):
-        return ", ".join(f"{key}: {_described(value)}" for key, value in inputs.items())
-    return f"{str(inputs.dtype).removeprefix('torch.')} of shape {tuple(inputs.shape)}"

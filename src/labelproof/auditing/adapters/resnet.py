@@ -1,9 +1,9 @@
 """Published PreAct-ResNet checkpoints, loaded without running any code of theirs."""
 
-import pickle
 import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
+from pickle import UnpicklingError
 from typing import Any
 
 import torch
@@ -25,7 +25,7 @@ CIFAR100_SCALE = (0.507, 0.487, 0.441), (0.267, 0.256, 0.276)
 
 _LANDMARK = "layer1.0.conv1.weight"
 _HEADS = ("linear", "fc", "classifier", "head")
-_RESAVE = "Save only its weights, with torch.save(model.state_dict(), path) or as safetensors."
+_UNREADABLE = UnpicklingError, SafetensorError, RuntimeError, EOFError, LookupError, ValueError
 
 
 def read_checkpoint(path: Path) -> Any:
@@ -33,48 +33,33 @@ def read_checkpoint(path: Path) -> Any:
         if path.suffix.lower() == ".safetensors":
             return load_file(path)
         return torch.load(path, map_location="cpu", weights_only=True)
-    except (
-        pickle.UnpicklingError,
-        SafetensorError,
-        RuntimeError,
-        EOFError,
-        LookupError,
-        ValueError,
-    ) as error:
+    except _UNREADABLE as error:
         if out_of_memory(error):
             raise
         raise InputError(
             f"{path} is damaged, or holds more than weights, and loading that could run code. "
-            + _RESAVE
+            "Save only its weights, with torch.save(model.state_dict(), path) or as safetensors."
         ) from error
 
 
 def preact_resnet(checkpoint: Any, name: str) -> Classifier:
     """From a state dict, bare or within a dict, under any prefix. It takes normalised images."""
-    found = dict(_nets_within(checkpoint, ""))
-    if not found:
-        raise InputError(
-            f"{name} holds no PreAct-ResNet: no weight is named {_LANDMARK}. For another "
-            "architecture, build the module in Python and call labelproof.audit(..., model=module)."
-        )
-    place, weights = next(iter(found.items()))
-    if len(found) > 1:
-        warn(f"{name} holds several nets, {quoted(found)}. The audit is of {place!r}.")
+    tensors = dict(_flattened(checkpoint, ""))
+    prefixes = [key.removesuffix(_LANDMARK) for key in tensors if key.endswith(_LANDMARK)]
+    if len(prefixes) > 1:
+        warn(f"{name} holds several nets, {quoted(prefixes)}. The audit is of the first.")
     try:
-        with borrowed_global_state(0):
-            net = Classifier(_body(weights), _head(weights))
-        report = net.body.load_state_dict(weights, strict=False)
+        if not prefixes:
+            raise ValueError(f"no weight is named {_LANDMARK}")
+        return _loaded(tensors, prefixes[0]).eval()
     except (KeyError, RuntimeError, ValueError) as error:
         if out_of_memory(error):
             raise
-        raise _misfit(name, " ".join(str(error).split())[:200]) from error
-    if missing := [key for key in report.missing_keys if "num_batches" not in key]:
-        raise _misfit(name, f"it lacks {quoted(missing, 3)}")
-    if strays := [key for key in report.unexpected_keys if key.startswith("layer")]:
-        raise _misfit(name, f"it also has {quoted(strays, 3)}, as an ordinary ResNet does")
-    if unused := {key.split(".")[0] for key in report.unexpected_keys} - {_head_name(weights)}:
-        warn(f"{name}: the layers {quoted(sorted(unused))} do not classify, and are left out.")
-    return net.eval()
+        cause = " ".join(str(error).split())[:200]
+        raise InputError(
+            f"{name} is not a PreAct-ResNet of a known layout ({cause}). Build the module in "
+            "Python, and call labelproof.audit(..., model=module)."
+        ) from error
 
 
 class _PlainPreActResNet(PreActResNet):
@@ -94,23 +79,32 @@ class _PlainPreActResNet(PreActResNet):
         return (x if self.bn is None else relu(self.bn(x))).mean(dim=(2, 3))
 
 
-def _nets_within(content: Any, place: str) -> Iterator[tuple[str, Weights]]:
-    if not isinstance(content, Mapping):
-        return
-    tensors = {str(key): one for key, one in content.items() if isinstance(one, torch.Tensor)}
-    prefixes = [key.removesuffix(_LANDMARK) for key in tensors if key.endswith(_LANDMARK)]
-    for prefix in prefixes:
-        # The head may sit beside the prefix, as `fc` does beside `encoder`.
-        outer = prefix[: prefix.rfind(".", 0, -1) + 1]
-        beside = {
-            key.removeprefix(outer): one
-            for key, one in tensors.items()
-            if key.startswith(outer) and not key.startswith(tuple(filter(None, prefixes)))
-        }
-        inner = {k.removeprefix(prefix): one for k, one in tensors.items() if k.startswith(prefix)}
-        yield (place + prefix).rstrip("."), beside | inner
-    for key, value in content.items():
-        yield from _nets_within(value, f"{place}{key}.")
+def _flattened(content: Any, prefix: str) -> Iterator[tuple[str, torch.Tensor]]:
+    if isinstance(content, torch.Tensor):
+        yield prefix[:-1], content
+    elif isinstance(content, Mapping):
+        for key, value in content.items():
+            yield from _flattened(value, f"{prefix}{key}.")
+
+
+def _loaded(tensors: Weights, prefix: str) -> Classifier:
+    weights = {k.removeprefix(prefix): one for k, one in tensors.items() if k.startswith(prefix)}
+    # The head may sit beside the prefix, as `fc` does beside `encoder`.
+    heads = [at + name for at in (prefix, re.sub(r"[^.]*\.$", "", prefix)) for name in _HEADS]
+    if not (head := next((one for one in heads if f"{one}.weight" in tensors), None)):
+        raise ValueError(f"its last layer is not named {quoted(_HEADS)}")
+    n_classes, width = tensors[f"{head}.weight"].shape
+    with borrowed_global_state(0):
+        net = Classifier(_body(weights), nn.Linear(width, n_classes, f"{head}.bias" in tensors))
+    net.head.load_state_dict({key: tensors[f"{head}.{key}"] for key in net.head.state_dict()})
+    missing, extra = net.body.load_state_dict(weights, strict=False)
+    if missing := [key for key in missing if "num_batches" not in key]:
+        raise ValueError(f"it lacks {quoted(missing, 3)}")
+    if blocks := [key for key in extra if key.startswith("layer")]:
+        raise ValueError(f"it also has {quoted(blocks, 3)}, as an ordinary ResNet does")
+    if unused := {key.split(".")[0] for key in extra} - {head.removeprefix(prefix)}:
+        warn(f"The checkpoint's layers {quoted(sorted(unused))} do not classify, and are left out.")
+    return net
 
 
 def _body(weights: Weights) -> PreActResNet:
@@ -124,25 +118,3 @@ def _body(weights: Weights) -> PreActResNet:
         return PreActResNet(channels, block, depths)
     last_norm = len(weights.get("bn.weight", ()))
     return _PlainPreActResNet(channels, block, depths, last_norm=last_norm)
-
-
-def _head_name(weights: Weights) -> str:
-    for name in _HEADS:
-        if f"{name}.weight" in weights:
-            return name
-    raise ValueError(f"its last layer is not named {quoted(_HEADS)}")
-
-
-def _head(weights: Weights) -> nn.Linear:
-    name = _head_name(weights)
-    n_classes, width = weights[f"{name}.weight"].shape
-    head = nn.Linear(width, n_classes, bias=f"{name}.bias" in weights)
-    head.load_state_dict({key: weights[f"{name}.{key}"] for key in head.state_dict()})
-    return head
-
-
-def _misfit(name: str, cause: str) -> InputError:
-    return InputError(
-        f"{name} is not a PreAct-ResNet of a known layout ({cause}). Build the module in Python, "
-        "and call labelproof.audit(..., model=module)."
-    )

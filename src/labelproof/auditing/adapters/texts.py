@@ -40,7 +40,7 @@ class TextRows:
         self.digest = f"inputs:{hashlib.sha256(json.dumps(columns).encode()).hexdigest()}"
 
     def __iter__(self) -> Iterator[Batch]:
-        most, cut = self._model.most_tokens, 0
+        limit, cut = self._model.max_tokens, 0
         starts = range(0, len(self.order), TEXTS_PER_BATCH)
         for start in track(starts, f"Running the model on {self._name}"):
             rows = self.order[start : start + TEXTS_PER_BATCH]
@@ -48,16 +48,16 @@ class TextRows:
                 *([column[row] for row in rows] for column in self._columns),
                 padding=True,
                 truncation=True,
-                max_length=most,
+                max_length=limit,
                 return_attention_mask=True,
                 return_tensors="pt",
             )
-            cut += int((tokens["attention_mask"].sum(dim=1) >= most).sum())
-            yield Batch(dict(tokens))
+            cut += int((tokens["attention_mask"].sum(dim=1) >= limit).sum())
+            yield dict(tokens), None
         if cut:
             warn(
                 f"{self._name}: {cut:,} of {len(self.order):,} texts reach the model's limit of "
-                f"{most:,} tokens, and it reads no further."
+                f"{limit:,} tokens, and it reads no further."
             )
 
 
@@ -73,7 +73,7 @@ class TextModel:
         return hub.tokenizer(self._module)
 
     @property
-    def most_tokens(self) -> int:
+    def max_tokens(self) -> int:
         positions = getattr(self._module.config, "max_position_embeddings", 0)
         # A tokenizer with no limit says 1e30, and a model with none says -1 or nothing.
         return min(self.tokenizer.model_max_length, positions if positions > 0 else 2**16)
@@ -100,17 +100,13 @@ class TextModel:
         if not isinstance(data.x, pd.DataFrame):
             raise InputError(f"The model reads text, but {name} holds {data.kind}. Give a table.")
         header = data.header or tuple(data.x.columns)
-        chosen = resolve(self._columns, header, name).text
-        if not chosen:
-            words = tuple(data.x.select_dtypes(exclude="number").columns)
-            if len(chosen := data.columns.text or words) != 1:
-                raise InputError(
-                    f"Name the column of {name} that the model should read, with {option('text')}. "
-                    f"Its columns are {quoted(header)}."
-                )
-        if len(chosen) > 2:
+        words = tuple(data.x.select_dtypes(exclude="number").columns)
+        named = resolve(self._columns, header, name).text
+        chosen = named or data.columns.text or words
+        if not 1 <= len(chosen) <= (2 if named else 1):
             raise InputError(
-                f"The model reads one text, or a pair, but {option('text')} names {quoted(chosen)}."
+                f"Name the column of {name} that the model reads with {option('text')}: one text, "
+                f"or a pair. Its columns are {quoted(header)}."
             )
         others = tuple(one for one in header if one not in (*chosen, data.columns.label))
         columns = replace(data.columns, id=None, ignore=others, text=chosen)

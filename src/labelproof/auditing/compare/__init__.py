@@ -1,1 +1,1 @@
-"""Several audits of the same rows."""
+"""Paired comparisons of audits of the same rows."""

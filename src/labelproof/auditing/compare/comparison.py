@@ -12,9 +12,8 @@ from labelproof._util.errors import InputError, quoted, warn
 from labelproof._util.files import FORMAT
 from labelproof._util.options import option
 from labelproof._util.stats.intervals import undefined
-from labelproof._util.stats.ranks import rank_correlations
-from labelproof.auditing.compare.differences import Placements, change, drawn_gain, shared_errors
-from labelproof.auditing.compare.resampling import paired_draws
+from labelproof.auditing.compare.bootstrap import bootstrap_change, paired_draws
+from labelproof.auditing.compare.differences import DeLong, change, rank_correlations, shared_errors
 from labelproof.auditing.result import KINDS, Audit
 
 Audits = Mapping[str, Audit]
@@ -55,9 +54,8 @@ class Comparison:
             for kind, scores in self.summary["rankings"].items()
             for score, one in scores.items()
         }
-        return pd.DataFrame(
-            table.values(), pd.MultiIndex.from_tuples(table, names=["ood", "score"])
-        )
+        index = pd.MultiIndex.from_tuples(table, names=["ood", "score"])
+        return pd.DataFrame(table.values(), index)
 
     @property
     def correlations(self) -> pd.DataFrame:
@@ -83,10 +81,19 @@ def compare_audits(audits: Audits, score: str | None, seed: int) -> Comparison:
     against = kinds[-1] if kinds else None
     models = {name: _headline(audit, score, against) for name, audit in audits.items()}
     draws = paired_draws(audits, score, seed)
-    pairs = [_pair(audits, draws, score, against, *names) for names in combinations(audits, 2)]
-    for name in common:
-        for kind in kinds:
-            _add_auroc_gains(pairs, audits, name, kind, lead=name == score)
+    pairs = []
+    for before, after in combinations(audits, 2):
+        old, new = audits[before], audits[after]
+        figures = {
+            key: bootstrap_change(one, draws[after][key]) for key, one in draws[before].items()
+        }
+        scores = {name: _auroc_changes(old, new, name, kinds) for name in common if kinds}
+        labelled = old.predictions.labelled.any()
+        if against and labelled:
+            figures["both_wrong_auroc"] = _change_on_shared_errors(old, new, score, against)
+        errors = shared_errors(old.predictions, new.predictions) if labelled else None
+        pair = {"before": before, "after": after, "figures": figures | scores.get(score, {})}
+        pairs.append(pair | {"scores": scores, "shared_errors": errors})
     summary = {
         "format": FORMAT,
         "score": score,
@@ -117,12 +124,10 @@ def _lead_score(audits: Audits, common: list[str], asked: str | None) -> str:
     score = asked or ("msp" if "msp" in primaries else "energy")
     if score not in common:
         lacking = [name for name, audit in audits.items() if score not in audit.values]
-        fix = (
-            f"Choose {option('score')} from {quoted(common, 24)}."
-            if common
-            else "Audit them with it."
+        raise InputError(
+            f"The audits of {quoted(lacking)} lack the score {score!r}. Audit them with it, or "
+            f"set {option('score')} to one that all have: {quoted(common, 24) or 'none'}."
         )
-        raise InputError(f"The audits of {quoted(lacking)} lack the score {score!r}. {fix}")
     if not asked and len(primaries) > 1:
         warn("Some of the audits had only probabilities, so all are compared by MSP.")
     return score
@@ -142,56 +147,22 @@ def _headline(audit: Audit, score: str, against: str | None) -> dict[str, Any]:
     }
 
 
-def _pair(
-    audits: Audits,
-    draws: Mapping[str, Mapping[str, np.ndarray]],
-    score: str,
-    against: str | None,
-    before: str,
-    after: str,
-) -> dict[str, Any]:
-    old, new = audits[before], audits[after]
-    figures = {
-        name: change(values[0], draws[after][name][0], drawn_gain(values, draws[after][name]))
-        for name, values in draws[before].items()
-    }
-    labelled = old.answers.labelled.any()
-    if against and labelled:
-        figures["both_wrong_auroc"] = _on_shared_errors(old, new, score, against)
-    errors = shared_errors(old.answers, new.answers) if labelled else None
-    return {
-        "before": before,
-        "after": after,
-        "figures": figures,
-        "scores": {},
-        "shared_errors": errors,
-    }
+def _auroc_changes(before: Audit, after: Audit, score: str, kinds: list[str]) -> dict[str, Any]:
+    def terms(audit: Audit, kind: str) -> DeLong:
+        return DeLong.of(audit.inside(score), list(audit.outside(score, kind).values()))
+
+    return {f"{kind}_auroc": terms(after, kind).change_from(terms(before, kind)) for kind in kinds}
 
 
-def _on_shared_errors(before: Audit, after: Audit, score: str, kind: str) -> dict[str, Any]:
-    """Each model's mistakes are other rows, so this holds the rows fixed."""
-    if not (rows := before.answers.wrong & after.answers.wrong).any():
-        return change(None, None, undefined("No row is wrong in both."))
+def _change_on_shared_errors(before: Audit, after: Audit, score: str, kind: str) -> dict[str, Any]:
+    """The change in AUROC of mistakes against OOD, on the rows that both get wrong."""
+    if not (rows := before.predictions.wrong & after.predictions.wrong).any():
+        return change(np.nan, np.nan, undefined("No row is wrong in both."))
     old, new = (
-        Placements.of(one.inside(score)[rows], [np.hstack([*one.outside(score, kind).values()])])
+        DeLong.of(one.inside(score)[rows], [np.hstack([*one.outside(score, kind).values()])])
         for one in (before, after)
     )
-    return change(old.auroc, new.auroc, new.gain_over(old))
-
-
-def _add_auroc_gains(
-    pairs: list[dict[str, Any]], audits: Audits, score: str, kind: str, lead: bool
-) -> None:
-    placed = {
-        name: Placements.of(audit.inside(score), list(audit.outside(score, kind).values()))
-        for name, audit in audits.items()
-    }
-    for pair in pairs:
-        old, new = placed[pair["before"]], placed[pair["after"]]
-        figures = {f"{kind}_auroc": change(old.auroc, new.auroc, new.gain_over(old))}
-        pair["scores"].setdefault(score, {}).update(figures)
-        if lead:
-            pair["figures"].update(figures)
+    return new.change_from(old)
 
 
 def _rankings(audits: Audits, common: list[str], lead: str, kind: str) -> dict[str, Any]:

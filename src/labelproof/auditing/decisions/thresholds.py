@@ -1,23 +1,24 @@
-"""Accept, review or reject: two thresholds, set on rows that nothing else was fitted on."""
+"""The thresholds for accept, review and reject, calibrated on held-out rows."""
 
 import math
 from dataclasses import asdict, dataclass
 from fractions import Fraction
 
 import numpy as np
+from scipy.special import betaincinv
 
 from labelproof._util.state import State
 
 DECISIONS = np.array(["accept", "review", "reject"], dtype=object)
 CANDIDATES, DELTA = 20, 0.05
 # Where errors are rare overall, a limit on their share alone would accept even a toss-up.
-LEAST_CONFIDENCE = 0.75
-MOST_DOUBT = math.log(1 / LEAST_CONFIDENCE - 1)
+MIN_CONFIDENCE = 0.75
+MOST_DOUBT = math.log(1 / MIN_CONFIDENCE - 1)
 
 
 @dataclass(frozen=True)
 class Calibration:
-    """Held-out rows, unfiltered. `doubt` is the log odds against the predicted class.
+    """Held-out rows, unfiltered. `doubt` is the uncertainty, ln((1 - c) / c) at confidence c.
 
     `checked` marks a random sample whose labels are right, and `wrong` the predictions that differ
     from the label. `novelty` is NaN for a row that was scored by a cross-fitted model.
@@ -31,7 +32,7 @@ class Calibration:
 
 @dataclass(frozen=True)
 class Thresholds:
-    """Reject above `novelty`. Otherwise accept up to `doubt`, and review the rest.
+    """Reject above `novelty`. Otherwise accept an uncertainty up to `doubt`, and review the rest.
 
     `novelty` is None if there were too few rows to set it, and `doubt` if nothing is accepted.
     `error` is the share of accepted rows that are wrong: an upper bound if `certified`, and
@@ -47,10 +48,10 @@ class Thresholds:
     rows: int
     measured: bool = False
 
-    def decide(self, novelty: np.ndarray, doubt: np.ndarray) -> np.ndarray:
-        in_doubt = True if self.doubt is None else doubt > self.doubt
+    def decide(self, novelty: np.ndarray, uncertainty: np.ndarray) -> np.ndarray:
+        uncertain = True if self.doubt is None else uncertainty > self.doubt
         familiar = novelty <= (np.inf if self.novelty is None else self.novelty)
-        return DECISIONS[np.where(familiar, in_doubt, 2)]
+        return DECISIONS[np.where(familiar, uncertain, 2)]
 
     def state(self) -> State:
         return asdict(self)
@@ -61,6 +62,7 @@ class Thresholds:
 
 
 def rows_needed(reject_rate: float) -> int:
+    """The fewest rows that give a conformal threshold at this rate."""
     return math.ceil(1 / Fraction(str(reject_rate))) - 1
 
 
@@ -69,15 +71,13 @@ def checks_needed(max_error: float) -> int:
 
 
 def conformal_threshold(scores: np.ndarray, reject_rate: float) -> float | None:
-    """An exchangeable new row scores above this with probability `reject_rate` or less."""
+    """The split-conformal threshold, which a new row exceeds with probability `reject_rate`."""
     rank = math.ceil((len(scores) + 1) * (1 - Fraction(str(reject_rate))))
     return None if rank > len(scores) else float(np.sort(scores)[rank - 1])
 
 
 def error_bound(errors: np.ndarray, rows: np.ndarray, delta: float) -> np.ndarray:
     """Clopper and Pearson's upper bound on a rate, which fails with probability `delta`."""
-    from scipy.special import betaincinv  # which a prediction should not wait for
-
     return np.where(errors < rows, betaincinv(errors + 1, (rows - errors).clip(1), 1 - delta), 1.0)
 
 
@@ -90,17 +90,17 @@ def estimated_thresholds(held: Calibration, reject_rate: float, max_error: float
     measured = bool(held.checked.sum() >= checks_needed(max_error))
     kept = held.checked & _familiar(held.novelty, novelty) & (held.doubt <= MOST_DOUBT) & measured
     order = np.argsort(held.doubt[kept])
-    doubts = held.doubt[kept][order]
+    ordered = held.doubt[kept][order]
     errors = (held.wrong[kept][order].cumsum() + 1) / np.arange(2, len(order) + 2)
     # A threshold takes all of a tie or none of it.
-    passing = np.flatnonzero((errors <= max_error) & (np.diff(doubts, append=np.inf) > 0))
-    doubt, error = None, None
+    passing = np.flatnonzero((errors <= max_error) & (np.diff(ordered, append=np.inf) > 0))
+    limit, error = None, None
     if len(passing):
         last = passing[-1]
-        doubt = MOST_DOUBT if last == len(order) - 1 else float(doubts[last])
+        limit = MOST_DOUBT if last == len(order) - 1 else float(ordered[last])
         error = float(errors[last])
     rows = len(held.doubt)
-    return Thresholds(novelty, doubt, reject_rate, max_error, False, error, rows, measured)
+    return Thresholds(novelty, limit, reject_rate, max_error, False, error, rows, measured)
 
 
 def certified_thresholds(held: Calibration, reject_rate: float, max_error: float) -> Thresholds:
@@ -120,9 +120,9 @@ def certified_thresholds(held: Calibration, reject_rate: float, max_error: float
     errors = (accepted & held.wrong[second]).sum(axis=1)
     bounds = error_bound(errors, accepted.sum(axis=1), DELTA / CANDIDATES)
     passing = np.flatnonzero(bounds <= max_error)
-    doubt = float(candidates[passing[-1]]) if len(passing) else None
+    limit = float(candidates[passing[-1]]) if len(passing) else None
     error = float(bounds[passing[-1]] if len(passing) else bounds.min())
-    return Thresholds(novelty, doubt, reject_rate, max_error, True, error, rows, True)
+    return Thresholds(novelty, limit, reject_rate, max_error, True, error, rows, True)
 
 
 def _familiar(novelty: np.ndarray, threshold: float | None) -> np.ndarray:

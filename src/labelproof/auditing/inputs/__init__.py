@@ -1,1 +1,1 @@
-"""Anyone's saved outputs, read and checked."""
+"""Read and validate the saved outputs of any model."""

@@ -1,8 +1,7 @@
-"""Saved labels as positions among the columns of the logits."""
+"""Match labels to the columns of the logits, by name or by number."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from difflib import get_close_matches
 from typing import Any
 
 import numpy as np
@@ -61,10 +60,8 @@ def _one_per_row(given: Any, name: str, n: int, n_classes: int) -> np.ndarray:
 
 def _positions(found: tuple[Label, ...], classes: Classes, name: str, n_classes: int) -> list[int]:
     numbers = [_TRUTHS.get(str(label).lower(), label) for label in found]
-    by_name, by_number = (
-        label_places(found, classes or ()),
-        label_places(numbers, range(-1, n_classes), -1),
-    )
+    by_name = label_places(found, classes or ())
+    by_number = label_places(numbers, range(-1, n_classes), -1)
     if None not in by_name:
         return by_name
     if n_classes == 2 and set(by_number) == {-1, 1} and -1 in lookalikes(found):
@@ -75,16 +72,15 @@ def _positions(found: tuple[Label, ...], classes: Classes, name: str, n_classes:
     if None not in by_number:
         return by_number
     places = zip(found, by_name, by_number, strict=True)
-    strays = [label for label, named, numbered in places if named is None and numbered is None]
+    unmatched = [label for label, named, numbered in places if named is None and numbered is None]
     if None not in label_places(found, range(1, n_classes + 1)):
         fix = "If the labels count from 1, subtract 1."
     elif classes:
-        names = quoted(classes, 8 if len(classes) < 100 else 2)
-        fix = f"Use those numbers, or the names in classes: {names}.{_hint(strays, classes)}"
+        fix = f"Use those numbers, or the names in classes: {quoted(classes)}."
     else:
         fix = "Use those numbers, or add `classes`: the label of each column, in order."
     raise InputError(
-        f"{name}: the labels {quoted(strays or found)} in y are out of range. The model has "
+        f"{name}: the labels {quoted(unmatched or found)} in y are out of range. The model has "
         f"{n_classes} classes, numbered 0 to {n_classes - 1}. {fix}"
     )
 
@@ -94,7 +90,10 @@ def label_places(found: Sequence[Label], names: Sequence[Label], first: int = 0)
     places: dict[Label | None, int] = {
         key: place for place, label in enumerate(names, first) for key in (label, str(label))
     }
-    synonyms, respell = _synonyms(names), respeller(names)
+    # ImageNet's names are lists, such as 'tabby, tabby cat'. A part that is unique will do.
+    parts = {(part.casefold(), name) for name in names for part in str(name).split(", ")}
+    uses = Counter(part for part, _ in parts)
+    synonyms, respell = {part: name for part, name in parts if uses[part] == 1}, respeller(names)
 
     def find(label: Label) -> int | None:
         for spelling in label, respell(label), synonyms.get(str(label).casefold()):
@@ -103,18 +102,3 @@ def label_places(found: Sequence[Label], names: Sequence[Label], first: int = 0)
         return UNLABELLED if str(label).lower() in MISSING else None
 
     return [find(label) for label in found]
-
-
-def _synonyms(names: Sequence[Label]) -> dict[str, Label]:
-    """ImageNet's names are lists, such as 'tabby, tabby cat'. A part that is unique will do."""
-    pairs = {(part.casefold(), name) for name in names for part in str(name).split(", ")}
-    uses = Counter(part for part, _ in pairs)
-    return {part: name for part, name in pairs if uses[part] == 1}
-
-
-def _hint(strays: Sequence[Label], classes: Sequence[Label]) -> str:
-    names = _synonyms(classes)
-    for stray in strays[:8]:
-        if close := get_close_matches(str(stray).casefold(), names, 1, 0.75):
-            return f" The nearest to {str(stray)!r} is {str(names[close[0]])!r}."
-    return ""

@@ -1,4 +1,4 @@
-"""Saved outputs, from a file or from memory, as named arrays."""
+"""Read saved outputs from an .npz file, a table or memory."""
 
 import hashlib
 import os
@@ -44,11 +44,8 @@ def read_saved(
     dialect: Dialect = GUESSED,
 ) -> Checked:
     """An .npz file, a table, a mapping of arrays, logits, or a pair (logits, y)."""
-    arrays = {
-        key: as_numpy(value)
-        for key, value in _arrays(source, name, test, dialect).items()
-        if value is not None
-    }
+    given = _arrays(source, name, test, dialect)
+    arrays = {key: as_numpy(value) for key, value in given.items() if value is not None}
     # True labels are for scoring only, so they never reach the fit.
     wanted = ("y_true", *_LABEL_NAMES) if role == "test" else _LABEL_NAMES
     key = next(filter(arrays.__contains__, wanted), None)

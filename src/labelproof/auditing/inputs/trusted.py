@@ -1,4 +1,4 @@
-"""Which fit rows' labels to believe, when some are wrong."""
+"""The fit rows whose labels are trusted, when some labels are wrong."""
 
 import numpy as np
 
@@ -6,10 +6,10 @@ from labelproof._util.errors import quoted, warn
 from labelproof._util.neighbors.search import unit_bank
 from labelproof.auditing.outputs import Outputs
 
-FEWEST_TRUSTED = 5
+MIN_TRUSTED = 5
 
 
-def believed_rows(rows: Outputs) -> np.ndarray:
+def trusted_rows(rows: Outputs) -> np.ndarray:
     """Mask (n,) of the labelled, trusted rows. A class with too few of them keeps all its rows."""
     assert rows.y is not None
     labelled = rows.y >= 0
@@ -18,13 +18,12 @@ def believed_rows(rows: Outputs) -> np.ndarray:
     kept = labelled & rows.trusted
     given = np.bincount(rows.y[labelled])
     trusted = np.bincount(rows.y[kept], minlength=len(given))
-    thin = np.flatnonzero((trusted < FEWEST_TRUSTED) & (trusted < given))
-    if len(thin):
+    if len(small := np.flatnonzero((trusted < MIN_TRUSTED) & (trusted < given))):
         warn(
-            f"A class with under {FEWEST_TRUSTED} trusted fit rows is fitted on all its rows. "
-            f"Positions of such classes, from 0: {quoted(thin)}."
+            f"A class with under {MIN_TRUSTED} trusted fit rows is fitted on all its rows. "
+            f"Positions of such classes, from 0: {quoted(small)}."
         )
-    return kept | np.isin(rows.y, thin)
+    return kept | np.isin(rows.y, small)
 
 
 def judged_right(features: np.ndarray, y: np.ndarray) -> np.ndarray:

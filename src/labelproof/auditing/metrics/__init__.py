@@ -1,1 +1,1 @@
-"""Figures about answers, detection, collapse and the shape of features."""
+"""Metrics of predictions, of OOD detection, of uncertainty collapse and of feature geometry."""

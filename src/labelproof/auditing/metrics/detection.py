@@ -1,31 +1,32 @@
-"""How well a score tells OOD rows from in-distribution rows. Scores come sorted, in float64."""
+"""AUROC, FPR95 and average precision of a score, for OOD rows against in-distribution (ID) rows.
+
+Scores come sorted. That makes each metric a binary search, three to four times as fast as
+scikit-learn's, and gives the terms that the intervals need.
+"""
 
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from labelproof._util.stats import intervals
-from labelproof._util.stats.intervals import DRAWS, Estimate
+from labelproof._util.stats.intervals import DRAWS, Estimate, normal, percentile, variance_of_mean
 
-FIGURES = ("auroc", "fpr95", "fpr95_ood_positive", "aupr_in", "aupr_out")
+METRICS = ("auroc", "fpr95", "fpr95_ood_positive", "aupr_in", "aupr_out")
 
 
-def half_wins(values: np.ndarray, others: np.ndarray) -> np.ndarray:
-    """Twice the number of sorted `others` below each value, with a tie counted once."""
-    return others.searchsorted(values, "left") + others.searchsorted(values, "right")
+def placements(values: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """The share of sorted `others` below each value, with a tie counted half (DeLong's terms)."""
+    below = others.searchsorted(values, "left") + others.searchsorted(values, "right")
+    return below / (2 * len(others))
 
 
 def auroc(inside: np.ndarray, *outside: np.ndarray) -> Estimate:
     """The mean AUROC over OOD sets, with DeLong's interval. The sets share the rows `inside`."""
-    areas, variance, beaten = [], 0.0, np.zeros(len(inside))
-    for ood in outside:
-        wins = half_wins(ood, inside)
-        areas.append(int(wins.sum()) / (2 * len(inside) * len(ood)))
-        variance += intervals.variance_of_mean(wins / (2 * len(inside)))
-        beaten += half_wins(inside, ood) / (2 * len(ood))
-    variance += intervals.variance_of_mean(beaten)
-    return intervals.normal(float(np.mean(areas)), variance / len(outside) ** 2, 0, 1)
+    wins = [placements(ood, inside) for ood in outside]
+    losses = np.sum([placements(inside, ood) for ood in outside], axis=0)
+    variance = sum(map(variance_of_mean, [*wins, losses])) / len(outside) ** 2
+    # Rounded, so that equal areas are tied whatever the order of their sums.
+    return normal(np.mean([one.mean() for one in wins]).round(14), variance, 0, 1)
 
 
 def rank95(n: int) -> int:
@@ -33,35 +34,39 @@ def rank95(n: int) -> int:
     return -(-19 * n // 20)
 
 
-def fpr95(inside: np.ndarray, *outside: np.ndarray, seed: int | None = None) -> Estimate:
+def fpr95(inside: np.ndarray, *outside: np.ndarray, seed: int) -> Estimate:
     """The mean share of OOD rows let through by the threshold that keeps 95% of `inside`."""
-    k = rank95(len(inside))
+    rng, k = np.random.default_rng(seed), rank95(len(inside))
     value = np.mean([ood.searchsorted(inside[k - 1], "right") / len(ood) for ood in outside])
-    if seed is None:
-        return Estimate(float(value))
-    rng = np.random.default_rng(seed)
-    limits = intervals.order_statistic_draws(inside, k, rng)
+    limits = order_statistic_draws(inside, k, rng)
     draws = [
-        intervals.share_draws(ood.searchsorted(limits, "right"), len(ood), rng.normal(size=DRAWS))
+        share_draws(ood.searchsorted(limits, "right"), len(ood), rng.normal(size=DRAWS))
         for ood in outside
     ]
-    return intervals.from_draws(float(value), np.mean(draws, axis=0))
+    return percentile(float(value), np.mean(draws, axis=0))
 
 
-def fpr95_ood_positive(
-    inside: np.ndarray, *outside: np.ndarray, seed: int | None = None
-) -> Estimate:
+def fpr95_ood_positive(inside: np.ndarray, *outside: np.ndarray, seed: int) -> Estimate:
     """The mean share of `inside` lost to the threshold that catches 95% of an OOD set."""
-    n = len(inside)
+    rng, n = np.random.default_rng(seed), len(inside)
     ranked = [(ood, len(ood) + 1 - rank95(len(ood))) for ood in outside]
-    value = float(np.mean([(n - inside.searchsorted(ood[k - 1])) / n for ood, k in ranked]))
-    if seed is None:
-        return Estimate(value)
-    rng = np.random.default_rng(seed)
+    value = np.mean([(n - inside.searchsorted(ood[k - 1])) / n for ood, k in ranked])
     noise = rng.normal(size=DRAWS)  # one for all sets, since they share the rows inside
-    limits = np.array([intervals.order_statistic_draws(ood, k, rng) for ood, k in ranked])
-    draws = intervals.share_draws(n - inside.searchsorted(limits), n, noise)
-    return intervals.from_draws(value, draws.mean(axis=0))
+    limits = np.array([order_statistic_draws(ood, k, rng) for ood, k in ranked])
+    draws = share_draws(n - inside.searchsorted(limits), n, noise)
+    return percentile(float(value), draws.mean(axis=0))
+
+
+def order_statistic_draws(ordered: np.ndarray, k: int, rng: np.random.Generator) -> np.ndarray:
+    """The k-th smallest of bootstrap samples, without drawing them: its quantile is Beta."""
+    n = len(ordered)
+    return ordered[np.minimum((n * rng.beta(k, n + 1 - k, DRAWS)).astype(int), n - 1)]
+
+
+def share_draws(counts: np.ndarray, total: int, noise: np.ndarray) -> np.ndarray:
+    """Shares moved by standard normal `noise` on the arcsine scale, where even 0 and 1 can vary."""
+    angle = np.arcsin(np.sqrt((counts + 3 / 8) / (total + 3 / 4)))
+    return np.sin(np.clip(angle + noise / np.sqrt(4 * total + 2), 0, np.pi / 2)) ** 2
 
 
 def average_precision(negatives: np.ndarray, positives: np.ndarray) -> float:
@@ -71,9 +76,9 @@ def average_precision(negatives: np.ndarray, positives: np.ndarray) -> float:
 
 
 def detection_figures(
-    inside: np.ndarray, outside: Sequence[np.ndarray], seed: int | None
+    inside: np.ndarray, outside: Sequence[np.ndarray], seed: int
 ) -> dict[str, Any]:
-    """The fields of one OOD set, or of the mean over several. No seed, no bootstrap."""
+    """Every metric of one OOD set, or its mean over several."""
     flipped = -inside[::-1]
     return {
         **auroc(inside, *outside).fields("auroc"),
@@ -87,8 +92,6 @@ def detection_figures(
 
 
 def no_detection_figures(reason: str) -> dict[str, Any]:
-    return {
-        **dict.fromkeys([*FIGURES, "aupr_in_chance", "aupr_out_chance"]),
-        **dict.fromkeys(f"{name}_interval" for name in FIGURES[:3]),
-        "reason": reason,
-    }
+    intervals = [f"{name}_interval" for name in METRICS[:3]]
+    names = [*METRICS, "aupr_in_chance", "aupr_out_chance", *intervals]
+    return dict.fromkeys(names) | {"reason": reason}

@@ -1,22 +1,15 @@
-"""Scores that use the linear head: its logits, its boundaries, or what it cannot see."""
+"""Scores that use the linear head: its logits on altered features, its origin or its margins."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Self
+from typing import ClassVar, Self
 
 import numpy as np
 
-from labelproof._util.blocks import (
-    PRODUCT_ROWS,
-    TINY_NORM,
-    in_threads,
-    per_row,
-    row_blocks,
-    scatter,
-    squared_norms,
-)
+from labelproof._util.blocks import PRODUCT_ROWS, TINY_NORM, per_row, scatter, squared_norms
 from labelproof.auditing.outputs import Outputs
-from labelproof.auditing.scores.contract import Score, Unavailable, scores
-from labelproof.auditing.scores.softmax import column_log_sum_exp, log_sum_exp, top_logit
+from labelproof.auditing.score import Score, Unavailable, scores
+from labelproof.auditing.scores.softmax import log_sum_exp
 
 
 @scores.register("react")
@@ -31,7 +24,7 @@ class ReAct(Score):
 
     @classmethod
     def fit(cls, rows: Outputs) -> Self:
-        ceiling = _ninetieth_percentile(rows.h)
+        ceiling = float(np.quantile(rows.h, np.float64(0.9)))
         if ceiling <= 0:
             raise Unavailable(
                 f"It clips features at their 90th percentile, which is {ceiling:.3g} here, "
@@ -40,26 +33,74 @@ class ReAct(Score):
         return cls(ceiling)
 
     def __call__(self, outputs: Outputs) -> np.ndarray:
-        weight, bias = outputs.head
-        return per_row(
-            lambda h: energy_of(np.minimum(h, self.ceiling, out=h) @ weight.T, bias), outputs.h
-        )
+        return _energy_after(lambda h: np.minimum(h, self.ceiling), outputs)
+
+
+class ActivationShaping(Score):
+    """Energy, after each row is rescaled by its largest activations."""
+
+    needs = ("raw logits", "features", "head")
+    pruned: ClassVar[float]
+
+    def __call__(self, outputs: Outputs) -> np.ndarray:
+        if outputs.h.min() < 0:
+            raise Unavailable("It needs features that are never negative, as after a ReLU.")
+        return _energy_after(lambda h: self._shape(h, self._largest(h)), outputs)
+
+    def _largest(self, h: np.ndarray) -> np.ndarray:
+        """A mask of the activations that are not pruned. Of equal ones, the first are kept."""
+        kept = max(1, h.shape[1] - round(h.shape[1] * self.pruned))
+        cut = np.sort(h)[:, -kept, None]
+        above, tied = h > cut, h == cut
+        return above | tied & (tied.cumsum(axis=1) <= kept - above.sum(axis=1, keepdims=True))
+
+    def _shape(self, h: np.ndarray, largest: np.ndarray) -> np.ndarray:
+        """SCALE's rule, which the two forms of ASH replace."""
+        total, kept = h.sum(axis=1), np.vecdot(h, largest)
+        return h * np.exp(total / np.where(kept > 0, kept, 1))[:, None]
+
+
+@scores.register("scale")
+class Scale(ActivationShaping):
+    """All activations, scaled by how little of their sum the top 15% hold (Xu et al., 2024)."""
+
+    title, pruned = "SCALE", 0.85
+
+
+@scores.register("ash_s")
+class AshS(ActivationShaping):
+    """The top 35% of the activations, scaled up (Djurisic et al., 2023)."""
+
+    title, pruned = "ASH-S", 0.65
+
+    def _shape(self, h: np.ndarray, largest: np.ndarray) -> np.ndarray:
+        return largest * super()._shape(h, largest)
+
+
+@scores.register("ash_b")
+class AshB(ActivationShaping):
+    """The top tenth of the activations share the row's sum equally (Djurisic et al., 2023)."""
+
+    title, pruned = "ASH-B", 0.90
+
+    def _shape(self, h: np.ndarray, largest: np.ndarray) -> np.ndarray:
+        return largest * (h.sum(axis=1) / largest.sum(axis=1))[:, None]
 
 
 @scores.register("vim")
 @dataclass(frozen=True, eq=False)
 class VirtualLogit(Score):
-    """Energy plus the length of a feature outside the fit rows' main subspace (Wang et al., 2022).
+    """Energy plus the feature's norm outside the principal subspace (Wang et al., 2022).
 
-    `minor` (d, d - D) spans the directions that are left out.
+    `residual_basis` (d, d - D) spans the directions that the subspace leaves out.
     """
 
     title = "ViM"
     needs = ("raw logits", "features", "head", "fit rows", "fit logits")
 
     origin: np.ndarray
-    minor: np.ndarray
-    scale: float
+    residual_basis: np.ndarray
+    alpha: float
 
     @classmethod
     def fit(cls, rows: Outputs) -> Self:
@@ -67,22 +108,22 @@ class VirtualLogit(Score):
         origin = -np.linalg.pinv(weight) @ bias
         d = len(origin)
         variances, directions = np.linalg.eigh(scatter(lambda part: rows.h[part] - origin, rows.h))
-        main = 1000 if d >= 2048 else 512 if d >= 768 else d // 2
+        principal = 1000 if d >= 2048 else 512 if d >= 768 else d // 2
         rank = np.count_nonzero(variances > 1e-12 * variances[-1])
-        if main >= rank:
+        if principal >= rank:
             raise Unavailable(
-                f"It needs fit features that span more than {main} dimensions, "
+                f"It needs fit features that span more than {principal} dimensions, "
                 f"and these span {rank}."
             )
-        minor = np.ascontiguousarray(directions[:, : d - main])
-        scale = top_logit(rows.logits).mean() / _residuals(rows.h, origin, minor).mean()
-        if scale <= 0:
+        basis = np.ascontiguousarray(directions[:, : d - principal])
+        top_logit = rows.logits.max(axis=1).mean(dtype=np.float64)
+        if top_logit <= 0:
             raise Unavailable("The fit rows' mean top logit is not positive, which reverses it.")
-        return cls(origin, minor, float(scale))
+        return cls(origin, basis, float(top_logit / _residuals(rows.h, origin, basis).mean()))
 
     def __call__(self, outputs: Outputs) -> np.ndarray:
-        residuals = _residuals(outputs.h, self.origin, self.minor)
-        return self.scale * residuals - log_sum_exp(outputs.logits)
+        residuals = _residuals(outputs.h, self.origin, self.residual_basis)
+        return self.alpha * residuals - log_sum_exp(outputs.logits)
 
 
 @scores.register("fdbd")
@@ -97,51 +138,25 @@ class BoundaryDistance(Score):
 
     @classmethod
     def fit(cls, rows: Outputs) -> Self:
-        # Short sums in the features' own precision are accurate, and several times faster.
-        blocks = (rows.h[block] for block in row_blocks(rows.h))
-        sums = [np.ones(len(h), np.float32) @ h for h in blocks]
-        return cls(np.array(sums, np.float64).sum(axis=0) / len(rows))
+        return cls(rows.h.mean(axis=0, dtype=np.float64))
 
     def __call__(self, outputs: Outputs) -> np.ndarray:
-        weight = outputs.head[0] - outputs.head[0].mean(axis=0)
-        lengths = squared_norms(weight)
-        squares = lengths[:, None] + lengths - 2 * weight @ weight.T
-        closeness = 1 / np.sqrt(np.maximum(squares, TINY_NORM**2))
+        from sklearn.metrics import euclidean_distances
+
+        norms = np.maximum(euclidean_distances(outputs.head[0]), TINY_NORM)
 
         def to_boundaries(z: np.ndarray) -> np.ndarray:
-            predicted = z.argmax(axis=1)
-            gaps = z[np.arange(len(z)), predicted, None] - z
-            return np.vecdot(gaps, closeness[predicted]) / (len(closeness) - 1)
+            gaps = z.max(axis=1, keepdims=True) - z
+            return (gaps / norms[z.argmax(axis=1)]).sum(axis=1) / (len(norms) - 1)
 
-        # Subtracting also converts to float64, in one pass where `per_row` would make two.
-        parts = in_threads(
-            lambda rows: squared_norms(outputs.h[rows] - self.centre), row_blocks(outputs.h)
-        )
-        spread = np.concatenate([np.empty(0), *parts])
-        return -per_row(to_boundaries, outputs.logits) / np.maximum(np.sqrt(spread), TINY_NORM)
+        to_centre = np.sqrt(per_row(lambda h: squared_norms(h - self.centre), outputs.h))
+        return -per_row(to_boundaries, outputs.logits) / np.maximum(to_centre, TINY_NORM)
 
 
-def energy_of(products: np.ndarray, bias: np.ndarray) -> np.ndarray:
-    """From `h @ weight.T`, shape (rows, K)."""
-    return -column_log_sum_exp(np.add(products.T, bias[:, None], order="C"))
+def _energy_after(alter: Callable[[np.ndarray], np.ndarray], outputs: Outputs) -> np.ndarray:
+    weight, bias = outputs.head
+    return per_row(lambda h: -log_sum_exp(alter(h) @ weight.T + bias), outputs.h)
 
 
-def _residuals(features: np.ndarray, origin: np.ndarray, minor: np.ndarray) -> np.ndarray:
-    """Float32 features stay so: it halves the time, and adds about their own rounding error."""
-    dtype = np.result_type(features, np.float32)
-    origin, minor = origin.astype(dtype), minor.astype(dtype)
-    blocks = row_blocks(features, PRODUCT_ROWS)
-    squares = in_threads(lambda rows: squared_norms((features[rows] - origin) @ minor), blocks)
-    return np.sqrt(np.concatenate(list(squares), dtype=np.float64))
-
-
-def _ninetieth_percentile(h: np.ndarray) -> float:
-    """As np.percentile gives it, but only the values above a sample's 88th are sorted."""
-    place = 0.9 * (h.size - 1)
-    needed = h.size - int(place)
-    sample = np.sort(h[:: max(1, len(h) // 256)], axis=None)
-    floor = sample[int(0.88 * len(sample))]
-    parts = in_threads(lambda rows: np.extract(h[rows] > floor, h[rows]), row_blocks(h, 256))
-    upper = np.concatenate(list(parts))
-    top = np.sort(upper if len(upper) >= needed else h, axis=None)[-needed:][:2].astype(float)
-    return float(top[0] + (top[-1] - top[0]) * (place - int(place)))
+def _residuals(features: np.ndarray, origin: np.ndarray, basis: np.ndarray) -> np.ndarray:
+    return np.sqrt(per_row(lambda h: squared_norms((h - origin) @ basis), features, PRODUCT_ROWS))

@@ -3,8 +3,8 @@
 import numpy as np
 
 from labelproof.auditing.outputs import Outputs
+from labelproof.auditing.score import Score, scores
 from labelproof.auditing.scores import softmax
-from labelproof.auditing.scores.contract import Score, scores
 
 ODIN_TEMPERATURE = 1000.0
 
@@ -27,7 +27,7 @@ class MaxSoftmax(Score):
     title = "MSP"
 
     def __call__(self, outputs: Outputs) -> np.ndarray:
-        return softmax.doubt(outputs)
+        return softmax.uncertainty(outputs)
 
 
 @scores.register("maxlogit")
@@ -38,21 +38,17 @@ class MaxLogit(Score):
     needs = ("raw logits",)
 
     def __call__(self, outputs: Outputs) -> np.ndarray:
-        return -softmax.top_logit(outputs.logits)
+        return -outputs.logits.max(axis=1).astype(np.float64)
 
 
 @scores.register("margin")
 class Margin(Score):
-    """Runner-up logit minus top logit."""
+    """The second largest logit minus the largest."""
 
     title = "Margin"
 
     def __call__(self, outputs: Outputs) -> np.ndarray:
-        def kernel(z: np.ndarray) -> np.ndarray:
-            softmax.hide_top(z)
-            return z.max(axis=0)
-
-        return softmax.per_column(kernel, outputs.logits)
+        return softmax.map_logits(lambda z: np.sort(z)[:, -2] - z.max(axis=1), outputs.logits)
 
 
 @scores.register("entropy")
@@ -62,16 +58,11 @@ class Entropy(Score):
     title = "Entropy"
 
     def __call__(self, outputs: Outputs) -> np.ndarray:
-        def kernel(z: np.ndarray) -> np.ndarray:
-            z -= z.max(axis=0)
-            below = z < 0
-            odds = np.exp(z)
-            odds *= below
-            # Summed without the top class's 1, beside which a confident row's odds would vanish.
-            rest = odds.sum(axis=0) + (len(z) - 1 - below.sum(axis=0, dtype=np.int32))
-            return np.log1p(rest) - np.einsum("kn,kn->n", odds, z) / (1 + rest)
+        def entropy(z: np.ndarray) -> np.ndarray:
+            log_p = softmax.log_probabilities(z)
+            return -(np.exp(log_p) * log_p).sum(axis=1)
 
-        return softmax.per_column(kernel, outputs.logits)
+        return softmax.map_logits(entropy, outputs.logits)
 
 
 @scores.register("gen")
@@ -79,24 +70,13 @@ class GeneralisedEntropy(Score):
     """The sum of (p(1 - p))^0.1 over the 100 largest probabilities (Liu et al., 2023)."""
 
     title = "GEN"
-    GAMMA, CLASSES = 0.1, 100
 
     def __call__(self, outputs: Outputs) -> np.ndarray:
-        return softmax.per_column(self._kernel, outputs.logits)
+        def entropy(z: np.ndarray) -> np.ndarray:
+            log_p = np.sort(softmax.log_probabilities(z))[:, -100:]
+            return ((np.exp(log_p) * -np.expm1(log_p)) ** 0.1).sum(axis=1)
 
-    def _kernel(self, z: np.ndarray) -> np.ndarray:
-        softmax.hide_top(z)
-        shares = z.copy()
-        log_odds = softmax.column_log_sum_exp(shares)
-        log_top = -np.log1p(np.exp(log_odds))
-        # Now -p, from which 1 - p is safe: no class below the top has more than a half.
-        shares *= -np.exp(log_odds + log_top) / shares.sum(axis=0)
-        z += np.log(np.add(shares, 1, out=shares), out=shares)
-        z += log_top
-        if len(z) > self.CLASSES:
-            z = np.partition(z, 1 - self.CLASSES, axis=0)[1 - self.CLASSES :]
-        z *= self.GAMMA
-        return np.exp(z, out=z).sum(axis=0) + np.exp(self.GAMMA * (log_odds + 2 * log_top))
+        return softmax.map_logits(entropy, outputs.logits)
 
 
 @scores.register("temperature_msp")

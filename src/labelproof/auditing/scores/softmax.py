@@ -1,63 +1,46 @@
-"""What logits (n, K) say about each row, exact however large they are.
-
-The kernels get blocks shaped (K, rows): NumPy reduces far faster across rows than along short ones.
-"""
+"""Functions of each row of logits (n, K), in float64, that stay exact if the softmax saturates."""
 
 from collections.abc import Callable
 
 import numpy as np
+from scipy.special import expit, log_expit, log_softmax
 
-from labelproof._util.blocks import in_threads, per_row, row_blocks
+from labelproof._util.blocks import per_row
 from labelproof.auditing.outputs import Outputs
 
-SMALLEST_PROBABILITY = 1e-300
 # Within this of 1, the top probability has too few digits left to give the rest by subtraction.
 _SATURATED = 1e-5
-_SHORT_ROW = 32
-_SAFE_LOGIT = 600  # float64 holds its exponential, so no maximum need be taken out first
 
 
-def per_column(kernel: Callable[[np.ndarray], np.ndarray], logits: np.ndarray) -> np.ndarray:
-    """One figure for each row. `kernel` gets a transposed float64 block, and may overwrite it."""
-    blocks = row_blocks(logits)
-    parts = in_threads(lambda rows: kernel(np.array(logits[rows].T, float, order="C")), blocks)
-    return np.concatenate([np.empty(0), *parts])
-
-
-def top_logit(logits: np.ndarray) -> np.ndarray:
-    """A maximum is exact in any type, so only the result is widened to float64."""
-    if logits.shape[1] > _SHORT_ROW:
-        return logits.max(axis=1).astype(np.float64)
-    parts = (np.ascontiguousarray(logits[rows].T).max(axis=0) for rows in row_blocks(logits))
-    return np.concatenate([np.empty(0), *parts])
+def map_logits(kernel: Callable[[np.ndarray], np.ndarray], logits: np.ndarray) -> np.ndarray:
+    """`per_row` on column-major blocks, whose short rows NumPy reduces five times as fast."""
+    return per_row(lambda z: kernel(np.asfortranarray(z)), logits)
 
 
 def log_sum_exp(logits: np.ndarray) -> np.ndarray:
-    if not -_SAFE_LOGIT < logits.min(initial=0) <= logits.max(initial=0) < _SAFE_LOGIT:
-        return per_column(column_log_sum_exp, logits)
-    return per_row(lambda z: np.log(np.exp(z, out=z) @ np.ones(z.shape[1])), logits)
+    return map_logits(_log_sum_exp, logits)
 
 
 def log_odds_against(logits: np.ndarray, temperature: float = 1.0) -> np.ndarray:
     """ln((1 - c) / c) for the top probability c. It keeps rows apart after c has rounded to 1."""
+    return map_logits(lambda z: _log_odds_against(z / temperature), logits)
 
-    def kernel(z: np.ndarray) -> np.ndarray:
-        hide_top(z)
-        if temperature != 1:
-            z /= temperature
-        return column_log_sum_exp(z)
 
-    return per_column(kernel, logits)
+def log_probabilities(z: np.ndarray) -> np.ndarray:
+    """The log-softmax of a block, whose top entry does not round to 0."""
+    log_p = log_softmax(z, axis=1)
+    log_p[np.arange(len(z)), z.argmax(axis=1)] = log_expit(-_log_odds_against(z))
+    return log_p
 
 
 def confidence(outputs: Outputs) -> np.ndarray:
     """The top probability c. Given probabilities are used as they are, so ties and edges hold."""
     if outputs.probs is not None:
-        return np.minimum(top_logit(outputs.probs), 1.0)
-    return 1 / (1 + np.exp(log_odds_against(outputs.logits)))
+        return np.minimum(outputs.probs.max(axis=1), 1, dtype=np.float64)
+    return expit(-log_odds_against(outputs.logits))
 
 
-def doubt(outputs: Outputs) -> np.ndarray:
+def uncertainty(outputs: Outputs) -> np.ndarray:
     """ln((1 - c) / c), equal wherever the given probabilities have an equal top."""
     odds = log_odds_against(outputs.logits)
     if outputs.probs is None:
@@ -67,17 +50,12 @@ def doubt(outputs: Outputs) -> np.ndarray:
     return np.where(1 - top > _SATURATED, given, np.minimum(odds, given))
 
 
-def column_log_sum_exp(z: np.ndarray) -> np.ndarray:
-    """It leaves in `z` the exponential of each logit less its column's largest."""
-    top = z.max(axis=0)
-    z -= top
-    return top + np.log(np.exp(z, out=z).sum(axis=0))
+def _log_sum_exp(z: np.ndarray) -> np.ndarray:
+    """SciPy's `logsumexp` takes up to ten times as long, which `predict` would feel."""
+    return z.max(axis=1) - log_softmax(z, axis=1).max(axis=1)
 
 
-def hide_top(z: np.ndarray) -> None:
-    """Subtract each column's largest logit, and put -inf in its place (in one place, if tied)."""
-    z -= z.max(axis=0)
-    places = np.flatnonzero(z == 0)
-    if len(places) > z.shape[1]:
-        places = places[np.unique(places % z.shape[1], return_index=True)[1]]
-    z.reshape(-1)[places] = -np.inf
+def _log_odds_against(z: np.ndarray) -> np.ndarray:
+    others = z - z.max(axis=1, keepdims=True)
+    others[np.arange(len(z)), z.argmax(axis=1)] = -np.inf
+    return _log_sum_exp(others)

@@ -1,171 +1,118 @@
-"""The audit's figures. Each returns an image and its caption, or None if the data lacks it."""
+"""The audit's figures. Each draws on given axes and returns its caption, or None without data."""
 
-from collections.abc import Callable
+from collections.abc import Iterable, Sequence
+from typing import Any
 
 import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
 
-from labelproof.auditing.metrics.answers import BINS, confidence_bins, risk_coverage
+from labelproof.auditing.metrics.predictions import BINS, confidence_bins, risk_coverage
 from labelproof.auditing.result import KINDS, Audit
 from labelproof.auditing.scoring import score_title
 from labelproof.report.drawing import BLUE, GREEN, GREY, PURPLE, RED, figure_uri, new_figure
 
-Picture = tuple[str, str] | None
-
 SIZE = (5.0, 3.5)
-_POINTS = 400
 _GROUPS = {
-    "correct": ("Right answers", BLUE),
-    "wrong": ("Wrong answers", RED),
+    "correct": ("Correct", BLUE),
+    "wrong": ("Mistakes", RED),
     "test": ("Test rows", BLUE),
-    "far": ("Unfamiliar (far)", GREEN),
-    "near": ("Unfamiliar (near)", PURPLE),
+    "far": ("Far OOD", GREEN),
+    "near": ("Near OOD", PURPLE),
 }
 
 
-def densities(audit: Audit) -> Picture:
-    from scipy.ndimage import gaussian_filter1d
+def draw(name: str, audit: Audit) -> tuple[str, str] | None:
+    """One of `FIGURES`, as an image's source and its caption."""
+    with new_figure(*SIZE) as figure:
+        caption = FIGURES[name](audit, figure.subplots())
+        return None if caption is None else (figure_uri(figure), caption)
 
-    name, answers = audit.summary["primary"], audit.answers
+
+def legend_above(axes: Axes, handles: Sequence[Any], names: Iterable[str]) -> None:
+    """A legend that hides no data. Long names are shortened, since it cannot wrap."""
+    short = [name if len(name) <= 28 else f"{name[:14]}…{name[-13:]}" for name in names]
+    axes.figure.legend(handles, short, loc="outside upper center", ncols=2, fontsize=9)
+
+
+def densities(audit: Audit, axes: Axes) -> str:
+    name, predictions = audit.summary["primary"], audit.predictions
     inside = audit.inside(name)
-    if answers.labelled.any():
-        groups = {"correct": inside[answers.correct], "wrong": inside[answers.wrong]}
-    else:
+    groups = {"correct": inside[predictions.correct], "wrong": inside[predictions.wrong]}
+    if not predictions.labelled.any():
         groups = {"test": inside}
     groups |= {kind: audit.pooled(name, kind) for kind in reversed(KINDS)}
     groups = {group: values for group, values in groups.items() if len(values)}
-    ends = np.array([np.quantile(values, [0.005, 0.995]) for values in groups.values()])
-    margin = 0.1 * np.ptp(ends) or max(1.0, 0.1 * abs(ends.max()))
-    edges = np.linspace(ends.min() - margin, ends.max() + margin, _POINTS + 1)
-    with new_figure(*SIZE) as figure:
-        axes = figure.subplots()
-        for group, values in groups.items():
-            label, colour = _GROUPS[group]
-            spread = np.ptp(np.quantile(values, [0.25, 0.75])) / 1.34
-            width = max(2.0, 0.9 * spread * len(values) ** -0.2 / (edges[1] - edges[0]))
-            density = gaussian_filter1d(np.histogram(values, edges)[0] / len(values), width)
-            style = "--" if group == "near" else "-"
-            axes.plot(edges[1:], density, style, color=colour, label=f"{label}: {len(values):,}")
-            axes.fill_between(edges[1:], density, color=colour, alpha=0.12 * (group != "near"))
-        axes.set(xlabel=f"{score_title(name)}: further right looks stranger", yticks=[])
-        axes.set(ylabel="Share of the group", ylim=(0, None))
-        figure.legend(loc="outside upper center", ncols=2, fontsize=9)
-        return figure_uri(figure), (
-            "How strange each group of inputs looks to the model. "
-            "Where two curves overlap, no threshold can tell those groups apart."
-        )
+    ends = [np.quantile(values, [0.005, 0.995]) for values in groups.values()]
+    edges, steps = np.linspace(np.min(ends) - 1e-3, np.max(ends) + 1e-3, 31), []
+    for group, values in groups.items():
+        shares, colour = np.histogram(values, edges)[0] / len(values), _GROUPS[group][1]
+        axes.stairs(shares, edges, color=colour, fill=True, alpha=0.12 * (group != "near"))
+        steps.append(axes.stairs(shares, edges, color=colour, ls="--" if group == "near" else "-"))
+    axes.set(xlabel=f"{score_title(name)} (higher is more novel)", ylabel="Share of the group")
+    legend_above(axes, steps, [f"{_GROUPS[key][0]}: {len(one):,}" for key, one in groups.items()])
+    return "Each group's scores. Where two groups overlap, no threshold can tell them apart."
 
 
-def projection(audit: Audit) -> Picture:
+def projection(audit: Audit, axes: Axes) -> str | None:
     if audit.projection is None:
         return None
-    with new_figure(*SIZE) as figure:
-        axes = figure.subplots()
-        for group, points in audit.projection.points.items():
-            label, colour = _GROUPS[group]
-            x, y = points.T
-            # Mistakes are crosses on top, so that they show without colour.
-            marker, layer, alpha = ("x", 3, 0.8) if group == "wrong" else (".", 2, 0.5)
-            (dots,) = axes.plot(x, y, marker, color=colour, alpha=alpha, label=label, zorder=layer)
-            dots.set(markersize=4, markeredgewidth=0.7, rasterized=True)
-        axes.set(
-            xticks=[], yticks=[], xlabel="First principal axis", ylabel="Second principal axis"
-        )
-        figure.legend(
-            loc="outside upper center",
-            ncols=3,
-            fontsize=9,
-            columnspacing=0.5,
-            markerscale=2,
-            handletextpad=0,
-        )
-        return figure_uri(figure), (
-            "A map of the model's inner features, for a sample of each group. It shows "
-            f"{audit.projection.explained:.0%} of their variation, so groups that overlap here "
-            "may still differ."
-        )
-
-
-def roc(audit: Audit) -> Picture:
-    name = audit.summary["primary"]
-    if not (sets := audit.outside(name)):
-        return None
-    inside = np.sort(audit.inside(name))
-    with new_figure(*SIZE) as figure:
-        axes = figure.subplots()
-        axes.plot([0, 1], [0, 1], ":", color=GREY)
-        lines = []
-        for values in map(np.sort, sets.values()):
-            limits = np.unique(np.append(_thinned(inside), _thinned(values)))
-            flagged = [
-                np.append(1, 1 - rows.searchsorted(limits, "right") / len(rows))
-                for rows in (inside, values)
-            ]
-            lines += axes.plot(*flagged)
-        axes.set(xlabel="Test rows flagged (false alarms)", ylabel="Unfamiliar inputs flagged")
-        axes.legend(lines, [shortened(key) for key in sets], loc="lower right", fontsize=9)
-        return figure_uri(figure), (
-            f"ROC curves: what {score_title(name)} catches at each rate of false alarms. "
-            "The top left corner is perfect, and the dotted line is guessing."
-        )
-
-
-def reliability(audit: Audit) -> Picture:
-    answers = audit.answers
-    if not answers.labelled.any():
-        return None
-    confidence = answers.confidence[answers.labelled]
-    bins = confidence_bins(confidence)
-    counts = np.bincount(bins, minlength=BINS)
-    stated, right = (
-        np.bincount(bins, weights, BINS)[counts > 0] / counts[counts > 0]
-        for weights in (confidence, answers.correct[answers.labelled])
+    dots = []
+    for group, points in audit.projection.points.items():
+        # Mistakes are crosses on top, so that they show without colour.
+        style = {"marker": "x", "zorder": 3} if group == "wrong" else {"marker": ".", "alpha": 0.5}
+        dots += axes.plot(*points.T, ls="", ms=4, color=_GROUPS[group][1], rasterized=True, **style)
+    axes.set(xticks=[], yticks=[], xlabel="First principal axis", ylabel="Second principal axis")
+    legend_above(axes, dots, [_GROUPS[group][0] for group in audit.projection.points])
+    return (
+        f"PCA of a sample of each group's features. It shows {audit.projection.explained:.0%} of "
+        "their variance, so groups that overlap here may still differ."
     )
-    with new_figure(*SIZE) as figure:
-        axes = figure.subplots()
-        centres = (np.arange(BINS) + 0.5) / BINS
-        axes.bar(centres, counts / counts.sum(), 0.9 / BINS, color=GREY, alpha=0.3)
-        axes.plot([0, 1], [0, 1], ":", color=GREY)
-        axes.plot(stated, right, "o-", color=BLUE, markersize=4)
-        axes.set(xlabel="Stated confidence", ylabel="Share right")
-        return figure_uri(figure), (
-            "Reliability: below the dotted line the model is too sure of itself, and above it "
-            "too modest. The bars show the share of rows at each confidence."
-        )
 
 
-def risk(audit: Audit) -> Picture:
-    answers, rows = audit.answers, audit.answers.labelled
-    if not answers.wrong.any():
+def roc(audit: Audit, axes: Axes) -> str | None:
+    from sklearn.metrics import roc_curve
+
+    name, lines = audit.summary["primary"], []
+    inside, sets = audit.inside(name), audit.outside(name)
+    for ood in sets.values():
+        is_ood = np.repeat([False, True], [len(inside), len(ood)])
+        lines += axes.plot(*roc_curve(is_ood, np.append(inside, ood))[:2])
+    axes.plot([0, 1], [0, 1], ":", color=GREY)
+    axes.set(xlabel="Test rows flagged (false alarms)", ylabel="OOD inputs flagged")
+    legend_above(axes, lines, sets)
+    return f"ROC curves of {score_title(name)}. The dotted line is chance." if sets else None
+
+
+def reliability(audit: Audit, axes: Axes) -> str | None:
+    if not (rows := audit.predictions.labelled).any():
         return None
-    orders = {"Confidence (MSP)": answers.doubt}
-    for name in ("energy", "novelty"):
-        if name in audit.values:
-            orders[score_title(name)] = audit.inside(name)
-    with new_figure(*SIZE) as figure:
-        axes = figure.subplots()
-        for label, values in orders.items():
-            coverage, errors = map(_thinned, risk_coverage(values[rows], answers.wrong[rows]))
-            selective = errors / coverage
-            axes.plot(np.append(0, coverage), np.append(selective[0], selective), label=label)
-        axes.set(xlabel="Share of rows answered", ylabel="Share of answers wrong", ylim=(0, None))
-        axes.legend(title="Surest first, by", alignment="left", fontsize=9)
-        return figure_uri(figure), (
-            "Risk and coverage: the error rate if the model answers only the rows that it is "
-            "surest of, and passes the rest to a person."
-        )
+    confidence, correct = audit.predictions.confidence[rows], audit.predictions.correct[rows]
+    bins = pd.DataFrame({"x": confidence, "y": correct}).groupby(confidence_bins(confidence))
+    shares = bins.size() / len(correct)
+    axes.bar((shares.index + 0.5) / BINS, shares, 0.9 / BINS, color=GREY, alpha=0.3)
+    axes.plot([0, 1], [0, 1], ":", color=GREY)
+    axes.plot(*bins.mean().to_numpy().T, "o-", color=BLUE, markersize=4)
+    axes.set(xlabel="Confidence", ylabel="Accuracy")
+    return (
+        "Reliability diagram: below the dotted line the model is overconfident. The bars show the "
+        "share of rows at each confidence."
+    )
 
 
-def shortened(name: str, most: int = 28) -> str:
-    """For a legend, which cannot wrap."""
-    return name if len(name) <= most else f"{name[: most // 2]}…{name[-(most // 2 - 1) :]}"
+def risk(audit: Audit, axes: Axes) -> str | None:
+    predictions, rows = audit.predictions, audit.predictions.labelled
+    if not predictions.wrong.any():
+        return None
+    orders = {"Confidence (MSP)": predictions.uncertainty}
+    orders |= {score_title(k): audit.inside(k) for k in ("energy", "novelty") if k in audit.values}
+    for label, values in orders.items():
+        coverage, errors = risk_coverage(values[rows], predictions.wrong[rows])
+        selective = errors / coverage
+        axes.plot(np.append(0, coverage), np.append(selective[0], selective), label=label)
+    axes.set(xlabel="Coverage: share of rows accepted", ylabel="Error rate", ylim=(0, None))
+    axes.legend(title="Surest first, by", alignment="left", fontsize=9, loc="upper left")
+    return "Risk and coverage: the error rate if only the surest predictions are accepted."
 
 
-def _thinned(values: np.ndarray) -> np.ndarray:
-    if len(values) <= _POINTS:
-        return values
-    return values[np.arange(1, _POINTS + 1) * len(values) // _POINTS - 1]
-
-
-FIGURES: dict[str, Callable[[Audit], Picture]] = {
-    draw.__name__: draw for draw in (densities, projection, roc, reliability, risk)
-}
+FIGURES = {one.__name__: one for one in (densities, projection, roc, reliability, risk)}

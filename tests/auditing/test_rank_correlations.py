@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from labelproof._util.stats.ranks import rank_correlations
+from labelproof.auditing.compare.differences import rank_correlations
 
 
 @pytest.mark.parametrize(
@@ -18,15 +18,14 @@ def test_p_values_count_every_permutation_even_with_ties(name, measure):
     assert (found[name], found[f"{name}_p"]) == pytest.approx((seen, np.mean(null >= seen - 1e-9)))
 
 
-def test_ten_models_or_more_get_the_large_sample_p_value():
+def test_many_models_get_a_sampled_p_value_near_the_exact_one():
     first, second = np.random.default_rng(0).normal(size=(2, 12))
-    assert rank_correlations(first, second)["spearman_p"] == stats.spearmanr(first, second).pvalue
+    exact = stats.kendalltau(first, second, method="exact").pvalue
+    assert rank_correlations(first, second)["kendall_p"] == pytest.approx(exact, abs=0.015)
 
 
-@pytest.mark.parametrize(
-    ("first", "cause"), [([1, 2], "three"), ([1, 1, 1], "same"), ([1, np.nan, 2], "undefined")]
-)
-def test_undefined_correlations_say_why(first, cause):
+@pytest.mark.parametrize("first", [[1, 2], [1, 1, 1], [1, np.nan, 2]])
+def test_undefined_correlations_say_why(first):
     found = rank_correlations(np.array(first, float), np.arange(len(first)))
     assert found["spearman"] is found["kendall"] is None
-    assert cause in found["reason"]
+    assert "three or more models" in found["reason"]

@@ -7,45 +7,44 @@ from typing import Self
 
 import numpy as np
 
-from labelproof._util.blocks import PRODUCT_ROWS, row_blocks, squared_norms
+from labelproof._util.blocks import squared_norms
 from labelproof._util.errors import warn
-from labelproof._util.neighbors.search import scan, unit_bank
-from labelproof._util.neighbors.select import largest, pick
+from labelproof._util.neighbors.search import scan, squared_distances, unit_bank
+from labelproof._util.neighbors.select import largest
 from labelproof.auditing.outputs import Outputs
-from labelproof.auditing.scores.contract import Score, scores
+from labelproof.auditing.score import Score, scores
 from labelproof.auditing.scores.softmax import log_sum_exp
 
 _ROUNDING = 2e-6  # float32 cosines that are further apart than this are in the right order
-_SPARE = 3  # neighbours on each side of the k-th whose distances are taken again in float64
 
 
 @dataclass(frozen=True, eq=False)
-class NeighbourScore(Score):
-    """`bank` (N, d) holds the fit rows' features at length 1."""
+class NeighborScore(Score):
+    """A score from cosine similarities to `bank` (N, d), the fit rows' features at length 1."""
 
     bank: np.ndarray
     k: int
 
     def __call__(self, outputs: Outputs) -> np.ndarray:
-        return score_together([self], outputs)[0]
+        return score_together([self], outputs)[:, 0]
 
     def from_cosines(self, queries: np.ndarray, cosines: np.ndarray, z: np.ndarray) -> np.ndarray:
         """The scores of a block of rows, given their cosines with the bank and their logits."""
         raise NotImplementedError
 
 
-def score_together(members: Sequence[NeighbourScore], outputs: Outputs) -> list[np.ndarray]:
-    """Scores fitted on the same rows share the product with the bank: most of the work."""
+def score_together(members: Sequence[NeighborScore], outputs: Outputs) -> np.ndarray:
+    """Scores (n, members) from one product with their shared bank: most of an audit's time."""
 
     def reduce(rows: slice, queries: np.ndarray, cosines: np.ndarray) -> np.ndarray:
         logits = outputs.logits[rows]
         return np.column_stack([one.from_cosines(queries, cosines, logits) for one in members])
 
-    return list(scan(members[0].bank, outputs.h, reduce).T)
+    return scan(members[0].bank, outputs.h, reduce)
 
 
 @scores.register("knn")
-class NearestNeighbour(NeighbourScore):
+class KNN(NeighborScore):
     """The distance to the k-th nearest fit row, all at length 1 (Sun et al., 2022)."""
 
     title = "KNN"
@@ -57,38 +56,25 @@ class NearestNeighbour(NeighbourScore):
         return cls(unit_bank(rows.h), min(50, max(1, len(rows) // (10 * n_classes))))
 
     def from_cosines(self, queries: np.ndarray, cosines: np.ndarray, z: np.ndarray) -> np.ndarray:
-        if self._blank.any():  # a row of zeros lies as far from a unit vector as a cosine of a half
-            cosines = cosines + np.float32(0.5) * self._blank
-        first = max(0, self.k - 1 - _SPARE)
-        columns = largest(cosines, min(self.k + _SPARE, len(self.bank)))[:, first:]
-        place = self.k - 1 - first
-        distances = np.sort(squared_norms(self.bank[columns] - queries[:, None]), axis=1)[:, place]
-
-        window = pick(cosines, columns)
-        unsure = (window[:, place] - window[:, -1] < _ROUNDING) & (self.k < len(self.bank))
-        if first:
-            unsure |= window[:, 0] - window[:, place] < _ROUNDING
-        if unsure.any():
-            rivals = cosines[unsure] >= window[unsure, place, None] - _ROUNDING
-            distances[unsure] = self._in_float64(queries[unsure], self.bank[rivals.any(axis=0)])
-        return np.sqrt(distances)
-
-    def _in_float64(self, queries: np.ndarray, bank: np.ndarray) -> np.ndarray:
-        """Squared distances for rows whose neighbours are too close together for float32."""
-        closeness = np.empty((len(queries), len(bank)))
-        for block in row_blocks(bank, PRODUCT_ROWS):
-            rows = bank[block].astype(np.float64)
-            closeness[:, block] = queries @ rows.T - squared_norms(rows) / 2
-        return squared_norms(bank[largest(closeness, self.k)[:, -1]] - queries)
+        closeness = cosines - self._half_norms
+        gaps = closeness - np.partition(closeness, -self.k)[:, -self.k, None]
+        # The rows that float32 cannot tell from the k-th are ranked again in float64.
+        tied, nearer = np.abs(gaps) <= _ROUNDING, np.count_nonzero(gaps > _ROUNDING, axis=1)
+        columns = tied.any(axis=0)
+        candidates = self.bank[columns].astype(np.float64)
+        order = np.where(tied[:, columns], squared_distances(queries, candidates), np.inf).argsort()
+        kth = candidates[order[np.arange(len(queries)), self.k - 1 - nearer]]
+        return np.linalg.norm(kth - queries, axis=1)
 
     @cached_property
-    def _blank(self) -> np.ndarray:
-        return squared_norms(self.bank) == 0
+    def _half_norms(self) -> np.ndarray:
+        """One half, but 0 for a row of zeros, which is nearer than its cosine says."""
+        return squared_norms(self.bank) / 2
 
 
 @scores.register("nnguide")
 @dataclass(frozen=True, eq=False)
-class NearestNeighbourGuidance(NeighbourScore):
+class NNGuide(NeighborScore):
     """Energy times the mean similarity to confident fit rows (Park et al., 2023)."""
 
     title = "NNGuide"
