@@ -157,7 +157,7 @@ def _head(
         if w.ndim == 2 and len(b) == len(w) in heights and w.shape[1] in widths:
             return (w, b) if len(w) > 1 else (np.vstack([-w, w]) / 2, np.append(-b, b) / 2)
     raise InputError(
-        f"{name}: weight has shape {weight.shape} and bias {np.shape(bias)}. Save the last layer's: "
+        f"{name}: weight has shape {weight.shape} and bias {np.shape(bias)}. They must be "
         f"({n_classes}, {'features' if features is None else widths[0]}) and ({n_classes},)."
     )
 

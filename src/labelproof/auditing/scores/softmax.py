@@ -14,7 +14,7 @@ _SATURATED = 1e-5
 
 def map_logits(kernel: Callable[[np.ndarray], np.ndarray], logits: np.ndarray) -> np.ndarray:
     """`per_row` on column-major blocks, whose short rows NumPy reduces five times as fast."""
-    return per_row(lambda z: kernel(np.asfortranarray(z)), logits)
+    return per_row(lambda z: kernel(np.asfortranarray(z)), logits, at_least=64)
 
 
 def log_sum_exp(logits: np.ndarray) -> np.ndarray:
