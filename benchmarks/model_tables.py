@@ -1,6 +1,6 @@
 """The tables of docs/results/models.md and labelling.md."""
 
-from benchmarks.suites import FROM_PIXELS, LEARNERS, MINILM, SIZES, STUDIED
+from benchmarks.suites import FROM_PIXELS, LEARNERS, SIZES, STUDIED
 from benchmarks.tables import Table, each
 
 WORST = {"set": "cifar10n-worst"}
@@ -64,13 +64,6 @@ TABLES = {
     ),
     "study-speed": Table(
         "Set", each("set", STUDIED[:3]), AGAINST_SCIKIT, suite="study-speed", method="labelproof"
-    ),
-    "encoders": Table(
-        "Set",
-        each("set", ["sentiment", "agnews_med"]),
-        each("method", ["tfidf", MINILM]),
-        suite="encoders",
-        show="{accuracy:.1%}",
     ),
     "next": Table(
         "Set",

@@ -1,7 +1,6 @@
 """CPU seconds of predicting, reading, embedding, auditing and choosing rows."""
 
-from pathlib import Path
-from tempfile import TemporaryDirectory
+from tempfile import NamedTemporaryFile, TemporaryDirectory
 
 import numpy as np
 import pandas as pd
@@ -54,10 +53,11 @@ def read(trial):
             return fit_encoder(rows)(rows)
         return _column_transformer().fit_transform(pd.read_csv(path).drop(columns="label"))
 
-    with TemporaryDirectory() as folder:
-        with (path := Path(folder) / "table.csv").open("w") as file:
-            file.writelines([header, "\n", *[block] * (int(trial.set) // BLOCK)])
-        return {"seconds": timed(run, path)[1]}
+    for blocks in 1, int(trial.set) // BLOCK:  # the first turn does the imports
+        with NamedTemporaryFile("w", suffix=".csv") as file:
+            print(header + "\n", *[block] * blocks, sep="", end="", file=file, flush=True)
+            seconds = timed(run, file.name)[1]
+    return {"seconds": seconds}
 
 
 def embed(trial):

@@ -4,7 +4,7 @@ from benchmarks.tasks import EARLIER, MANY, NOISE, REAL, TABLES, UNSEEN
 from benchmarks.trial import Suite
 
 BOTH = ["labelproof", "cleanlab"]
-# The ablation runs on the development sets, each family without the stages that act on it.
+# The ablation runs on the development sets, and turns off each stage where it acts.
 SEEN_TABLES = [name for name in TABLES if name not in UNSEEN]
 PICTURES = ["labelme", "cifar10n_worst", "fashion_5000", "fashion_30000"]
 TEXTS = [name for name in REAL if name not in {*PICTURES, *UNSEEN}]
@@ -51,7 +51,7 @@ SUITES = [
     Suite("votes-next", "votes:replay", VOTED[:5], ["70%"], ["random", "labelproof"], 3),
     Suite("votes-next", "votes:replay", VOTED[:2], ["70%"], ["ActiveLab"], 3),
     Suite("votes-speed", "votes:speed", ["1000000"], [""], ["labelproof", "crowd-kit"], 1, True),
-    Suite("review-latency", "latency:key_press", ["images", "texts", "table"]),
+    Suite("review-latency", "review:latency", ["images", "texts", "table"]),
     Suite("rows", "rows:detection", PLANTED, methods=BOTH),
     Suite("audit", "models:audit", ["cifar10n_worst"], ["0", "0.1"], ["ce", "auto"]),
     Suite("learners", "models:learner", TABLES, ["sym:0.5"], ["ce", *LEARNERS[2:]], 3),
