@@ -8,7 +8,7 @@ import pytest
 
 import labelproof
 from labelproof.active.round import strategies
-from labelproof.auditing.scores.contract import scores
+from labelproof.auditing.score import scores
 from labelproof.nn.registry import nets
 
 PACKAGE = """

@@ -249,7 +249,7 @@ def next_(out: Path, **flags: Any) -> None:
 def list_() -> None:
     """List the learners, nets, scores, strategies and named data sets, plug-ins included."""
     from labelproof.active.round import strategies
-    from labelproof.auditing.scores.contract import scores
+    from labelproof.auditing.score import scores
     from labelproof.io.named.catalogue import NAMED_SETS
 
     families: dict[str, Iterable[str]] = {}
