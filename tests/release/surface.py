@@ -1,4 +1,4 @@
-"""What a program can see of labelproof, as JSON values: in the release, and in today's code."""
+"""What a program can see of labelproof, as JSON values: in a release, and in today's code."""
 
 import csv
 import dataclasses
@@ -6,7 +6,9 @@ import inspect
 import io
 import json
 import re
+import shutil
 from contextlib import redirect_stdout
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -16,7 +18,7 @@ from sklearn.linear_model import LogisticRegression
 import labelproof
 from labelproof.cli.app import app, main
 
-# Each writes to the folder or file that it ends with. They run in a copy of `stored/`.
+# Each writes to the folder or file that it ends with. They run in a `workspace`.
 COMMANDS = """
 train table.csv --label kind --id id --corrections labels.csv --noise sym:0.2 --epochs 3 --out new-run
 predict new-run table.csv --out predictions.csv
@@ -25,10 +27,24 @@ audit --test outputs.npz --near near=near-outputs.npz --far far=far-outputs.npz 
 compare run audit --out comparison
 study train.npz --strategies margin,margin+recheck --rates 0.2 --seeds 3 --initial 8 --budget 16 --batch 4 --choice trees=20 --workers 1 --out study
 bench grid.toml --workers 1 --out grid
+check table.csv --label kind --id id --corrections labels.csv --out new-check
+export new-check --out exported.csv
+predict new-run table.csv --probabilities --keep a --out probabilities.csv
+check --votes votes.csv --out voted
+next table.csv --label kind --id id --votes votes.csv -n 3 --out next-votes.csv
 """  # noqa: E501
 
 # The fields of model.json that describe its parts are private, and so is a learner's own record.
 PRIVATE = re.compile(r"(schema|encoder|predictor|novelty)\b|training\.learner\.")
+
+
+def workspace(folder):
+    """A copy of what the first release stored, with a file of votes."""
+    shutil.copytree(Path(__file__).parent / "stored", folder)
+    rows = pd.read_csv(folder / "table.csv").dropna()
+    votes = rows[["id"]].assign(ann=rows["kind"], bo=rows["kind"].where(rows["a"] < 1, "ant"))
+    votes.to_csv(folder / "votes.csv", index=False)
+    return folder
 
 
 def run_command(line):
@@ -98,6 +114,7 @@ def public_objects():
     return handed | {
         "labelproof": labelproof,
         "learners": labelproof.learners,
+        "check": labelproof.check(x, y),
         "run": run,
         "model": run.model,
         "audit": run.audit,
