@@ -4,6 +4,7 @@ Energy separates unseen classes well, but takes the model's own mistakes for nov
 not, and those in input space still see what the net has learned to ignore.
 """
 
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -11,7 +12,7 @@ from typing import ClassVar, Self
 
 import numpy as np
 
-from labelproof._util.blocks import per_row, squared_norms
+from labelproof._util.blocks import TINY_NORM, in_threads, row_blocks, squared_norms
 from labelproof._util.neighbors.search import closest
 from labelproof._util.state import State
 from labelproof.auditing.outputs import Outputs
@@ -51,10 +52,11 @@ class NearestPrototype(Score):
         origin, affine = self._search
 
         def distances(x: np.ndarray) -> np.ndarray:
-            queries = np.column_stack([x - origin, np.ones(len(x))]).astype(np.float32)
-            return squared_norms(x - self.centres[(queries @ affine).argmax(axis=1)])
+            queries = np.column_stack([x - origin, np.ones(len(x), np.float32)])
+            nearest = self.centres[(queries @ affine).argmax(axis=1)]
+            return squared_norms(np.subtract(x, nearest, dtype=np.float64))
 
-        return per_row(distances, outputs.h)
+        return _in_blocks(distances, outputs.h)
 
     @cached_property
     def _search(self) -> tuple[np.ndarray, np.ndarray]:
@@ -64,8 +66,26 @@ class NearestPrototype(Score):
         return origin, np.vstack([centred.T, -squared_norms(centred) / 2])
 
 
+class FeatureDistance(NormalisedMahalanobis):
+    """Mahalanobis++ in the features' own precision, which halves its time for float32."""
+
+    def __call__(self, outputs: Outputs) -> np.ndarray:
+        cast = NormalisedMahalanobis(*(one.astype(outputs.h.dtype) for one in vars(self).values()))
+
+        def distances(h: np.ndarray) -> np.ndarray:
+            norms = np.sqrt(squared_norms(h)).clip(TINY_NORM)
+            return cast.distance(h / norms[:, None] - cast.centre)
+
+        return _in_blocks(distances, outputs.h)
+
+
+def _in_blocks(kernel: Callable[[np.ndarray], np.ndarray], x: np.ndarray) -> np.ndarray:
+    """`per_row`, without the copy to float64."""
+    return np.concatenate([np.empty(0), *in_threads(lambda at: kernel(x[at]), row_blocks(x, 512))])
+
+
 _DISTANCES: dict[str, type[Score]] = {
-    "features": NormalisedMahalanobis,
+    "features": FeatureDistance,
     "inputs": NormalisedMahalanobis,
     "prototypes": NearestPrototype,
 }

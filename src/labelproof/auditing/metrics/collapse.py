@@ -4,21 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from labelproof._util.stats.intervals import (
-    DRAWS,
-    Estimate,
-    normal,
-    percentile,
-    undefined,
-    variance_of_mean,
-    wilson,
-)
-from labelproof.auditing.metrics.detection import (
-    auroc,
-    order_statistic_draws,
-    placements,
-    share_draws,
-)
+from labelproof._util.stats import intervals
+from labelproof._util.stats.intervals import Estimate, normal, undefined, variance_of_mean, wilson
+from labelproof.auditing.metrics import detection
+from labelproof.auditing.metrics.detection import auroc, placements
 from labelproof.auditing.metrics.predictions import Predictions
 
 FEW_ROWS = 30
@@ -105,5 +94,7 @@ def m_collapse(wrong: np.ndarray, ood: np.ndarray, n: int, seed: int) -> Estimat
     """The share of n rows that are wrong and score as high as the median OOD row."""
     rng, middle = np.random.default_rng(seed), (len(ood) + 1) // 2
     value = (len(wrong) - wrong.searchsorted(ood[middle - 1])) / n
-    counts = len(wrong) - wrong.searchsorted(order_statistic_draws(ood, middle, rng))
-    return percentile(value, share_draws(counts, n, rng.normal(size=DRAWS)))
+    counts = len(wrong) - wrong.searchsorted(detection.order_statistic_draws(ood, middle, rng))
+    return intervals.percentile(
+        value, detection.share_draws(counts, n, rng.normal(size=intervals.DRAWS))
+    )

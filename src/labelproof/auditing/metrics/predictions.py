@@ -6,15 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from labelproof._util.stats.intervals import (
-    DRAWS,
-    Estimate,
-    Z,
-    normal,
-    undefined,
-    variance_of_mean,
-    wilson,
-)
+from labelproof._util.stats import intervals
+from labelproof._util.stats.intervals import Estimate, normal, undefined, variance_of_mean, wilson
 from labelproof.auditing.outputs import Outputs
 from labelproof.auditing.scores import softmax
 from labelproof.auditing.scoring import round_ties
@@ -120,9 +113,11 @@ def calibration_error(confidence: np.ndarray, correct: np.ndarray, seed: int) ->
     expected = np.bincount(bins, confidence * (1 - confidence), BINS)
     errors = np.sqrt(np.maximum(squares, expected)) / n
     clear = np.where(np.abs(sums) > 3 * errors, sums, 0)
-    noise = np.random.default_rng(seed).normal(size=(DRAWS, BINS)) * errors
+    noise = np.random.default_rng(seed).normal(size=(intervals.DRAWS, BINS)) * errors
     excess = np.quantile(np.abs(clear + noise).sum(axis=1) - np.abs(clear).sum(), 0.975)
-    return Estimate(value, (max(0, value - excess), min(1, value + Z * np.linalg.norm(errors))))
+    return Estimate(
+        value, (max(0, value - excess), min(1, value + intervals.Z * np.linalg.norm(errors)))
+    )
 
 
 def risk_coverage(uncertainty: np.ndarray, wrong: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

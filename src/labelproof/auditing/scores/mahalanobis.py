@@ -38,10 +38,10 @@ class Mahalanobis(Score):
 
     def __call__(self, outputs: Outputs) -> np.ndarray:
         return per_row(
-            lambda h: self._distance(self._prepare(h) - self.centre), outputs.h, PRODUCT_ROWS
+            lambda h: self.distance(self._prepare(h) - self.centre), outputs.h, PRODUCT_ROWS
         )
 
-    def _distance(self, centred: np.ndarray) -> np.ndarray:
+    def distance(self, centred: np.ndarray) -> np.ndarray:
         white = centred @ self.whitener
         white -= self.means[closest(white, self.means)]
         return squared_norms(white)
@@ -73,8 +73,8 @@ class RelativeMahalanobis(Mahalanobis):
         _, background, _ = _fit_gaussians(rows, cls._prepare, one_class=True)
         return cls(*_fit_gaussians(rows, cls._prepare), background)
 
-    def _distance(self, centred: np.ndarray) -> np.ndarray:
-        return super()._distance(centred) - squared_norms(centred @ self.background)
+    def distance(self, centred: np.ndarray) -> np.ndarray:
+        return super().distance(centred) - squared_norms(centred @ self.background)
 
 
 def _fit_gaussians(
