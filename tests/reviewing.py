@@ -49,8 +49,8 @@ def opened(run, **options):
     return Session(ReviewPaths.required(run), background=False, **options)
 
 
-def say(session, position, label=None, verdict="label", copies=True):
-    seen = float(session.ledger.time[position])
+def answer_row(session, position, label=None, verdict="label", copies=True):
+    seen = float(session.log.time[position])
     return session.answer([Answer(int(position), verdict, str(label), seen)], copies)
 
 
@@ -63,7 +63,7 @@ def play(session, true, turns):
     shown = []
     for _ in range(turns):
         shown.append(upcoming(session)[0])
-        say(session, shown[-1], true[shown[-1]])
+        answer_row(session, shown[-1], true[shown[-1]])
     session.refit()
     return shown
 
@@ -71,9 +71,9 @@ def play(session, true, turns):
 def answers_in(run, key="row", **options):
     """Each answered row's label, or None if it is dropped, as a new session finds them."""
     session = opened(run, **options)
-    ledger, data = session.ledger, session.material.data
+    log, data = session.log, session.data.dataset
     keys = data.rows if key == "row" else data.ids
     return {
-        keys[at]: None if ledger.dropped[at] else ledger.names[ledger.answers[at]]
-        for at in np.flatnonzero(ledger.answered)
+        keys[at]: None if log.dropped[at] else log.names[log.answers[at]]
+        for at in np.flatnonzero(log.answered)
     }

@@ -2,6 +2,7 @@ import shutil
 import socket
 import threading
 from contextlib import ExitStack, closing
+from copy import copy
 
 import pytest
 import uvicorn
@@ -12,9 +13,18 @@ from labelproof.review.server.app import make_app
 from labelproof.review.session.session import Session
 
 
+@pytest.fixture(scope="session")
+def checked_pets(tmp_path_factory):
+    return Pets(tmp_path_factory.mktemp("pets"))
+
+
 @pytest.fixture
-def pets(tmp_path):
-    return Pets(tmp_path)
+def pets(checked_pets, tmp_path):
+    """A table of 100 rows and its check, for this test alone."""
+    pets = copy(checked_pets)
+    shutil.copytree(pets.file.parent, tmp_path, dirs_exist_ok=True)
+    pets.file, pets.run = tmp_path / pets.file.name, tmp_path / pets.run.name
+    return pets
 
 
 @pytest.fixture(scope="module")
@@ -63,7 +73,7 @@ def visit(chromium, served):
             "request", lambda one: one.url.startswith((address, "blob:")) or faults.append(one.url)
         )
         page.goto(address)
-        page.wait_for_selector(".card, .message")
+        page.wait_for_selector(".detail, .message")
         return page
 
     yield visit

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from made_tables import blobs
 from PIL import Image
-from reviewing import checked, opened, say
+from reviewing import answer_row, checked, opened
 
 from labelproof.io.dataset import Columns
 from labelproof.io.read import read_dataset
@@ -18,9 +18,9 @@ pytestmark = pytest.mark.filterwarnings("ignore::labelproof.InputWarning")
 
 def test_only_the_answered_lines_change(pets, cli, tmp_path):
     session, before = opened(pets.run), pets.file.read_bytes()
-    say(session, 0, pets.table["species"][0])
-    say(session, 1, "newt")
-    say(session, 2, verdict="drop")
+    answer_row(session, 0, pets.table["species"][0])
+    answer_row(session, 1, "newt")
+    answer_row(session, 2, verdict="drop")
     table = pd.read_csv(pets.run / "labels.csv", dtype=str, keep_default_na=False)
     typed = pets.wrong[-1]
     table.loc[table["row"] == str(typed), "corrected"] = pets.true[typed]
@@ -36,7 +36,7 @@ def test_only_the_answered_lines_change(pets, cli, tmp_path):
 
 
 def test_a_file_that_was_sorted_since_is_corrected_in_its_new_order(pets, cli, tmp_path):
-    say(opened(pets.run), 1, "newt")
+    answer_row(opened(pets.run), 1, "newt")
     pets.save(pets.table[::-1])
     cli("export", pets.run, "--out", tmp_path / "new.csv")
     new = pd.read_csv(tmp_path / "new.csv")
@@ -44,7 +44,7 @@ def test_a_file_that_was_sorted_since_is_corrected_in_its_new_order(pets, cli, t
 
 
 def test_nothing_of_the_users_is_overwritten(pets, cli, tmp_path):
-    say(opened(pets.run), 1, "newt")
+    answer_row(opened(pets.run), 1, "newt")
     (link := tmp_path / "link.csv").symlink_to(pets.file)
     for out in pets.file, link, *(pets.run / name for name in ("labels.csv", "answers.sqlite")):
         before = out.read_bytes()
@@ -62,8 +62,8 @@ def test_an_image_folder_gives_a_table_that_reads_back_from_anywhere(cli, tmp_pa
         Image.fromarray(pixels).save(tmp_path / "photos" / label / f"{at:02}.png")
     checked(tmp_path / "photos", tmp_path / "run", true)
     session = opened(tmp_path / "run")
-    say(session, 0, "b")
-    say(session, 1, verdict="drop")
+    answer_row(session, 0, "b")
+    answer_row(session, 1, verdict="drop")
     cli("export", tmp_path / "run", "--out", out := tmp_path / "far" / "new.csv")
     table = pd.read_csv(out)
     assert table["label"].tolist() == ["b", *true[2:]]
@@ -93,8 +93,8 @@ def test_an_npz_keeps_its_arrays_and_its_way_of_writing_labels(cli, tmp_path, la
     np.savez(source := tmp_path / "rows.npz", **arrays)
     checked(source, tmp_path / "run")
     session, before = opened(tmp_path / "run"), read_dataset(source)
-    say(session, 0, verdict="drop")
-    say(session, 1, new)
+    answer_row(session, 0, verdict="drop")
+    answer_row(session, 1, new)
     out = tmp_path / "new.npz"
     assert cli("export", tmp_path / "run", "--out", out).status == 0
 
@@ -123,7 +123,7 @@ def test_votes_without_a_label_column_give_the_consensus_in_a_new_one(cli, tmp_p
         id="id",
         votes=pd.DataFrame(cast, columns=["id", "annotator", "label"]),
     )
-    say(opened(tmp_path / "run"), 0, "b")
+    answer_row(opened(tmp_path / "run"), 0, "b")
     assert cli("export", tmp_path / "run", "--out", tmp_path / "new.csv").status == 0
     assert pd.read_csv(tmp_path / "new.csv")["label"].fillna("").tolist() == ["b", *true[1:39], ""]
 
@@ -131,12 +131,12 @@ def test_votes_without_a_label_column_give_the_consensus_in_a_new_one(cli, tmp_p
 def test_data_from_memory_gives_its_arrays_or_else_its_labels(pets, cli, tmp_path):
     x, y, true = blobs(60)
     checked(x, tmp_path / "arrays", true, y=y)
-    say(opened(tmp_path / "arrays"), 0, verdict="drop")
+    answer_row(opened(tmp_path / "arrays"), 0, verdict="drop")
     cli("export", tmp_path / "arrays", "--out", tmp_path / "new.npz")
     assert np.array_equal(np.load(tmp_path / "new.npz")["x"], x[1:])
 
     checked(pets.table, tmp_path / "frame", pets.true, **pets.columns)
-    say(opened(tmp_path / "frame"), 0, "newt")
+    answer_row(opened(tmp_path / "frame"), 0, "newt")
     cli("export", tmp_path / "frame", "--out", tmp_path / "new.csv")
     assert pd.read_csv(tmp_path / "new.csv").iloc[0].tolist() == [0, pets.table["id"][0], "newt"]
 
@@ -146,8 +146,8 @@ def test_the_commands_that_the_page_shows_run_as_they_stand(pets, cli, tmp_path,
     pets.table.to_csv("it's; $HOME.csv", index=False, sep="|")
     checked("it's; $HOME.csv", "my run", **pets.columns, ignore="home", separator="|")
     session = opened("my run")
-    say(session, 1, "dog")
-    steps = onward(session.place, session.material.snapshot)
+    answer_row(session, 1, "dog")
+    steps = onward(session.paths, session.data.snapshot)
     assert [shlex.split(step.command)[1] for step in steps] == ["train", "export", "check"]
     for step in steps:
         words = shlex.split(step.command)[1:]
@@ -166,9 +166,9 @@ def test_other_formats_come_back_in_their_own(pets, cli, tmp_path, suffix):
     }[suffix]()
     checked(source, tmp_path / "other", pets.true, **pets.columns)
     session = opened(tmp_path / "other")
-    say(session, 0, verdict="drop")
-    say(session, 1, "newt")
-    out = tmp_path / session.material.snapshot.export_name
+    answer_row(session, 0, verdict="drop")
+    answer_row(session, 1, "newt")
+    out = tmp_path / session.data.snapshot.export_name
     assert cli("export", tmp_path / "other", "--out", out).status == 0
     new = read_dataset(out, Columns("species", "id"))
     assert [new.classes[label] for label in new.y] == ["newt", *table["species"][2:]]

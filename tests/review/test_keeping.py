@@ -10,22 +10,22 @@ import pandas as pd
 import pytest
 from made_tables import blobs
 from PIL import Image
-from reviewing import Pets, answers_in, checked, opened, play, say, upcoming
+from reviewing import Pets, answer_row, answers_in, checked, opened, play, upcoming
 
 import labelproof
 from labelproof import InputError, InputWarning
 from labelproof.io.dataset import Columns
 from labelproof.io.read import read_dataset
 from labelproof.review.saved.identity import Identity
-from labelproof.review.saved.packing import pack_probabilities, unpack_probabilities
+from labelproof.review.saved.serialise import pack_probabilities, unpack_probabilities
 
-SAID = {3: "cat", 40: "newt", 77: None}
+ANSWERS = {3: "cat", 40: "newt", 77: None}
 
 
-def answer(run, annotations=SAID):
+def answer(run, answers=ANSWERS):
     session = opened(run)
-    for row, label in annotations.items():
-        say(session, row, label, "label" if label else "drop", copies=False)
+    for row, label in answers.items():
+        answer_row(session, row, label, "label" if label else "drop", copies=False)
     return session
 
 
@@ -45,13 +45,13 @@ def type_in(run, row, column, text):
 def test_answers_outlive_a_new_check_and_a_train_whether_or_not_those_use_them(pets):
     answer(pets.run)
     assert "did not use them" in " ".join(pets.check().summary["notes"])
-    assert answers_in(pets.run) == SAID
-    assert used(pets.check(corrections=pets.run)) == SAID
+    assert answers_in(pets.run) == ANSWERS
+    assert used(pets.check(corrections=pets.run)) == ANSWERS
     with pytest.warns(InputWarning):
         run = labelproof.train(
             pets.file, **pets.columns, corrections=pets.run, out=pets.run, epochs=1, rehearsal=False
         )
-    assert used(run) == answers_in(pets.run) == SAID
+    assert used(run) == answers_in(pets.run) == ANSWERS
 
 
 def test_spot_checks_measure_the_noise_in_the_next_run_also_on_the_exported_file(pets, cli):
@@ -70,12 +70,12 @@ def test_answers_follow_their_rows_through_sorting_cutting_and_new_columns(tmp_p
     answer(pets.run)
     order = np.random.default_rng(0).permutation(100)
     pets.save(pets.table.iloc[order])
-    assert answers_in(pets.run) == SAID  # the old run, on the sorted file
-    assert opened(pets.run).material.data.x["weight"].tolist() == pets.table["weight"].tolist()
+    assert answers_in(pets.run) == ANSWERS  # the old run, on the sorted file
+    assert opened(pets.run).data.dataset.x["weight"].tolist() == pets.table["weight"].tolist()
 
     order = order[order != 10]
     pets.save(pets.table.iloc[order].assign(age=np.arange(99) % 7))
-    moved = {order.tolist().index(row): label for row, label in SAID.items()}
+    moved = {order.tolist().index(row): label for row, label in ANSWERS.items()}
     pets.check(order)
     assert answers_in(pets.run) == moved
     assert used(pets.check(order, corrections=pets.run)) == moved
@@ -83,7 +83,7 @@ def test_answers_follow_their_rows_through_sorting_cutting_and_new_columns(tmp_p
 
 def test_answers_outlive_another_choice_of_columns(pets):
     answer(pets.run)
-    assert used(pets.check(corrections=pets.run, ignore="height")) == SAID
+    assert used(pets.check(corrections=pets.run, ignore="height")) == ANSWERS
 
 
 def test_an_edited_row_loses_its_answer_with_a_note_though_its_id_is_the_same(pets, cli):
@@ -145,20 +145,20 @@ def test_data_that_moved_is_found_with_its_project_or_by_being_named(tmp_path, c
     (project := tmp_path / "project").mkdir()
     answer(Pets(project).run)
     project = project.rename(tmp_path / "renamed")
-    assert answers_in(project / "run") == SAID
+    assert answers_in(project / "run") == ANSWERS
     (project / "pets.csv").rename(tmp_path / "elsewhere.csv")
     assert "--data" in cli("review", project / "run", "--no-browser").refusal
-    assert answers_in(project / "run", data=tmp_path / "elsewhere.csv") == SAID
+    assert answers_in(project / "run", data=tmp_path / "elsewhere.csv") == ANSWERS
 
 
 def test_rows_from_memory_are_kept_and_found_again(tmp_path):
     x, y, true = blobs(100)
     checked(x, tmp_path, true, y=y)
-    assert np.array_equal(answer(tmp_path, {3: "2"}).material.data.x, x)
+    assert np.array_equal(answer(tmp_path, {3: "2"}).data.dataset.x, x)
     assert used(checked(x[::-1], None, true[::-1], y=y[::-1], corrections=tmp_path)) == {96: 2}
 
 
-def test_the_latest_word_stands_whether_typed_or_given_on_the_page(pets):
+def test_the_latest_answer_stands_whether_typed_or_given_on_the_page(pets):
     session = answer(pets.run)
     pets.check(corrections=pets.run)
     for row, column, text in (3, "corrected", "dog"), (5, "drop", "x"), (77, "drop", ""):
@@ -167,27 +167,27 @@ def test_the_latest_word_stands_whether_typed_or_given_on_the_page(pets):
     assert answers_in(pets.run) == typed
     assert used(pets.check(corrections=pets.run)) == answers_in(pets.run) == typed
 
-    session.catch_up()
-    say(session, 3, "été")
-    say(session, 5, verdict="clear")
+    session.reload()
+    answer_row(session, 3, "été")
+    answer_row(session, 5, verdict="clear")
     assert used(pets.check(corrections=pets.run)) == {3: "été", 40: "newt"}
 
 
 def test_two_servers_on_one_folder_see_each_others_answers(pets):
     one, other = opened(pets.run), opened(pets.run)
-    say(one, 3, "cat")
-    say(other, 4, "dog")
+    answer_row(one, 3, "cat")
+    answer_row(other, 4, "dog")
     for session in one, other:
-        session.catch_up()
-        assert np.flatnonzero(session.ledger.answered).tolist() == [3, 4]
+        session.reload()
+        assert np.flatnonzero(session.log.answered).tolist() == [3, 4]
 
 
 def test_an_answer_that_cannot_be_stored_is_not_taken(pets):
     session = opened(pets.run)
     (pets.run / "answers.sqlite").mkdir()
     with pytest.raises(OSError, match="Cannot use"):
-        say(session, 3, "cat")
-    assert not session.ledger.answered.any()
+        answer_row(session, 3, "cat")
+    assert not session.log.answered.any()
 
 
 @pytest.mark.filterwarnings("ignore::labelproof.InputWarning")
@@ -244,7 +244,7 @@ def test_a_table_of_images_opens_though_one_is_unreadable_and_another_is_listed_
     table = pd.DataFrame({"path": [f"{at}.png" for at in [*range(20), 19]], "y": [*"ab" * 10, "b"]})
     table.to_csv(tmp_path / "images.csv", index=False)
     checked(tmp_path / "images.csv", tmp_path / "run", label="y")
-    assert [path.name for path in opened(tmp_path / "run").material.data.x.paths] == table["path"][
+    assert [path.name for path in opened(tmp_path / "run").data.dataset.x.paths] == table["path"][
         1:
     ].tolist()
 
@@ -258,9 +258,7 @@ def test_fingerprints_are_those_that_stored_answers_hold():
         (np.eye(2, dtype=np.uint8)[..., None, None],),
     ]
     with warnings.catch_warnings(action="ignore"):
-        found = [
-            Identity.of(read_dataset(*source), None).marks(np.array([1])) for source in sources
-        ]
+        found = [Identity.of(read_dataset(*source), None).keys(np.array([1])) for source in sources]
     assert [one[["content", "context"]].iloc[0].tolist() for one in found] == [
         [-9182974093714248063, -8385815272223000280],
         [5602502161819618242, -3835139408455450345],

@@ -10,9 +10,11 @@ import numpy as np
 import pandas as pd
 import pytest
 from playwright.sync_api import expect
-from reviewing import answers_in, checked, opened, play, say, upcoming
+from reviewing import answer_row, answers_in, checked, opened, play, upcoming
 
 import labelproof
+
+pytestmark = pytest.mark.slow
 
 UNLABELLED_CONTROLS = """() => [...document.querySelectorAll("button, input, select, img")]
   .filter(one => !(one.ariaLabel || one.alt || one.textContent.trim() || one.labels?.length))
@@ -20,14 +22,14 @@ UNLABELLED_CONTROLS = """() => [...document.querySelectorAll("button, input, sel
 
 
 def row_of(page):
-    return int(page.locator(".card").get_attribute("data-row"))
+    return int(page.locator(".detail").get_attribute("data-row"))
 
 
 def press(page, key):
     """Press a key that moves on. It returns the row that was showing."""
     row = row_of(page)
     page.keyboard.press(key)
-    expect(page.locator(f'.card[data-row="{row}"]')).to_have_count(0)
+    expect(page.locator(f'.detail[data-row="{row}"]')).to_have_count(0)
     return row
 
 
@@ -59,29 +61,29 @@ def pictures(tmp_path):
 
 
 def test_spot_checks_are_blind_and_then_each_key_gives_its_answer(pets, served, visit):
-    page, said = visit(served(pets.run)), {}
+    page, expected = visit(served(pets.run)), {}
     expect(page.locator("#question")).to_contain_text("Spot check 1 of 20")
     expect(page.locator("#keep, #accept, .others, .chance, .tag")).to_have_count(0)
     for key in "Space", "Enter":
         page.keyboard.press(key)
     for _ in range(20):
         name = pets.true[row_of(page)]
-        said[press(page, str(["cat", "dog", "été"].index(name) + 1))] = name
+        expected[press(page, str(["cat", "dog", "été"].index(name) + 1))] = name
     expect(page.locator("#left")).to_contain_text(re.compile(r"\d+ to \d+"))
 
     row = press(page, "Enter")
-    said[row] = pets.true[row]
+    expected[row] = pets.true[row]
     row = press(page, "Space")
-    said[row] = pets.table["species"][row]
-    said[press(page, "-")] = None
+    expected[row] = pets.table["species"][row]
+    expected[press(page, "-")] = None
     skipped = press(page, "ArrowRight")
     undone = press(page, "2")
     page.reload()
     press(page, "ArrowLeft")
     assert row_of(page) == undone
-    assert answers_in(pets.run) == said
+    assert answers_in(pets.run) == expected
     assert upcoming(opened(pets.run), kind="skipped") == [skipped]
-    errors = sum(label not in (None, pets.table["species"][row]) for row, label in said.items())
+    errors = sum(label not in (None, pets.table["species"][row]) for row, label in expected.items())
     expect(page.locator("#found b")).to_have_text(str(errors))
 
 
@@ -127,7 +129,7 @@ def test_a_grid_settles_a_pair_of_classes_at_once(pictures, served, visit):
     assert answers_in(run) == before | {row: str(true[row]) for row in rows} | {rows[1]: None}
 
     page.keyboard.press("Control+z")
-    expect(page.locator('#grid .tile[data-outcome="open"]')).to_have_count(len(rows) - 1)
+    expect(page.locator('#grid .tile[data-outcome="unreviewed"]')).to_have_count(len(rows) - 1)
     assert answers_in(run) == before | {rows[1]: None}
 
 
@@ -140,7 +142,7 @@ def test_select_all_takes_no_row_that_is_out_of_sight(pictures, pets, served, vi
 
 
 def test_an_earlier_answer_can_be_found_and_changed_with_the_mouse(pets, served, visit):
-    say(opened(pets.run), 7, "cat")
+    answer_row(opened(pets.run), 7, "cat")
     page = visit(served(pets.run))
     page.select_option("#kind", "answered")
     page.fill("#search", pets.table["id"][7])
@@ -177,14 +179,14 @@ def test_answers_outlive_a_kill_and_the_page_says_that_the_server_is_gone(pets, 
     with command(pets.run) as (process, address):
         assert re.fullmatch(r"http://127\.0\.0\.1:\d+/[0-9a-f]{32}/", address)
         page = visit(address)
-        said = {press(page, "1"): "cat" for _ in range(3)}
+        expected = {press(page, "1"): "cat" for _ in range(3)}
         process.send_signal(signal.SIGKILL)
         process.wait()
     showing = row_of(page)
     page.keyboard.press("2")
     expect(page.locator("#alert")).to_contain_text(f"labelproof review {pets.run}")
     expect(page.locator("#alert")).to_contain_text("That answer was not saved")
-    assert row_of(page) == showing and answers_in(pets.run) == said
+    assert row_of(page) == showing and answers_in(pets.run) == expected
 
     with command(pets.run) as (process, again):
         assert again.split("/")[3] != address.split("/")[3]
@@ -198,7 +200,7 @@ def test_a_row_stays_answerable_if_checking_stops_paying_while_it_shows(pets, se
     page = visit(served(pets.run))
     showing, elsewhere = row_of(page), opened(pets.run)
     for row in set(pets.wrong) - {showing}:
-        say(elsewhere, row, pets.true[row])
+        answer_row(elsewhere, row, pets.true[row])
     expect(page.locator("#yield")).to_contain_text("no longer pays", timeout=15_000)
     assert press(page, "Enter") == showing
     expect(page.locator(".message")).to_contain_text("no longer pays")
@@ -218,7 +220,7 @@ def test_the_end_offers_the_corrected_file_and_the_command(pets, served, visit):
     assert pd.read_csv(download.value.path())["species"].tolist() == pets.true.tolist()
     page.keyboard.press("Escape")
     page.get_by_role("button", name="Go on anyway").click()
-    expect(page.locator(".card")).to_be_visible()
+    expect(page.locator(".detail")).to_be_visible()
 
 
 @pytest.mark.filterwarnings("ignore::labelproof.InputWarning")
@@ -246,7 +248,7 @@ def test_text_stays_text_and_fits_a_phone_that_is_used_by_touch(tmp_path, served
     phone = {"viewport": {"width": 360, "height": 700}, "has_touch": True, "color_scheme": "dark"}
     page = visit(served(tmp_path), **phone)
     page.get_by_role("button", name="Go on anyway").tap()
-    expect(page.locator(".card")).to_contain_text(markup)
+    expect(page.locator(".detail")).to_contain_text(markup)
     for step, then in (
         ("#keep", "#undo:enabled"),
         ("#show-grid", "#grid"),

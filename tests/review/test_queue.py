@@ -3,19 +3,19 @@
 import numpy as np
 import pandas as pd
 import pytest
-from reviewing import Pets, checked, opened, play, say, upcoming
+from reviewing import Pets, answer_row, checked, opened, play, upcoming
 
 import labelproof
-from labelproof.review.session.cards import Cards
 from labelproof.review.session.progress import progress
 from labelproof.review.session.queue import View
+from labelproof.review.session.row_views import RowViews
 from labelproof.review.session.session import Answer, ConflictError
 
 FIRST = 20  # a fifth of 100 rows
 
 
-def card(session, position, **view):
-    return Cards(session.queue(), View(**view)).card(int(position))
+def detail(session, position, **view):
+    return RowViews(session.queue(), View(**view)).detail(int(position))
 
 
 def test_spot_checks_come_first_in_the_order_of_labels_csv_and_then_the_suspects(pets):
@@ -31,28 +31,28 @@ def test_spot_checks_come_first_in_the_order_of_labels_csv_and_then_the_suspects
 def test_nothing_of_a_spot_checks_label_is_sent(pets):
     session = opened(pets.run)
     row = upcoming(session)[0]
-    shown = card(session, row)
+    shown = detail(session, row)
     assert shown["blind"] and shown["cells"] and shown["p_wrong"] is None
     assert not any(name in str(shown) for name in ("cat", "dog", "été"))
     assert row not in upcoming(session, given=pets.table["species"][row])
     assert row in upcoming(session, search=pets.table["id"][row])
 
-    say(session, row, "cat")
-    assert card(session, row)["given"] == pets.table["species"][row]
+    answer_row(session, row, "cat")
+    assert detail(session, row)["given"] == pets.table["species"][row]
 
 
 def test_a_skipped_spot_check_is_offered_once_more_and_then_named(pets):
     session = opened(pets.run)
     skipped = upcoming(session)[0]
-    say(session, skipped, verdict="skip")
+    answer_row(session, skipped, verdict="skip")
     assert skipped not in play(session, pets.true, FIRST - 1)
     assert upcoming(session)[0] == skipped
-    say(session, skipped, verdict="skip")
+    answer_row(session, skipped, verdict="skip")
     assert skipped not in upcoming(session)
     estimate = progress(session.queue())["estimate"]
     assert (estimate["held_up_by"], estimate["interval"]) == ([skipped], None)
 
-    say(session, skipped, pets.true[skipped])
+    answer_row(session, skipped, pets.true[skipped])
     session.refit()
     assert progress(session.queue())["estimate"]["spot_checks"] == FIRST
 
@@ -77,9 +77,9 @@ def test_the_figures_follow_the_answers_until_checking_no_longer_pays(tmp_path):
 def test_the_queue_turns_from_suspects_that_prove_right(tmp_path):
     random = np.random.default_rng(0)
     given = np.repeat(["a", "b", "c"], 400)
-    true, believed, odd = given.copy(), given.copy(), random.random(1200) < 0.2
-    believed[odd & (given == "a")] = "b"  # the model is wrong here, and sure
-    true[odd & (given == "c")] = believed[odd & (given == "c")] = "a"  # and here the labels are
+    true, believed, hard = given.copy(), given.copy(), random.random(1200) < 0.2
+    believed[hard & (given == "a")] = "b"  # the model is wrong here, and sure
+    true[hard & (given == "c")] = believed[hard & (given == "c")] = "a"  # and here the labels are
     sure = np.where(given == "a", 0.97, 0.8) - random.uniform(0, 0.2, 1200)
     probs = np.where(believed[:, None] == ["a", "b", "c"], sure[:, None], (1 - sure[:, None]) / 2)
     labelproof.check(None, given, probs=probs, out=tmp_path)
@@ -99,7 +99,7 @@ def test_filters_and_search(pets):
     assert upcoming(session, kind="all", search="FARM p01") == farms.tolist()
     assert upcoming(session, kind="all", search="#7") == [7]
     assert upcoming(session, kind="all", search="f.*m") == []
-    say(session, rows[0], "dog")
+    answer_row(session, rows[0], "dog")
     assert upcoming(session, kind="answered")[0] == rows[0]
     assert rows[0] in upcoming(session, kind="answered", given="cat", to="dog")
 
@@ -112,62 +112,66 @@ def test_copies_are_settled_together_unless_that_is_turned_off(tmp_path):
 
     session = opened(Pets(tmp_path, change=copied).run)
     assert upcoming(session, kind="copies")[:2] == [50, 60]
-    when = say(session, 60, "cat")
-    assert np.flatnonzero(session.ledger.answered).tolist() == [50, 60]
+    when = answer_row(session, 60, "cat")
+    assert np.flatnonzero(session.log.answered).tolist() == [50, 60]
     assert session.undo(when) == 60
-    assert not session.ledger.answered.any()
-    say(session, 60, verdict="drop", copies=False)
-    assert np.flatnonzero(session.ledger.answered).tolist() == [60]
+    assert not session.log.answered.any()
+    answer_row(session, 60, verdict="drop", copies=False)
+    assert np.flatnonzero(session.log.answered).tolist() == [60]
 
 
 def test_undo_goes_back_step_by_step(pets):
     session = opened(pets.run)
-    steps = [say(session, 3, "cat"), say(session, 3, "dog"), say(session, 3, verdict="drop")]
+    steps = [
+        answer_row(session, 3, "cat"),
+        answer_row(session, 3, "dog"),
+        answer_row(session, 3, verdict="drop"),
+    ]
     for when, left in zip(steps[::-1], ["dog", "cat", None], strict=True):
         session.undo(when)
-        assert card(session, 3, kind="all")["answer"] == left
+        assert detail(session, 3, kind="all")["answer"] == left
     assert 3 in upcoming(session)
 
 
 def test_an_answer_to_a_row_that_has_moved_on_is_refused_whole(pets):
     session = opened(pets.run)
-    when = say(session, 3, "cat")
+    when = answer_row(session, 3, "cat")
     with pytest.raises(ConflictError):
         session.answer([Answer(4, "label", "dog"), Answer(3, "label", "dog")])
-    assert np.flatnonzero(session.ledger.answered).tolist() == [3]
-    say(session, 3, "dog")
+    assert np.flatnonzero(session.log.answered).tolist() == [3]
+    answer_row(session, 3, "dog")
     with pytest.raises(ConflictError):
         session.undo(when)
 
 
 def test_a_skip_never_erases_an_answer(pets):
     session = opened(pets.run)
-    say(session, 3, "cat")
-    assert say(session, 3, verdict="skip") is None
-    assert session.ledger.answered[3]
+    answer_row(session, 3, "cat")
+    assert answer_row(session, 3, verdict="skip") is None
+    assert session.log.answered[3]
 
 
 def test_a_new_class_is_added_but_another_spelling_is_not(pets):
     session = opened(pets.run)
     for row, name in enumerate([" Dog ", "newt", "NEWT"]):
-        say(session, row, name)
+        answer_row(session, row, name)
     session.refit()
-    assert session.ledger.names == ["cat", "dog", "été", "newt"]
-    assert session.ledger.answers[:3].tolist() == [1, 3, 3]
-    assert len(card(session, upcoming(session, kind="suspects")[0])["likeliest"]) == 4
+    assert session.log.names == ["cat", "dog", "été", "newt"]
+    assert session.log.answers[:3].tolist() == [1, 3, 3]
+    assert len(detail(session, upcoming(session, kind="suspects")[0])["likeliest"]) == 4
     for name in ("  ", "two\nlines", "x" * 201):
         with pytest.raises(labelproof.InputError, match="one line"):
-            say(session, 5, name)
+            answer_row(session, 5, name)
 
 
-def test_a_card_marks_unusual_cells_and_shows_similar_rows(tmp_path):
+def test_the_detail_view_marks_unusual_cells_and_shows_similar_rows(tmp_path):
     def heavy(table):
         return table.assign(weight=table["weight"].where(table.index != 8, 900.5))
 
     pets = Pets(tmp_path, n=300, change=heavy)
     session = opened(pets.run)
     play(session, pets.true, 50)
-    weight = card(session, 8)["cells"][0]
+    weight = detail(session, 8)["cells"][0]
     assert (weight["value"], weight["unusual"]) == ("900.5", "high")
     given = pets.table["species"][8]
     assert (
@@ -178,12 +182,12 @@ def test_a_card_marks_unusual_cells_and_shows_similar_rows(tmp_path):
         < 1
     )
     rows = upcoming(session, kind="suspects")[:20]
-    alike = [
+    same_class = [
         pets.true[one["row"]] == pets.true[at]
         for at in rows
-        for one in card(session, at)["similar"]
+        for one in detail(session, at)["similar"]
     ]
-    assert len(alike) == 120 and np.mean(alike) > 0.8
+    assert len(same_class) == 120 and np.mean(same_class) > 0.8
 
 
 def test_votes_are_shown_with_who_cast_them(tmp_path):
@@ -194,8 +198,8 @@ def test_votes_are_shown_with_who_cast_them(tmp_path):
     ]
     checked(None, tmp_path, votes=pd.DataFrame(cast, columns=["id", "annotator", "label"]))
     session = opened(tmp_path)
-    row = next(at for at in upcoming(session, kind="disputed") if not card(session, at)["blind"])
-    assert card(session, row)["votes"] == [
+    row = next(at for at in upcoming(session, kind="disputed") if not detail(session, at)["blind"])
+    assert detail(session, row)["votes"] == [
         {"label": "a", "by": ["al", "bo"]},
         {"label": "b", "by": ["cy"]},
     ]

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from made_tables import pets
-from reviewing import Pets, answers_in, checked, opened, say
+from reviewing import Pets, answer_row, answers_in, checked, opened
 
 import labelproof
 from labelproof import InputError
@@ -70,8 +70,8 @@ def test_each_label_has_its_own_rate_and_interval(tmp_path):
 def test_the_page_ranks_as_check_does(tmp_path):
     data = Pets(tmp_path, 400)
     session = opened(data.run)
-    for row in session.material.spot_order[:60]:
-        say(session, row, data.true[row])
+    for row in session.data.spot_order[:60]:
+        answer_row(session, row, data.true[row])
     session.refit()
     labels = data.check(corrections=data.run, out=tmp_path / "again").labels.sort_values("row")
     ranking, rest = session.queue().ranking, labels["corrected"].isna().to_numpy()

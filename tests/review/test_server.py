@@ -18,12 +18,12 @@ HOME, TOKEN = "http://127.0.0.1:8123", "0123abcd"
 class Client(TestClient):
     def __init__(self, run, **options):
         super().__init__(make_app(opened(run, **options), TOKEN), f"{HOME}/{TOKEN}/")
-        self.edition = self.post("api/about", json={}).json()["edition"]
+        self.run_id = self.post("api/about", json={}).json()["run_id"]
 
     def call(self, name, headers=None, **asked):
-        return self.post(f"api/{name}", json={"edition": self.edition, **asked}, headers=headers)
+        return self.post(f"api/{name}", json={"run_id": self.run_id, **asked}, headers=headers)
 
-    def say(self, position=3, headers=None, **more):
+    def answer_row(self, position=3, headers=None, **more):
         one = {"position": position, "verdict": "label", "label": "cat", "seen": 0} | more
         return self.call("answer", headers, answers=[one])
 
@@ -48,11 +48,11 @@ def test_nothing_is_served_without_the_token(pets):
 )
 def test_another_host_or_origin_is_refused_even_with_the_token(pets, headers):
     client = Client(pets.run)
-    assert client.say(headers=headers).status_code == 403
+    assert client.answer_row(headers=headers).status_code == 403
     assert client.get("download", headers=headers).status_code == 403
     assert answers_in(pets.run) == {}
     forwarded = {"host": "localhost:9000", "origin": "http://localhost:9000"}
-    assert client.say(headers=forwarded).status_code == 200
+    assert client.answer_row(headers=forwarded).status_code == 200
 
 
 def test_only_the_pages_own_files_are_served_and_they_may_load_nothing_else(pets):
@@ -61,7 +61,7 @@ def test_only_the_pages_own_files_are_served_and_they_may_load_nothing_else(pets
         "labels.csv",
         "..%2Fexport.py",
         "%2E%2E/export.py",
-        f"image/{client.edition}/large/0",
+        f"image/{client.run_id}/large/0",
     ):
         assert client.get(path).status_code == 404
     assert client.get("").headers["content-security-policy"].startswith("default-src 'none'")
@@ -80,7 +80,7 @@ def test_only_the_pages_own_files_are_served_and_they_may_load_nothing_else(pets
     ],
 )
 def test_a_bad_answer_is_refused_and_stores_nothing(pets, fault):
-    assert Client(pets.run).say(**fault).status_code == 400
+    assert Client(pets.run).answer_row(**fault).status_code == 400
     assert answers_in(pets.run) == {}
 
 
@@ -96,14 +96,14 @@ def test_a_page_from_before_a_new_run_cannot_answer_by_its_old_positions(pets):
     client = Client(pets.run)
     pets.save(pets.table[::-1])
     pets.check(slice(None, None, -1))
-    refused = client.say()
+    refused = client.answer_row()
     assert (refused.status_code, refused.json()["stale"]) == (409, True)
     assert answers_in(pets.run) == {}
 
 
 def test_the_download_is_the_exported_file(pets, cli, tmp_path):
     client = Client(pets.run)
-    client.say(label="newt")
+    client.answer_row(label="newt")
     cli("export", pets.run, "--out", tmp_path / "new.csv")
     assert client.get("download").content == (tmp_path / "new.csv").read_bytes()
     pets.file.unlink()
@@ -117,9 +117,9 @@ def test_images_are_served_by_position_also_for_a_run_on_their_embeddings(tmp_pa
     np.savez(tmp_path / "others.npz", x=x, y=1 - y)
     checked(random.normal(size=(30, 100)), tmp_path / "run", y, y=y)
     client = Client(tmp_path / "run", images=tmp_path / "images.npz")
-    served = client.get(f"image/{client.edition}/large/7").content
+    served = client.get(f"image/{client.run_id}/large/7").content
     assert np.array_equal(Image.open(io.BytesIO(served)), x[7])
-    for path in f"{client.edition}/large/30", f"{client.edition}/huge/7", "1.0/large/7":
+    for path in f"{client.run_id}/large/30", f"{client.run_id}/huge/7", "1.0/large/7":
         assert client.get(f"image/{path}").status_code == 404
     with pytest.raises(InputError, match="are not the rows"):
         opened(tmp_path / "run", images=tmp_path / "others.npz")

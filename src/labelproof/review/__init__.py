@@ -1,1 +1,1 @@
-"""The page on which a person checks labels, and all that keeps and applies their answers."""
+"""Label review: the page, its log of answers, and the export of corrected data."""

@@ -1,23 +1,24 @@
 """The user's data again, with the answers applied and the dropped rows left out."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from labelproof._util.errors import InputError
+from labelproof.io.arrays import as_arrays
 from labelproof.io.dataset import UNLABELLED, Dataset, Label
 from labelproof.io.images.files import ImageFiles
+from labelproof.io.npz import read_arrays
 from labelproof.io.tables.csv import write_csv
+from labelproof.io.tables.edits.change import typed_like
 from labelproof.io.tables.rewrite import rewrite_table
-from labelproof.review.arrays import write_npz
-from labelproof.review.corrections import note_astray
-from labelproof.review.saved.identity import LOST, Identity, find
-from labelproof.review.saved.ledger import Ledger, all_lines
+from labelproof.review.saved.answer_log import AnswerLog, read_records
+from labelproof.review.saved.identity import LOST, Identity
 from labelproof.review.saved.paths import ReviewPaths
 from labelproof.review.saved.snapshot import Snapshot
-from labelproof.review.session.ranking import issues_of
 
 
 @dataclass(frozen=True)
@@ -30,57 +31,84 @@ class Exported:
     dropped: int
 
 
-def write_export(place: ReviewPaths, snapshot: Snapshot, target: Path) -> Exported:
-    """The source is read as it is now, so it may have been sorted or grown since the run."""
-    origin, lines = snapshot.origin, all_lines(place, snapshot)
-    data, identity = snapshot.data, snapshot.identity
-    if origin.source is not None:
-        data, file = origin.read()
-        identity = Identity.of(data, file)
-    ledger = Ledger.of(lines, data, identity)
-    note_astray(ledger.astray, int(ledger.answered.sum()), place, data.name)
+def write_export(paths: ReviewPaths, snapshot: Snapshot, target: Path) -> Exported:
+    """Write the corrected data. The source is read as it is now: it may be sorted or grown."""
+    origin, records = snapshot.origin, read_records(paths, snapshot)
+    data, identity = (snapshot.data, snapshot.identity) if origin.source is None else origin.read()
+    log = AnswerLog(records, data, identity)
+    log.report_unmatched(paths, data.name)
     y = data.y
     if snapshot.annotations.votes is not None and (origin.source is None or not data.classes):
-        y = _consensus(snapshot, lines, ledger, identity, data)
-    y = np.where(ledger.answers == UNLABELLED, y, ledger.answers)
+        y = _consensus(snapshot, records, log, identity, data)
+    y = np.where(log.answers == UNLABELLED, y, log.answers)
 
-    kept, differs = ~ledger.dropped, (y != data.y) & ~ledger.dropped
-    classes: tuple[Label, ...] = (*data.classes, *ledger.names[len(data.classes) :])
+    kept, differs = ~log.dropped, (y != data.y) & ~log.dropped
+    classes: tuple[Label, ...] = (*data.classes, *log.names[len(data.classes) :])
     wanted = Path(snapshot.export_name).suffix
     if origin.path is not None and origin.is_table:
         labels = {int(data.rows[at]): classes[y[at]] for at in np.flatnonzero(differs)}
-        gone = data.rows[ledger.dropped].tolist()
+        gone = data.rows[log.dropped].tolist()
         rewrite_table(origin.path, target, origin.columns, origin.dialect, labels, gone)
     elif target.suffix.lower() != wanted.lower():
         raise InputError(f"This data is exported as a {wanted} file. End the name with {wanted}.")
     elif wanted == ".csv":
-        write_csv(_listing(data, y, classes)[kept], target)
+        table = data.row_names()
+        if isinstance(data.x, ImageFiles):  # absolute, so that the table works wherever it is put
+            table = pd.DataFrame({"path": map(str, data.x.paths)})
+        write_csv(table.assign(label=np.array([*classes, ""], object)[y])[kept], target)
     else:
-        write_npz(origin.path, data, y, classes, kept, target)
+        new = typed_like(data.classes, classes[len(data.classes) :]).values()
+        corrected = replace(data, y=y, classes=(*data.classes, *new))
+        _write_npz(origin.path, corrected, (y != data.y).any(), kept, target)
     had_none = data.y == UNLABELLED
-    counted = kept, differs & ~had_none, differs & had_none, ledger.dropped
+    counted = kept, differs & ~had_none, differs & had_none, log.dropped
     return Exported(*(int(mask.sum()) for mask in counted))
 
 
 def _consensus(
-    snapshot: Snapshot, lines: pd.DataFrame, ledger: Ledger, identity: Identity, data: Dataset
+    snapshot: Snapshot, records: pd.DataFrame, log: AnswerLog, identity: Identity, data: Dataset
 ) -> np.ndarray:
-    """Where the votes are the only labels, the consensus is written. It adds to `ledger.names`."""
-    then = Ledger.of(lines, snapshot.data, snapshot.identity)
-    annotations, best = then.upon(snapshot.annotations), snapshot.annotations.given
+    """The votes' consensus for each row of `data`. It adds its classes to `log.names`."""
+    then = AnswerLog(records, snapshot.data, snapshot.identity)
+    annotations, best = then.annotate(snapshot.annotations), snapshot.annotations.given
     if snapshot.posterior is not None:
-        best = issues_of(snapshot, annotations, len(then.names)).suggested
+        best = snapshot.issues(annotations, len(then.names)).suggested
     voted = np.flatnonzero(annotations.given != UNLABELLED)
-    positions = find(snapshot.identity.marks(voted), identity, data)
-    ledger.names += [name for name in then.names if name not in ledger.names]
-    y, numbers = np.full(len(data), UNLABELLED), pd.Index(ledger.names).get_indexer(then.names)
+    positions = identity.find(snapshot.identity.keys(voted), data)
+    log.names += [name for name in then.names if name not in log.names]
+    y, numbers = np.full(len(data), UNLABELLED), pd.Index(log.names).get_indexer(then.names)
     y[positions[positions != LOST]] = numbers[best[voted[positions != LOST]]]
     return y
 
 
-def _listing(data: Dataset, y: np.ndarray, classes: tuple[Label, ...]) -> pd.DataFrame:
-    """Paths are absolute, so that the table can be trained on wherever it is put."""
-    labels = np.array([*classes, ""], object)[y]
-    if isinstance(data.x, ImageFiles):
-        return pd.DataFrame({"path": [str(path) for path in data.x.paths], "label": labels})
-    return data.row_names().assign(label=labels)
+def _write_npz(
+    source: Path | None, data: Dataset, changed: bool, kept: np.ndarray, target: Path
+) -> None:
+    """The source's arrays with the labels of `data`. Each with an entry a row loses rows."""
+    arrays: dict[str, Any] = as_arrays(data) if source is None else read_arrays(source)
+    if source is not None and changed:
+        arrays |= _label_arrays(arrays, data.y, data.classes)
+    per_row = [k for k, one in arrays.items() if k != "classes" and one.shape[:1] == kept.shape]
+    with target.open("wb") as file:
+        np.savez(file, **arrays | {name: arrays[name][kept] for name in per_row})
+
+
+def _label_arrays(
+    arrays: dict[str, np.ndarray], y: np.ndarray, classes: tuple[Label, ...]
+) -> dict[str, np.ndarray]:
+    """Labels in the file's own way: numbers that index `classes`, or the labels themselves."""
+    mixed = len({isinstance(label, str) for label in classes}) > 1
+    names = np.array([str(label) for label in classes] if mixed else classes)
+    if (old := arrays.get("y")) is None:
+        return {"y": y, "classes": names}
+    # Numbers index `classes`, unless they are too large to, as the classes 10 and 20 would be.
+    numeric, values = old.dtype.kind in "iuf", y
+    if not ("classes" in arrays and numeric and np.nanmax(old) < arrays["classes"].size):
+        values = names[y]
+        if (blank := y == UNLABELLED).any():
+            values = np.where(blank, "" if names.dtype.kind == "U" else np.nan, values)
+    if numeric and values.dtype.kind in "iuf":  # the old type is kept if that loses nothing
+        with np.errstate(invalid="ignore"):
+            narrowed = values.astype(old.dtype)
+        values = narrowed if np.array_equal(narrowed, values, equal_nan=True) else values
+    return {"y": values.reshape(old.shape)} | ({"classes": names} if "classes" in arrays else {})

@@ -1,16 +1,16 @@
 // Everything that asks the server for rows or gives it answers. The page moves on only on a reply.
 
 import { byId, count } from "./dom.js";
-import { pageSize } from "./room.js";
-import { Refusal, call, calm, imageAddress, raise } from "./server.js";
-import { WHOLE_QUEUE, changed, isAnswered, isSpent, remember, state, targets } from "./state.js";
+import { pageSize } from "./layout.js";
+import { ServerError, call, hideAlert, imageAddress, showAlert } from "./server.js";
+import { WHOLE_QUEUE, changed, isAnswered, isLowYield, remember, state, targets } from "./state.js";
 
-const WHILE_LEARNING = 400, WHILE_IDLE = 4000;
+const WHILE_REFITTING = 400, WHILE_IDLE = 4000;
 const KEEPS_ANSWERED = ["answered", "all"];
 
-let busy = 0, turn = 0, timer, line = Promise.resolve();
+let busy = 0, turn = 0, timer, pending = Promise.resolve();
 
-const say = (text) => (byId("said").textContent = text);
+const announce = (text) => (byId("status").textContent = text);
 const positions = () => state.tiles.map((tile) => tile.position);
 
 function showing(more = {}) {
@@ -21,35 +21,35 @@ function showing(more = {}) {
 function attempt(work, lost) {
   busy += 1;
   turn += 1;
-  line = line.then(async () => {
+  pending = pending.then(async () => {
     try {
       await work();
-      calm();
+      hideAlert();
     } catch (error) {
-      if (!(error instanceof Refusal)) reportError(error);
-      else await recover(error, lost).catch(raise);
+      if (!(error instanceof ServerError)) reportError(error);
+      else await recover(error, lost).catch(showAlert);
     } finally {
       busy -= 1;
       remember();
       watch();
     }
   });
-  return line;
+  return pending;
 }
 
-async function recover(refusal, lost) {
-  if (refusal.stale) {
+async function recover(error, lost) {
+  if (error.stale) {
     Object.assign(state, { view: { ...WHOLE_QUEUE }, offset: 0, undos: [] });
     await begin();
-  } else if (refusal.position !== null) {
-    const show = state.grid ? { refresh: positions() } : showing({ position: refusal.position });
+  } else if (error.position !== null) {
+    const show = state.grid ? { refresh: positions() } : showing({ position: error.position });
     take(await call("look", { show }), true);
   }
-  raise(refusal, lost);
+  showAlert(error, lost);
 }
 
-function takeProgress({ classes, progress, recent, learning }) {
-  Object.assign(state, { classes, progress, recent, learning });
+function takeProgress({ classes, progress, recent, refitting }) {
+  Object.assign(state, { classes, progress, recent, refitting });
 }
 
 function take(reply, opened = false) {
@@ -57,13 +57,13 @@ function take(reply, opened = false) {
   if ("total" in reply) Object.assign(state, { total: reply.total, offset: reply.offset });
   if (reply.tiles) state.cursor = 0;
   const tiles = reply.tiles ?? reply.refreshed ?? [];
-  Object.assign(state, { card: reply.card ?? null, tiles, opened, selected: new Set(), copies: true });
-  state.resting = !reply.refreshed && isSpent();
+  Object.assign(state, { detail: reply.detail ?? null, tiles, opened, selected: new Set(), copies: true });
+  state.paused = !reply.refreshed && isLowYield();
   changed("rows");
   if (state.about.images) for (const next of reply.ahead ?? []) new Image().src = imageAddress(next, "large");
 }
 
-/** Fetches the figures once the queue has learnt, and notices when the server has gone. */
+/** Fetches the figures once the queue is refitted, and notices when the server has gone. */
 function watch() {
   clearTimeout(timer);
   timer = setTimeout(async () => {
@@ -73,20 +73,20 @@ function watch() {
       if (asked !== turn) return;
       takeProgress(reply);
       changed("progress");
-      if (document.body.classList.contains("cut-off")) calm();
+      if (document.body.classList.contains("cut-off")) hideAlert();
     } catch (error) {
       if (asked !== turn) return;
-      state.learning = false;
+      state.refitting = false;
       if (error.stale) return attempt(() => Promise.reject(error));
-      if (!document.body.classList.contains("cut-off")) raise(error);
+      if (!document.body.classList.contains("cut-off")) showAlert(error);
     }
     watch();
-  }, state.learning ? WHILE_LEARNING : WHILE_IDLE);
+  }, state.refitting ? WHILE_REFITTING : WHILE_IDLE);
 }
 
 async function begin() {
   state.about = await call("about");
-  state.edition = state.about.edition;
+  state.runId = state.about.run_id;
   takeProgress(await call("look"));
   const { kind, given, to } = state.view;
   const known = kind in state.progress.kinds && [given, to].every((name) => !name || state.classes.includes(name));
@@ -123,14 +123,14 @@ export function give(verdict, labelOf = () => "") {
   // A key that is pressed before the next row shows is not an answer to it.
   if (busy) return;
   const rows = targets().filter((row) => labelOf(row) !== null);
-  if (!rows.length) return targets().length && say("There is no label to go by here. Choose a class.");
+  if (!rows.length) return targets().length && announce("There is no label to go by here. Choose a class.");
   const answers = rows.map((row) => ({ position: row.position, verdict, label: labelOf(row), seen: row.time }));
   const show = state.grid ? { refresh: positions() } : showing(state.opened ? {} : { past: rows[0].position });
   attempt(async () => {
     const reply = await call("answer", { answers, copies: state.copies, show });
     if (reply.undo !== null) {
       state.undos.push({ time: reply.undo, tiles: state.grid ? positions() : null });
-      say(describe(rows, answers));
+      announce(describe(rows, answers));
     }
     if (state.grid) await stepOn(reply, rows);
     else take(reply);
@@ -166,13 +166,13 @@ export function undo() {
     const { time, tiles } = state.undos.at(-1);
     const grid = tiles !== null;
     const show = grid ? { refresh: tiles } : { view: state.view, offset: state.grid ? 0 : state.offset };
-    const reply = await call("undo", { undo: time, show }).catch((refusal) => {
-      if (!refusal.gone) state.undos.pop();
-      throw refusal;
+    const reply = await call("undo", { undo: time, show }).catch((error) => {
+      if (!error.gone) state.undos.pop();
+      throw error;
     });
     state.undos.pop();
     Object.assign(state, { grid, cursor: grid ? Math.max(0, tiles.indexOf(reply.undone)) : 0 });
-    say("Undone.");
+    announce("Undone.");
     take(reply, true);
   }, "Nothing was undone.");
 }

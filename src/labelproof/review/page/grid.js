@@ -44,7 +44,7 @@ function tile(row, at) {
 function pairs() {
   const { estimate } = state.progress;
   const fits = ["queue", "suspects"].includes(state.view.kind) && !isNarrowed();
-  if (!fits || !estimate?.pairs.length || (estimate.opening && state.view.kind === "queue")) return null;
+  if (!fits || !estimate?.pairs.length || (estimate.first_left && state.view.kind === "queue")) return null;
   const chip = ([given, to, n]) =>
     h("button.chip", { onclick: () => show({ view: { kind: "suspects", given, to } }) }, `${given} → ${to}`, h("small", {}, `(${number(n)})`));
   return h("div.pairs", { role: "group", "aria-label": "Commonest suggested changes" }, estimate.pairs.map(chip));
@@ -62,10 +62,10 @@ export function toggle() {
 }
 
 function selectAll() {
-  state.selected.size ? selectNone() : selectOpen();
+  state.selected.size ? selectNone() : selectUnreviewed();
 }
 
-export function selectOpen() {
+export function selectUnreviewed() {
   const waiting = state.tiles.filter((row) => !isAnswered(row) && !row.skipped);
   state.selected = new Set((waiting.length ? waiting : state.tiles).map((row) => row.position));
   changed("rows");

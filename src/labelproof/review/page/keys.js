@@ -3,8 +3,8 @@
 import { accept, drop, keep, open, show, skip, toggleCopies, turnPage, undo } from "./actions.js";
 import { byId } from "./dom.js";
 import { startSearch } from "./filters.js";
-import { press, startTyping, step } from "./finder.js";
-import { move, selectNone, selectOpen, toggle } from "./grid.js";
+import { press, startTyping, step } from "./classes.js";
+import { move, selectNone, selectUnreviewed, toggle } from "./grid.js";
 import { state, targets } from "./state.js";
 
 const help = () => byId("help").showModal();
@@ -26,7 +26,7 @@ const GRID = { ".": toggle, "Escape": selectNone, "PageDown": () => turnPage(tru
 
 function actionOf({ key, ctrlKey, metaKey, altKey, shiftKey, target }) {
   if (ctrlKey && altKey) return null; // AltGr, on Windows
-  if (ctrlKey || metaKey) return !shiftKey && { z: undo, a: state.grid && selectOpen }[key.toLowerCase()];
+  if (ctrlKey || metaKey) return !shiftKey && { z: undo, a: state.grid && selectUnreviewed }[key.toLowerCase()];
   if (altKey || (target.closest("button, input") && [" ", "Enter"].includes(key))) return null;
   if (!state.grid) return ONE_ROW[key] ?? ALWAYS[key];
   if (key === "Enter" && shiftKey) return () => state.tiles.length && open(state.tiles[state.cursor].position);

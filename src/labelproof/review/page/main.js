@@ -5,9 +5,9 @@ import { byId } from "./dom.js";
 import { on } from "./state.js";
 import "./stage.js";
 import "./panel.js";
-import "./finder.js";
+import "./classes.js";
 import "./filters.js";
-import "./figures.js";
+import "./progress.js";
 import "./keys.js";
 
 // Drawing replaces elements, so the focus is handed to the new one of the same id.

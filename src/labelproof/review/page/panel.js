@@ -2,7 +2,7 @@
 
 import { accept, drop, give, keep, skip, toggleCopies } from "./actions.js";
 import { bar, byId, count, fill, h, key, percent } from "./dom.js";
-import { hasLongNames } from "./room.js";
+import { hasLongNames } from "./layout.js";
 import { isAnswered, on, state, targets } from "./state.js";
 import { outcome } from "./tile.js";
 
@@ -37,23 +37,23 @@ function verdict(id, verb, labels, several, pressed, onclick) {
 
 function question(row) {
   if (row.blind) return blind(row);
-  const doubt = row.p_wrong !== null && !isAnswered(row) && h("span.doubt", {}, `${percent(row.p_wrong)} likely wrong`);
+  const risk = row.p_wrong !== null && !isAnswered(row) && h("span.risk", {}, `${percent(row.p_wrong)} likely wrong`);
   const answer = row.dropped ? "You dropped this row." : row.answer !== null && `You answered “${row.answer}”.`;
   return [
     row.given === null
       ? [h("p.eyebrow", {}, "No label yet"), h("h2", {}, "Which class is it?")]
-      : [h("p.eyebrow", {}, row.votes?.length ? "Most voted" : "Given label", doubt), h("h2", { title: row.given }, row.given)],
+      : [h("p.eyebrow", {}, row.votes?.length ? "Most voted" : "Given label", risk), h("h2", { title: row.given }, row.given)],
     answer && h("p.standing", { "data-outcome": outcome(row) }, answer),
   ];
 }
 
 function blind(row) {
-  const { first, first_done: done, opening } = state.progress.estimate;
+  const { first, first_done: done, first_left: left } = state.progress.estimate;
   const why = row.skipped
     ? "Later spot checks count only once this one is answered. Give your best guess, or drop the row."
     : "A row drawn at random. Its label is hidden, so that your answers measure how many labels are wrong.";
   return [
-    h("p.eyebrow.spot", {}, opening ? `Spot check ${done + 1} of ${first}` : "Spot check", opening > 0 && bar(done / first)),
+    h("p.eyebrow.spot", {}, left ? `Spot check ${done + 1} of ${first}` : "Spot check", left > 0 && bar(done / first)),
     h("h2", {}, "Which class is it?"),
     h("p.muted.why", {}, why),
   ];

@@ -5,7 +5,7 @@ import { state } from "./state.js";
 
 const PATIENCE = 30_000;
 
-export class Refusal extends Error {
+export class ServerError extends Error {
   /** `gone` means that this page's server did not answer. */
   constructor(message, { gone = false, stale = false, position = null } = {}) {
     super(message);
@@ -18,34 +18,34 @@ export async function request(path, options) {
   try {
     response = await fetch(path, options);
   } catch {
-    throw new Refusal("The server is not answering.", { gone: true });
+    throw new ServerError("The server is not answering.", { gone: true });
   }
   if (response.ok) return response;
-  if (response.status === 403) throw new Refusal("This address has expired.", { gone: true });
+  if (response.status === 403) throw new ServerError("This address has expired.", { gone: true });
   const reply = await response.json().catch(() => ({ error: "The server failed. Its terminal says why." }));
-  throw new Refusal(reply.error, reply);
+  throw new ServerError(reply.error, reply);
 }
 
 export async function call(name, asked = {}) {
-  const body = JSON.stringify({ edition: state.edition, ...asked });
+  const body = JSON.stringify({ run_id: state.runId, ...asked });
   const signal = AbortSignal.timeout(PATIENCE);
   return (await request(`api/${name}`, { method: "POST", body, signal })).json();
 }
 
-export const imageAddress = (position, size) => `image/${state.edition}/${size}/${position}`;
+export const imageAddress = (position, size) => `image/${state.runId}/${size}/${position}`;
 
-export function raise(refusal, lost = "") {
+export function showAlert(error, lost = "") {
   const { about } = state;
-  const advice = refusal.gone && about && [
+  const advice = error.gone && about && [
     " Every earlier answer is saved. To go on, run ",
     h("code", {}, about.reopen),
     " and open the new address.",
   ];
-  fill(byId("alert"), h("strong", {}, refusal.message), lost && ` ${lost}`, advice).hidden = false;
-  document.body.classList.toggle("cut-off", refusal.gone);
+  fill(byId("alert"), h("strong", {}, error.message), lost && ` ${lost}`, advice).hidden = false;
+  document.body.classList.toggle("cut-off", error.gone);
 }
 
-export function calm() {
+export function hideAlert() {
   byId("alert").hidden = true;
   document.body.classList.remove("cut-off");
 }

@@ -1,11 +1,11 @@
-// The middle of the page: a card, the grid, or the reason why there is neither.
+// The middle of the page: one row in detail, the grid, or the reason why there is neither.
 
 import { show } from "./actions.js";
-import { cardView } from "./card.js";
+import { detailView } from "./detail.js";
 import { byId, count, fill, h, percent } from "./dom.js";
 import { openFinish } from "./finish.js";
 import { gridView } from "./grid.js";
-import { WHOLE_QUEUE, changed, isNarrowed, isSpent, isWholeQueue, on, remember, state, targets } from "./state.js";
+import { WHOLE_QUEUE, changed, isNarrowed, isLowYield, isWholeQueue, on, remember, state, targets } from "./state.js";
 
 const stage = byId("stage");
 let drawn = null;
@@ -15,11 +15,11 @@ function toTop() {
 }
 
 function draw() {
-  const shown = state.grid ? state.tiles[0]?.position : state.card;
-  if (state.resting) fill(stage, resting());
+  const shown = state.grid ? state.tiles[0]?.position : state.detail;
+  if (state.paused) fill(stage, paused());
   else if (!targets().length) fill(stage, nothing());
   else if (state.grid) fill(stage, gridView());
-  else if (shown !== drawn || !stage.querySelector(".card")) fill(stage, cardView(state.card));
+  else if (shown !== drawn || !stage.querySelector(".detail")) fill(stage, detailView(state.detail));
   if (shown !== drawn) requestAnimationFrame(toTop); // by then the whole page is drawn, and is laid out once
   drawn = shown;
   stage.querySelector(".cursor")?.scrollIntoView({ block: "nearest" });
@@ -31,11 +31,11 @@ const finish = () => h("button.primary", { onclick: openFinish }, "Finish");
 const goTo = (words, view) => h("button", { onclick: () => show({ view }) }, words);
 
 function resume() {
-  state.resting = false;
+  state.paused = false;
   changed("rows");
 }
 
-function resting() {
+function paused() {
   const { p_next: chance, left, interval } = state.progress.estimate;
   const most = interval ? `, and the spot checks allow up to ${interval[1].toLocaleString("en-US")}` : "";
   const goOn = () => {
@@ -70,4 +70,4 @@ function nothing() {
 }
 
 on("rows", draw);
-on("progress", () => state.resting && !isSpent() && resume());
+on("progress", () => state.paused && !isLowYield() && resume());

@@ -11,15 +11,15 @@ export const state = {
   goOn: false, // past the point where checking pays
   ...remembered,
   about: null,
-  edition: null,
+  runId: null,
   classes: [],
   progress: null,
   recent: [],
   total: 0,
   offset: 0,
-  card: null,
-  opened: false, // the card was asked for, and is not just the next in the list
-  resting: false, // settled when rows arrive, so that none is taken away while it is being judged
+  detail: null,
+  opened: false, // the row was asked for, and is not just the next in the list
+  paused: false, // settled when rows arrive, so that none is taken away while it is being judged
   tiles: [],
   cursor: 0,
   selected: new Set(),
@@ -36,16 +36,16 @@ export const isNarrowed = () => Boolean(state.view.given || state.view.to || sta
 export const isWholeQueue = () => state.view.kind === "queue" && !isNarrowed();
 
 /** The queue has rows, but too few of them are wrong to be worth the time. */
-export function isSpent() {
+export function isLowYield() {
   const { estimate } = state.progress;
-  const spent = estimate && !estimate.pays && !estimate.opening;
-  return Boolean(spent) && isWholeQueue() && state.total > 0 && !state.goOn && !state.opened;
+  const low = estimate && !estimate.pays && !estimate.first_left;
+  return Boolean(low) && isWholeQueue() && state.total > 0 && !state.goOn && !state.opened;
 }
 
 /** The rows that an answer would go to. */
 export function targets() {
-  if (!state.progress || state.resting) return [];
-  if (!state.grid) return state.card ? [state.card] : [];
+  if (!state.progress || state.paused) return [];
+  if (!state.grid) return state.detail ? [state.detail] : [];
   const selected = state.tiles.filter((tile) => state.selected.has(tile.position));
   return selected.length ? selected : state.tiles.slice(state.cursor, state.cursor + 1);
 }

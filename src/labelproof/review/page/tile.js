@@ -1,4 +1,4 @@
-// A row in brief: in the grid, and among a card's similar rows and copies.
+// A row in brief: in the grid, and among the similar rows and copies.
 
 import { count, h } from "./dom.js";
 import { imageAddress } from "./server.js";
@@ -22,7 +22,7 @@ export function tileContent(row) {
 /** How an answer turned out, which is also its colour. */
 export function outcome(row) {
   if (row.dropped) return "dropped";
-  if (row.answer === null) return row.skipped ? "skipped" : "open";
+  if (row.answer === null) return row.skipped ? "skipped" : "unreviewed";
   return row.given === null || row.answer === row.given ? "kept" : "changed";
 }
 
@@ -32,21 +32,21 @@ export function outcomeText(row) {
     skipped: "Skipped",
     kept: `✓ ${row.answer}`,
     changed: `✎ ${row.answer}`,
-    open: row.blind ? "Spot check" : (row.given ?? "No label"),
+    unreviewed: row.blind ? "Spot check" : (row.given ?? "No label"),
   };
   return texts[outcome(row)];
 }
 
-/** Beside a `card`, the colour says whether the row's label is the card's, or its suggestion. */
-export function tileCaption(row, card = null) {
-  const text = outcomeText(row), kind = outcome(row), withSuggestion = !card;
+/** Beside a `detail` view, the colour says whether this label is that row's, or its suggestion. */
+export function tileCaption(row, detail = null) {
+  const text = outcomeText(row), kind = outcome(row), withSuggestion = !detail;
   const label = row.answer ?? row.given;
-  const side = card && label !== null && (label === card.given ? ".agrees" : label === card.suggested && ".suggested");
-  const suggests = withSuggestion && kind === "open" && row.suggested !== null;
+  const side = detail && label !== null && (label === detail.given ? ".agrees" : label === detail.suggested && ".suggested");
+  const suggests = withSuggestion && kind === "unreviewed" && row.suggested !== null;
   const copies = withSuggestion && row.copies > 0 && h("small", { title: `It has ${count(row.copies, "copy", "copies")}` }, `×${row.copies + 1}`);
   return h(
     "div.caption",
-    { "data-outcome": card ? "open" : kind },
+    { "data-outcome": detail ? "unreviewed" : kind },
     h(`span.label${side || ""}`, { title: text }, text),
     suggests && h("span.suggestion", { title: row.suggested }, `→ ${row.suggested}`),
     withSuggestion && kind === "changed" && h("s.muted", { title: row.given }, row.given),

@@ -1,1 +1,1 @@
-"""What lies on disk: a snapshot of the run, and the answers."""
+"""The files of a review: a snapshot of the run, and the log of answers."""

@@ -16,6 +16,7 @@ from labelproof.io.images.folders import read_folder
 from labelproof.io.read import read_dataset
 from labelproof.io.tables.dialect import GUESSED, Dialect
 from labelproof.io.tables.reader import TableReader
+from labelproof.review.saved.identity import Identity
 
 
 @dataclass(frozen=True)
@@ -36,13 +37,13 @@ class Origin:
     def of(
         cls, source: object, data: Dataset, dialect: Dialect, flags: Mapping[str, object]
     ) -> "Origin":
-        stated = {name: words for name, value in flags.items() if (words := _words(value))}
+        stated = {name: words for name, value in flags.items() if (words := _shell_words(value))}
         if not isinstance(source, str | os.PathLike):
             return cls(flags=stated)
         if not _is_path(source):
             name, _, folder = os.fspath(source).partition(":")
-            place = f":{Path(folder).expanduser().absolute()}" if folder else ""
-            return cls(name + place, named=True, flags=stated)
+            where = f":{Path(folder).expanduser().absolute()}" if folder else ""
+            return cls(name + where, named=True, flags=stated)
         origin = cls(str(Path(source).expanduser().absolute()), False, data.columns, dialect)
         return replace(origin, file=origin._digest(data), flags=stated)
 
@@ -60,8 +61,8 @@ class Origin:
             return replace(self, source=str(Path(source).expanduser().absolute()), named=False)
         return replace(self, source=os.fspath(source), named=True)
 
-    def read(self) -> tuple[Dataset, str | None]:
-        """The data as it is now, and its file's digest. No image is decoded."""
+    def read(self) -> tuple[Dataset, Identity]:
+        """The data as it is now, and its rows' fingerprints. No image is decoded."""
         assert self.source is not None
         path = self.path
         if path is not None and not path.exists():
@@ -77,7 +78,7 @@ class Origin:
                 data = TableReader(path, self.columns, "optional", None, self.source, **how).read()
             else:
                 data = read_dataset(self.source)
-        return data, self._digest(data)
+        return data, Identity.of(data, self._digest(data))
 
     def state(self, folder: Path) -> dict[str, Any]:
         """The path is also kept as seen from `folder`, for a project that is moved whole."""
@@ -106,10 +107,10 @@ class Origin:
         return digest.hexdigest()
 
 
-def _words(value: object) -> list[str]:
+def _shell_words(value: object) -> list[str]:
     """A flag's values as a shell takes them. A switch has an empty one, and an array none."""
     if isinstance(value, list | tuple) and len(value) < 100:  # a longer one holds rows
-        return [word for one in value for word in _words(one)]
+        return [word for one in value for word in _shell_words(one)]
     if isinstance(value, str | os.PathLike):
         return [str(Path(value).expanduser().absolute() if _is_path(value) else value)]
     return [""] if value is True else []

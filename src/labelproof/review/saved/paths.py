@@ -37,23 +37,23 @@ class ReviewPaths:
 
     @classmethod
     def required(cls, named: PathLike) -> "ReviewPaths":
-        """A place that has a snapshot, or the reason why this is none."""
-        place = cls.of(named)
-        if place.reviewable:
-            return place
-        if not place.path.exists():
+        """The paths of a run that has a snapshot, or an error that says why it has none."""
+        paths = cls.of(named)
+        if paths.reviewable:
+            return paths
+        if not paths.path.exists():
             raise InputError(f"There is no file or folder {str(named)!r}. Check the path.")
-        if place.path.is_dir() and place.table.is_file():
+        if paths.path.is_dir() and paths.table.is_file():
             raise InputError(
                 f"{named} has no {SNAPSHOT}, which labelproof 0.1.0 did not write. Run `check` or "
                 f"`train` on the data again with {option('out', str(named))}. If you have typed "
                 f"in labels.csv, add {option('corrections', str(named))} to keep that."
             )
-        if place.path.is_file() and place.path.with_name(SNAPSHOT).is_file():
-            raise InputError(f"{named} is a file of a run. Name its folder, {place.path.parent}.")
+        if paths.path.is_file() and paths.path.with_name(SNAPSHOT).is_file():
+            raise InputError(f"{named} is a file of a run. Name its folder, {paths.path.parent}.")
         raise InputError(
             f"{named} is neither a folder that `check` or `train` wrote, nor a file that `next` "
-            f"wrote with {place.snapshot.name} beside it. Run one of them first."
+            f"wrote with {paths.snapshot.name} beside it. Run one of them first."
         )
 
     @property

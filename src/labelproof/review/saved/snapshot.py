@@ -1,4 +1,4 @@
-"""review.npz: what `review` and `export` need to take up a run, with no model and no scoring."""
+"""review.npz: what `review` and `export` need of a run, with no model and no scoring."""
 
 import hashlib
 import json
@@ -13,14 +13,15 @@ from labelproof._util.files import PathLike
 from labelproof.io.dataset import Columns, Dataset
 from labelproof.io.npz import read_arrays
 from labelproof.labels.annotations import Annotations, Votes
-from labelproof.review.saved import packing
+from labelproof.labels.issues import LabelIssues, find_issues
+from labelproof.review.saved import serialise
 from labelproof.review.saved.identity import Identity
-from labelproof.review.saved.kept_rows import keep_rows, kept_inputs
 from labelproof.review.saved.origin import Origin
 
 FORMAT = 1
-_SAID, _VOTES = ("given", "answers", "dropped", "spot_order"), ("rows", "annotators", "labels")
-_EXTRAS = "copy_of", "outlier", "picks"
+_ANNOTATIONS = "given", "answers", "dropped", "spot_order"
+_VOTES = "rows", "annotators", "labels"
+_OPTIONAL = "copy_of", "outlier", "picks"
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,7 +30,7 @@ class Snapshot:
 
     `vectors` are a sketch. As read from disk, `data` has inputs only if they came from memory, and
     `whole` says that the inputs can be had as one array. `picks` are positions that `next` chose.
-    `read_answers` says that the run was given its own place's answers as corrections.
+    `read_answers` says that the run was given its own folder's answers as corrections.
     """
 
     origin: Origin
@@ -48,7 +49,7 @@ class Snapshot:
 
     @property
     def export_name(self) -> str:
-        """A name for the corrected file, which ends as it must."""
+        """A name for the corrected file, with the suffix that it must have."""
         if (path := self.origin.path) is None:
             return "corrected.npz" if self.whole else "corrected.csv"
         if path.is_dir():
@@ -56,27 +57,28 @@ class Snapshot:
         plain = Path(path.name.removesuffix(".gz"))
         return f"{plain.stem}.corrected{plain.suffix}"
 
+    @property
+    def first_copy(self) -> np.ndarray:
+        rows = np.arange(len(self.data))
+        return rows if self.copy_of is None else np.where(self.copy_of < 0, rows, self.copy_of)
+
+    def issues(self, annotations: Annotations, n_classes: int) -> LabelIssues:
+        """The label issues as `check` finds them. A new class starts with no probability."""
+        assert self.posterior is not None
+        added = n_classes - self.posterior.shape[1]
+        posterior = np.pad(self.posterior, ((0, 0), (0, added))) if added else self.posterior
+        return find_issues(posterior, annotations, self.vectors, self.first_copy)
+
     def write(self, path: Path, home: Path) -> None:
         """`home` is the folder where the file will lie in the end."""
-        data, annotations = self.data, self.annotations
-        kept, inputs = keep_rows(data) if self.origin.source is None else (None, {})
-        arrays: dict[str, Any] = {"rows": data.rows, "content": self.identity.content, **inputs}
-        arrays |= {name: _narrow(getattr(annotations, name)) for name in _SAID}
-        arrays |= {n: _narrow(one) for n in _EXTRAS if (one := getattr(self, n)) is not None}
-        if data.ids is not None:
-            arrays["ids"] = packing.pack_texts(map(str, data.ids))
-        if annotations.votes is not None:
-            arrays |= {f"vote_{name}": _narrow(getattr(annotations.votes, name)) for name in _VOTES}
-        if self.posterior is not None:
-            arrays["posterior"] = packing.Packed(self.posterior, packing.pack_probabilities)
-        if self.vectors is not None:
-            arrays["sketch"] = self.vectors
+        data, votes = self.data, self.annotations.votes
+        kept, inputs = serialise.pack_inputs(data) if self.origin.source is None else (None, {})
         about = {
             "format": FORMAT,
             "name": data.name,
             "time": self.time,
             "classes": data.classes,
-            "annotators": annotations.votes and annotations.votes.names,
+            "annotators": votes and votes.names,
             "origin": self.origin.state(home),
             "parts": self.identity.parts,
             "table_sha256": self.table_sha256,
@@ -84,12 +86,25 @@ class Snapshot:
             "kept": kept,
             "whole": kept.pop("whole", False) if kept else isinstance(data.x, np.ndarray),
         }
-        text = np.frombuffer(json.dumps(about, default=lambda one: one.item()).encode(), np.uint8)
-        packing.write_arrays(path, {"about": text, **arrays})
+        arrays: dict[str, Any] = {
+            "about": np.frombuffer(json.dumps(about, default=np.generic.item).encode(), np.uint8),
+            "rows": data.rows,
+            "content": self.identity.content,
+            "ids": None if data.ids is None else serialise.pack_texts(map(str, data.ids)),
+            "sketch": self.vectors,
+            **{name: getattr(self.annotations, name) for name in _ANNOTATIONS},
+            **{name: getattr(self, name) for name in _OPTIONAL},
+            **{f"vote_{name}": votes and getattr(votes, name) for name in _VOTES},
+        }
+        if self.posterior is not None:
+            arrays["posterior"] = serialise.pack_probabilities(self.posterior)
+        present = {name: array for name, array in (arrays | inputs).items() if array is not None}
+        with path.open("wb") as file:
+            np.savez(file, **present)
 
     @classmethod
     def read(cls, path: Path, moved: PathLike | None = None) -> "Snapshot":
-        """`moved` is the data's place, if that is not where it was."""
+        """`moved` is where the data is, if that is not where it was."""
         again = "Run `check`, `train` or `next` again, to the same place. Your answers are kept."
         try:
             arrays = read_arrays(path)
@@ -106,23 +121,22 @@ class Snapshot:
 
     @classmethod
     def _from(cls, about: dict[str, Any], arrays: dict[str, np.ndarray], home: Path) -> "Snapshot":
-        origin, kept, rows = Origin.from_state(about["origin"], home), about["kept"], arrays["rows"]
-        votes = None
-        if about["annotators"] is not None:
-            cast = {name: _wide(arrays[f"vote_{name}"]) for name in _VOTES}
-            votes = Votes(**cast, names=tuple(about["annotators"]))
-        annotations = Annotations(**{name: _wide(arrays[name]) for name in _SAID}, votes=votes)
-        ids = packing.unpack_texts(arrays["ids"]) if "ids" in arrays else None
-        nothing = np.empty((len(rows), 0), np.float32)
+        origin, rows = Origin.from_state(about["origin"], home), arrays["rows"]
+        votes, names = None, about["annotators"]
+        if names is not None:
+            votes = Votes(**{name: arrays[f"vote_{name}"] for name in _VOTES}, names=tuple(names))
+        annotations = Annotations(**{name: arrays[name] for name in _ANNOTATIONS}, votes=votes)
+        kept = about["kept"] or {}
         data = Dataset(
-            about["name"], nothing, annotations.given, tuple(about["classes"]), rows, ids=ids
+            about["name"],
+            serialise.unpack_inputs(kept, arrays) if kept else np.empty((len(rows), 0), np.float32),
+            annotations.given,
+            tuple(about["classes"]),
+            rows,
+            ids=serialise.unpack_texts(arrays["ids"]) if "ids" in arrays else None,
+            columns=Columns.of(text=kept.get("text")),
+            dates=kept.get("dates", {}),
         )
-        if kept is not None:
-            columns, dates = Columns.of(text=kept.get("text")), kept.get("dates", {})
-            data = replace(
-                data, x=kept_inputs(kept, arrays, len(rows)), columns=columns, dates=dates
-            )
-        posterior, vectors = arrays.get("posterior"), arrays.get("sketch")
         return cls(
             origin,
             data,
@@ -130,22 +144,14 @@ class Snapshot:
             annotations,
             about["time"],
             about["table_sha256"],
-            None if posterior is None else packing.unpack_probabilities(posterior),
-            None if vectors is None else vectors.astype(np.float32),
+            serialise.unpack_probabilities(arrays["posterior"]) if "posterior" in arrays else None,
+            arrays["sketch"].astype(np.float32) if "sketch" in arrays else None,
             whole=about["whole"],
             read_answers=about["read_answers"],
-            **{name: _wide(arrays[name]) for name in _EXTRAS if name in arrays},
+            **{name: arrays.get(name) for name in _OPTIONAL},
         )
 
 
 def sha256(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
-
-
-def _narrow(values: np.ndarray) -> np.ndarray:
-    return values if values.dtype == bool else values.astype(np.int32)
-
-
-def _wide(values: np.ndarray) -> np.ndarray:
-    return values if values.dtype == bool else values.astype(np.int64)

@@ -1,4 +1,4 @@
-"""answers.sqlite: everything that was said on the page. Lines are added, and never changed."""
+"""answers.sqlite: a record of each answer given on the page. None is ever changed."""
 
 import sqlite3
 from collections.abc import Iterator
@@ -8,11 +8,11 @@ from pathlib import Path
 import pandas as pd
 
 from labelproof._util.errors import InputError
-from labelproof.review.saved.identity import MARKS
+from labelproof.review.saved.identity import KEYS
 
 FORMAT, APPLICATION = 1, int.from_bytes(b"LbPf")
 LABEL, DROP, SKIP, CLEAR = "label", "drop", "skip", "clear"
-COLUMNS = ["time", "verdict", "label", "given", "id", *MARKS]
+COLUMNS = ["time", "verdict", "label", "given", "id", *KEYS]
 
 _SCHEMA = (
     "CREATE TABLE editions (number INTEGER PRIMARY KEY, edition TEXT NOT NULL UNIQUE)",
@@ -34,6 +34,7 @@ _SCHEMA = (
 )
 _ADD = f"""INSERT INTO answers ({", ".join(COLUMNS)})
     VALUES (?, ?, ?, ?, ?, (SELECT number FROM editions WHERE edition = ?), ?, ?, ?, ?)"""
+_LENGTH = "SELECT max(number) FROM answers"
 _READ = """SELECT time, verdict, label, given, id, editions.edition, row, content, context, single
     FROM answers JOIN editions ON editions.number = answers.edition ORDER BY answers.number"""
 
@@ -49,36 +50,32 @@ class Store:
         self.path = path
 
     def __len__(self) -> int:
-        with self._reading() as db:
-            return (db and db.execute("SELECT max(number) FROM answers").fetchone()[0]) or 0
+        return sum(length or 0 for (length,) in self._select(_LENGTH))
 
     def read(self) -> pd.DataFrame:
-        """Every line, oldest first."""
-        with self._reading() as db:
-            return pd.DataFrame(db.execute(_READ).fetchall() if db else [], columns=COLUMNS)
+        """Every record, oldest first."""
+        return pd.DataFrame(self._select(_READ), columns=COLUMNS)
 
-    def add(self, lines: pd.DataFrame) -> int:
-        """All of the lines are on disk when it returns, or none is. It returns the new length."""
-        values = list(zip(*(lines[name].tolist() for name in COLUMNS), strict=True))
+    def add(self, records: pd.DataFrame) -> int:
+        """All of the records are on disk when it returns, or none is. It returns the new length."""
+        values = list(zip(*(records[name].tolist() for name in COLUMNS), strict=True))
         with self._connected() as db:
             db.execute("PRAGMA synchronous = FULL")
             db.execute("BEGIN IMMEDIATE")
-            for statement in () if self._is_made(db) else _SCHEMA:
+            for statement in () if self._has_tables(db) else _SCHEMA:
                 db.execute(statement)
-            for edition in set(lines["edition"]):
+            for edition in set(records["edition"]):
                 db.execute("INSERT OR IGNORE INTO editions (edition) VALUES (?)", [edition])
             db.executemany(_ADD, values)
-            (length,) = db.execute("SELECT max(number) FROM answers").fetchone()
+            (length,) = db.execute(_LENGTH).fetchone()
             db.execute("COMMIT")
         return int(length)
 
-    @contextmanager
-    def _reading(self) -> Iterator[sqlite3.Connection | None]:
+    def _select(self, query: str) -> list[tuple]:
         if not self.path.is_file():
-            yield None
-            return
+            return []
         with self._connected() as db:
-            yield db if self._is_made(db) else None
+            return db.execute(query).fetchall() if self._has_tables(db) else []
 
     @contextmanager
     def _connected(self) -> Iterator[sqlite3.Connection]:
@@ -92,7 +89,7 @@ class Store:
                 f"{self.path} is damaged ({error}). Restore it, or move it away to start afresh."
             ) from error
 
-    def _is_made(self, db: sqlite3.Connection) -> bool:
+    def _has_tables(self, db: sqlite3.Connection) -> bool:
         application, version, tables = db.execute(
             "SELECT *, (SELECT count(*) FROM sqlite_master) "
             "FROM pragma_application_id, pragma_user_version"

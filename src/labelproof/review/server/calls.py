@@ -1,103 +1,88 @@
-"""What the page can ask of a session: JSON in, JSON out."""
+"""The page's calls to a session: JSON in, JSON out."""
 
-from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
-import numpy as np
+from pydantic import BaseModel, Field
 
-from labelproof._util.errors import InputError
 from labelproof.review.commands import onward, shell
-from labelproof.review.session.cards import Cards, Json
 from labelproof.review.session.progress import progress
 from labelproof.review.session.queue import View
+from labelproof.review.session.row_views import Json, RowViews
 from labelproof.review.session.session import Answer, Session
 
 MOST_TILES, PRELOADED, RECENT = 200, 3, 30
 
 
-def about(session: Session, asked: Json) -> Json:
-    place, snapshot = session.place, session.material.snapshot
+class Show(BaseModel, strict=True):
+    """The rows to send back: those of `view` from `offset`, as a grid of `tiles` or one by one."""
+
+    view: View | None = None
+    offset: int = Field(0, ge=0)
+    tiles: int | None = Field(None, ge=1, le=MOST_TILES)
+    position: int | None = None  # a row to open first
+    past: int | None = None  # a row to move on from
+    refresh: list[int] | None = Field(None, max_length=MOST_TILES)  # tiles that are already shown
+
+
+class Call(BaseModel, strict=True):
+    run_id: str | None = None
+    show: Show = Show()
+    answers: list[Answer] = Field([], max_length=MOST_TILES)
+    copies: bool = True
+    undo: float = 0.0
+
+
+def about(session: Session, call: Call) -> Json:
+    paths, snapshot = session.paths, session.data.snapshot
     return {
         "name": Path(snapshot.data.name).name or snapshot.data.name,
-        "rows": len(snapshot.data),
-        "images": session.material.shown.kind == "images",
+        "images": session.data.shown.kind == "images",
         "labelling": snapshot.picks is not None,
         "file": snapshot.export_name,
-        "store": str(place.answers),
-        "reopen": shell("review", place.path),
-        "steps": [step._asdict() for step in onward(place, snapshot)],
+        "store": str(paths.answers),
+        "reopen": shell("review", paths.path),
+        "steps": [step._asdict() for step in onward(paths, snapshot)],
     }
 
 
-def look(session: Session, asked: Json) -> Json:
-    """The state of the review, with the rows that `show` asks for.
-
-    `show` has a `view` and an `offset`, and perhaps a number of `tiles` for a grid. `position`
-    asks for that row's card, and `refresh` for the answers of tiles that are already shown.
-    """
-    show, queue = _field(asked, "show", dict, {}), session.queue()
-    view = View(**{k: _field(show.get("view", {}), k, str, v) for k, v in vars(View()).items()})
-    cards, ledger = Cards(queue, view), session.ledger
-    recent = queue.rows(View("answered"))[:RECENT].tolist()
+def look(session: Session, call: Call) -> Json:
+    """The state of the review, with the rows that `call.show` asks for."""
+    show, queue = call.show, session.queue()
+    views = RowViews(queue, show.view or View())
     state = {
-        "classes": ledger.names,
-        "learning": session.learning,
+        "classes": session.log.names,
+        "refitting": session.refitting,
         "progress": progress(queue),
-        "recent": [cards.brief(position) for position in recent],
+        "recent": [views.status(at) for at in queue.rows(View("answered"))[:RECENT].tolist()],
     }
-    if "refresh" in show:
-        shown = [_position(session, one) for one in _field(show, "refresh", list)[:MOST_TILES]]
-        return state | {"refreshed": [cards.tile(position) for position in shown]}
-    if "view" not in show:
+    if show.refresh is not None:
+        return state | {
+            "refreshed": [views.tile(session.checked_position(p)) for p in show.refresh]
+        }
+    if show.view is None:
         return state
-    rows, offset = queue.rows(view), max(0, _field(show, "offset", int, 0))
-    if "tiles" in show:
-        count = int(np.clip(_field(show, "tiles", int), 1, MOST_TILES))
+    rows, offset = queue.rows(show.view), show.offset
+    if show.tiles is not None:
         offset = offset if offset < len(rows) else 0
-        tiles = [cards.tile(position) for position in rows[offset : offset + count].tolist()]
+        tiles = [views.tile(position) for position in rows[offset : offset + show.tiles].tolist()]
         return state | {"total": len(rows), "offset": offset, "tiles": tiles}
-    # In a list that keeps a row once it is answered, moving on means passing it.
-    passed = _field(show, "past", int, -1)
-    offset += passed >= 0 and (view.kind == "answered" or passed in rows[offset : offset + 1])
+    if show.past is not None:  # in a list that keeps an answered row, moving on means passing it
+        offset += show.view.kind == "answered" or show.past in rows[offset : offset + 1]
     ahead = rows[offset : offset + 1 + PRELOADED].tolist()
-    if "position" in show:
-        ahead.insert(0, _position(session, show["position"]))
-    card = cards.card(ahead[0]) if ahead else None
-    return state | {"total": len(rows), "offset": offset, "card": card, "ahead": ahead[1:]}
+    if show.position is not None:
+        ahead.insert(0, session.checked_position(show.position))
+    detail = views.detail(ahead[0]) if ahead else None
+    return state | {"total": len(rows), "offset": offset, "detail": detail, "ahead": ahead[1:]}
 
 
-def answer(session: Session, asked: Json) -> Json:
-    answers = [
-        Answer(
-            _field(one, "position", int),
-            _field(one, "verdict", str),
-            _field(one, "label", str, ""),
-            _field(one, "seen", (int, float)),
-        )
-        for one in _field(asked, "answers", list)[:MOST_TILES]
-    ]
-    when = session.answer(answers, _field(asked, "copies", bool, True))
-    return look(session, asked) | {"undo": when}
+def answer(session: Session, call: Call) -> Json:
+    when = session.answer(call.answers, call.copies)
+    return look(session, call) | {"undo": when}
 
 
-def undo(session: Session, asked: Json) -> Json:
-    position = session.undo(_field(asked, "undo", float))
-    show = _field(asked, "show", dict, {}) | {"position": position}
-    return look(session, {"show": show}) | {"undone": position}
+def undo(session: Session, call: Call) -> Json:
+    call.show.position = session.undo(call.undo)
+    return look(session, call) | {"undone": call.show.position}
 
 
-CALLS: dict[str, Callable[[Session, Json], Json]] = {
-    call.__name__: call for call in (about, look, answer, undo)
-}
-
-
-def _position(session: Session, value: object) -> int:
-    return session.check_position(_field({"position": value}, "position", int))
-
-
-def _field(asked: object, name: str, kind: type | tuple[type, ...], default: object = None) -> Any:
-    value = asked.get(name, default) if isinstance(asked, dict) else None
-    if not isinstance(value, kind):
-        raise InputError(f"The request has no usable {name!r}.")
-    return value
+CALLS = {call.__name__: call for call in (about, look, answer, undo)}

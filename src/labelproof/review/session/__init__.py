@@ -1,1 +1,1 @@
-"""A review in progress, with no word of HTTP: the queue, the answers and what is shown."""
+"""A review in progress, apart from HTTP: the queue, the answers and the row views."""

@@ -1,4 +1,4 @@
-"""A table's row for the eye: each cell beside what is typical of a class, and marked if unusual."""
+"""A table row's cells, each beside the typical value of a class, and marked if it is unusual."""
 
 from functools import lru_cache
 from typing import Any
@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from labelproof.io.dataset import UNLABELLED, Dataset
-from labelproof.review.saved.kept_rows import READABLE_WIDTH
+from labelproof.review.saved.serialise import READABLE_WIDTH
 
 MOST_COLUMNS, SAMPLE, FEWEST = 100, 2000, 20
 RARE = 0.02
@@ -18,32 +18,30 @@ class Cells:
 
     def __init__(self, data: Dataset) -> None:
         x, self._y, self._dates = data.x, data.y, data.dates
-        self._columns: dict[str, np.ndarray] = {}
+        columns = []
         if isinstance(x, pd.DataFrame):
-            self._columns = {n: x[n].to_numpy() for n in x.columns if n not in data.columns.text}
+            columns = [(n, x[n].to_numpy()) for n in x.columns if n not in data.columns.text]
         elif isinstance(x, np.ndarray) and x.ndim == 2 and x.shape[1] <= READABLE_WIDTH:
-            self._columns = {f"x[{at}]": x[:, at] for at in range(x.shape[1])}
-        self.hidden = max(0, len(self._columns) - MOST_COLUMNS)
-        self._columns = dict(list(self._columns.items())[:MOST_COLUMNS])
-        self._profile = lru_cache(256)(self._make_profile)
+            columns = [(f"x[{at}]", column) for at, column in enumerate(x.T)]
+        self._columns, self.hidden = dict(columns[:MOST_COLUMNS]), len(columns[MOST_COLUMNS:])
+        self._in_class = lru_cache(256)(self._distributions)
 
     def of(self, position: int, given: int, compared: list[int]) -> list[dict[str, Any]]:
         """Cells are unusual or not for the class `given`. `compared` are classes to show beside."""
-        usual, others = self._profile(given), [self._profile(one) for one in compared]
         return [
             {
                 "name": name,
                 "value": self._text(name, values[position]),
-                "unusual": usual[name].remark(values[position]),
-                "typical": [self._text(name, other[name].typical) for other in others],
+                "unusual": self._in_class(given)[name].remark(values[position]),
+                "typical": [self._text(name, self._in_class(k)[name].typical) for k in compared],
             }
             for name, values in self._columns.items()
         ]
 
-    def _make_profile(self, label: int) -> dict[str, "_Spread"]:
+    def _distributions(self, label: int) -> dict[str, "_Distribution"]:
         rows = np.flatnonzero((self._y == label) | (label == UNLABELLED))
         rows = rows[:: len(rows) // SAMPLE + 1]
-        return {name: _Spread(values[rows]) for name, values in self._columns.items()}
+        return {name: _Distribution(values[rows]) for name, values in self._columns.items()}
 
     def _text(self, name: str, value: Any) -> str:
         if pd.isna(value):
@@ -55,29 +53,25 @@ class Cells:
         return np.format_float_positional(np.float32(value), trim="-")
 
 
-class _Spread:
-    """A column's values in one class."""
+class _Distribution:
+    """A column's values in one class. `typical` is their median, or their mode."""
 
     def __init__(self, values: np.ndarray) -> None:
-        present = values[pd.notna(values)]
-        self._count, self._blank = len(values), len(values) - len(present)
-        self._numbers = np.sort(present) if values.dtype.kind in "fiu" else None
-        self._counts = (
-            {} if self._numbers is not None else pd.Series(present).value_counts().to_dict()
-        )
-        self.typical = next(iter(self._counts), None)
-        if self._numbers is not None and len(present):
-            self.typical = self._numbers[len(present) // 2]
+        present, self._numeric = values[pd.notna(values)], values.dtype.kind in "fiu"
+        self._size, self._present = len(values), np.sort(present) if self._numeric else present
+        self._counts = {} if self._numeric else pd.Series(present).value_counts().to_dict()
+        median = self._present[len(present) // 2] if len(present) else None
+        self.typical = next(iter(self._counts), median)
 
     def remark(self, value: Any) -> str | None:
-        if self._count < FEWEST:
+        if self._size < FEWEST:
             return None
-        few = max(1, RARE * self._count)  # the row itself may be among them
+        few = max(1, RARE * self._size)  # the row itself may be among them
         if pd.isna(value):
-            return "blank" if self._blank <= few else None
-        if self._numbers is None:
-            spread_thin = len(self._counts) > self._count / 4  # as names are, each of which is rare
-            return "rare" if self._counts.get(value, 0) <= few and not spread_thin else None
-        if np.searchsorted(self._numbers, value, "right") <= few:
+            return "blank" if self._size - len(self._present) <= few else None
+        if not self._numeric:
+            all_rare = len(self._counts) > self._size / 4  # as names are
+            return "rare" if self._counts.get(value, 0) <= few and not all_rare else None
+        if self._present.searchsorted(value, "right") <= few:
             return "low"
-        return "high" if len(self._numbers) - np.searchsorted(self._numbers, value) <= few else None
+        return "high" if len(self._present) - self._present.searchsorted(value) <= few else None

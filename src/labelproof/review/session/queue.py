@@ -1,16 +1,15 @@
 """Which rows to show, and in what order."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from labelproof._util.errors import InputError
 from labelproof.io.dataset import UNLABELLED
-from labelproof.review.saved.ledger import Ledger
-from labelproof.review.session.material import Material
+from labelproof.review.saved.answer_log import AnswerLog
+from labelproof.review.session.data import SessionData
 from labelproof.review.session.ranking import Ranking
-from labelproof.review.session.spots import Spots
+from labelproof.review.session.spot_checks import SpotChecks
 
 AHEAD = 20  # the rows of the queue by which its yield is judged
 
@@ -24,99 +23,67 @@ class View:
     to: str = ""
     search: str = ""
 
-    @property
-    def narrowed(self) -> bool:
-        return bool(self.given or self.to or self.search)
-
 
 class Queue:
-    """It holds for one state of the ledger and one ranking. A `next` file has no ranking."""
+    """The lists of rows for one state of the log and one ranking. A `next` file has no ranking.
 
-    def __init__(self, material: Material, ledger: Ledger, ranking: Ranking | None) -> None:
-        self.material, self.ledger, self.ranking = material, ledger, ranking
-        self.spots = Spots(material.spot_order, ledger)
-        self.answered = ledger.answered
-        self.waiting = ~self.answered & ~ledger.skipped
+    `kinds` marks the rows of each list. `p_next` is the expected share of errors in the next rows.
+    """
+
+    def __init__(self, data: SessionData, log: AnswerLog, ranking: Ranking | None) -> None:
+        self.data, self.log, self.ranking = data, log, ranking
+        self.spots = SpotChecks(data.spot_order, log)
+        waiting, labelled = ~log.answered & ~log.skipped, data.given != UNLABELLED
+        if ranking is None:
+            self._queued, self.p_next = data.picks[waiting[data.picks]], 0.0
+            self.kinds = {"queue": np.isin(np.arange(len(waiting)), self._queued)}
+        else:
+            suspect = ranking.suspect & ~self.blind(View())
+            self.kinds = {"queue": waiting & labelled, "suspects": waiting & suspect}
+            self._queued = ranking.order[self.kinds["queue"][ranking.order]]
+            ahead = ranking.p_wrong[self._queued[:AHEAD]]
+            self.p_next = float(ahead.mean()) if len(ahead) else 0.0
+        flags = {**data.flags, "unlabelled": ~labelled}
+        self.kinds |= {kind: waiting & mask for kind, mask in flags.items() if mask.any()}
+        self.kinds |= {
+            "skipped": log.skipped,
+            "answered": log.answered,
+            "all": np.ones_like(waiting),
+        }
 
     def rows(self, view: View) -> np.ndarray:
         rows = self._of_kind(view.kind)
-        if view.kind == "queue" and not view.narrowed and self.ranking is not None:
-            interval = self.ranking.issues.noise_interval
-            ahead = self.spots.opening()
-            ahead = ahead if len(ahead) else self.spots.due(interval, self.p_next)
-            return np.r_[ahead, rows[~np.isin(rows, ahead)]] if len(ahead) else rows
+        if view == View() and self.ranking is not None:
+            due = self.spots.due(self.ranking.issues.noise_interval, self.p_next)
+            return np.r_[due, rows[~np.isin(rows, due)]]
         if view.given or view.to:  # being in such a list would give a spot check's label away
             rows = rows[~self.blind(view)[rows]]
         if view.given:
-            rows = rows[self.material.given[rows] == self._number(view.given)]
+            rows = rows[self.data.given[rows] == self._number(view.given)]
         if view.to:
-            rows = rows[self._to(rows) == self._number(view.to)]
-        return rows[self.material.search(view.search)[rows]] if view.search else rows
+            likeliest = UNLABELLED if self.ranking is None else self.ranking.alternative[rows]
+            to = np.where(self.log.answered[rows], self.log.answers[rows], likeliest)
+            rows = rows[to == self._number(view.to)]
+        return rows[self.data.search(view.search)[rows]] if view.search else rows
 
     def blind(self, view: View) -> np.ndarray:
-        blind = np.zeros(len(self.answered), bool)
-        blind[self.spots.remaining() if view.kind == "spot" else self.spots.blind] = True
+        blind = np.zeros(len(self.data.given), bool)
+        blind[self.spots.remaining if view.kind == "spot" else self.spots.blind] = True
         return blind
 
-    def counts(self) -> dict[str, int]:
-        """The rows of each kind that this data can have."""
-        counts = {kind: int(np.count_nonzero(mask)) for kind, mask in self.kinds.items()}
-        spots = {"spot": len(self.spots.remaining())} if self.ranking else {}
-        return counts | spots
-
-    @cached_property
-    def p_next(self) -> float:
-        """The share of the next rows that is expected to be wrong."""
-        if self.ranking is None or not len(rows := self._queued[:AHEAD]):
-            return 0.0
-        return float(self.ranking.p_wrong[rows].mean())
-
-    @cached_property
-    def kinds(self) -> dict[str, np.ndarray]:
-        material, waiting = self.material, self.waiting
-        labelled = material.given != UNLABELLED
-        if self.ranking is None:
-            kinds = {"queue": waiting & material.picked}
-        else:
-            suspect = self.ranking.suspect & ~self.blind(View())
-            kinds = {"queue": waiting & labelled, "suspects": waiting & suspect}
-        marked = {**material.problems, "unlabelled": ~labelled}
-        kinds |= {kind: waiting & mask for kind, mask in marked.items() if mask.any()}
-        everything = np.ones(len(waiting), bool)
-        return kinds | {
-            "skipped": self.ledger.skipped,
-            "answered": self.answered,
-            "all": everything,
-        }
-
     def _of_kind(self, kind: str) -> np.ndarray:
-        if kind == "spot":
-            return self.spots.remaining()
+        if kind in ("spot", "queue"):
+            return self.spots.remaining if kind == "spot" else self._queued
         if (mask := self.kinds.get(kind)) is None:
             raise InputError(f"This review has no rows of the kind {kind!r}.")
-        if kind == "queue":
-            return self._queued
-        if kind == "answered":
-            rows = np.flatnonzero(mask)
-            return rows[np.argsort(-self.ledger.time[rows], kind="stable")]
         if kind == "copies":
-            order = self.material.copies_order
-        elif kind in ("all", "skipped", "unlabelled"):
-            return np.flatnonzero(mask)
-        else:
-            order = self.material.first_order if self.ranking is None else self.ranking.order
-        return order[mask[order]]
-
-    @cached_property
-    def _queued(self) -> np.ndarray:
-        order = self.material.first_order if self.ranking is None else self.ranking.order
-        return order[self.kinds["queue"][order]]
-
-    def _to(self, rows: np.ndarray) -> np.ndarray:
-        likeliest = UNLABELLED if self.ranking is None else self.ranking.alternative[rows]
-        return np.where(self.answered[rows], self.ledger.answers[rows], likeliest)
+            return self.data.copies_order[mask[self.data.copies_order]]
+        if kind in ("suspects", "outliers", "disputed") and self.ranking is not None:
+            return self.ranking.order[mask[self.ranking.order]]
+        rows = np.flatnonzero(mask)
+        return rows[np.argsort(-self.log.time[rows], kind="stable")] if kind == "answered" else rows
 
     def _number(self, name: str) -> int:
-        if name not in self.ledger.names:
+        if name not in self.log.names:
             raise InputError(f"There is no class {name!r}.")
-        return self.ledger.names.index(name)
+        return self.log.names.index(name)

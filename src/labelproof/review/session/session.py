@@ -4,6 +4,7 @@ import threading
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Literal
 from unicodedata import normalize
 
 import numpy as np
@@ -14,99 +15,101 @@ from labelproof._util.files import PathLike
 from labelproof.io.labels import respeller
 from labelproof.io.limits import MOST_CLASSES
 from labelproof.labels.annotations import Annotations
-from labelproof.review.saved.ledger import Ledger, all_lines, as_lines
+from labelproof.review.saved.answer_log import AnswerLog, as_records, read_records
 from labelproof.review.saved.paths import ReviewPaths
 from labelproof.review.saved.snapshot import Snapshot
-from labelproof.review.saved.store import CLEAR, DROP, LABEL, SKIP, Store
-from labelproof.review.session.material import Material
-from labelproof.review.session.opening import open_material
+from labelproof.review.saved.store import LABEL, SKIP, Store
+from labelproof.review.session.data import SessionData
 from labelproof.review.session.queue import Queue
-from labelproof.review.session.ranking import Background, Ranking
+from labelproof.review.session.ranking import Ranking
 
 LONGEST_NAME = 200
+REFIT_DELAY = 0.1  # seconds in which the page shows its next row, before a refit takes a core
 
 
 class ConflictError(Exception):
-    """The row was answered elsewhere since the page showed it. Nothing was stored."""
-
-    def __init__(self, position: int) -> None:
-        self.position = position
+    """The row at position `args[0]` was answered elsewhere meanwhile. Nothing was stored."""
 
 
 @dataclass(frozen=True)
 class Answer:
-    """`seen` is the time of the row's latest word as the page showed it."""
+    """`seen` is the time of the row's latest record as the page showed it."""
 
     position: int
-    verdict: str
-    label: str | None = None
+    verdict: Literal["label", "drop", "skip", "clear"]
+    label: str = ""
     seen: float = 0.0
 
 
 class Session:
     """Hold `lock` around each use. Without `background`, the queue learns only in `refit`."""
 
-    material: Material
-    ledger: Ledger
+    data: SessionData
+    log: AnswerLog
 
     def __init__(
         self,
-        place: ReviewPaths,
+        paths: ReviewPaths,
         data: PathLike | None = None,
         images: PathLike | None = None,
         background: bool = True,
     ) -> None:
-        self.place, self._sources, self._store = place, (data, images), Store(place.answers)
-        self.lock = threading.RLock()
-        self._background = Background(self.refit) if background else None
+        self.paths, self._sources, self._store = paths, (data, images), Store(paths.answers)
+        self.lock, self._wake, self._closed = threading.RLock(), threading.Event(), False
         self._stamp: tuple[object, ...] = (None, None)
         self._length = self._changes = self._fitted = 0
         self._undo: dict[float, tuple[np.ndarray, pd.DataFrame, pd.DataFrame]] = {}
-        self.catch_up()
+        self.reload()
+        if background:
+            threading.Thread(target=self._refit_until_closed, daemon=True).start()
 
     @property
-    def edition(self) -> str:
+    def run_id(self) -> str:
         """It changes with a new run, whose positions may mean other rows."""
-        return repr(self.material.snapshot.time)
+        return repr(self.data.snapshot.time)
 
     @property
-    def learning(self) -> bool:
+    def refitting(self) -> bool:
         return self._ranking is not None and self._fitted != self._changes
 
-    def queue(self) -> Queue:
-        return Queue(self.material, self.ledger, self._ranking)
+    place = property(lambda self: self.paths)
+    material = property(lambda self: self.data)
+    ledger = property(lambda self: self.log)
 
-    def catch_up(self) -> None:
+    def queue(self) -> Queue:
+        return Queue(self.data, self.log, self._ranking)
+
+    def reload(self) -> None:
         """Take in a new run, an edit of its table, and answers given to another server."""
-        stamp, length = self.place.stamp(), len(self._store)
+        stamp, length = self.paths.stamp(), len(self._store)
         if (stamp, length) == (self._stamp, self._length):
             return
         is_new = stamp[0] != self._stamp[0]
-        material = open_material(self.place, *self._sources) if is_new else self.material
-        snapshot = material.snapshot
-        ledger = Ledger.of(all_lines(self.place, snapshot), material.data, snapshot.identity)
-        if is_new or ledger.names != self.ledger.names:
-            self._ranking = _ranked(snapshot, ledger.upon(snapshot.annotations), len(ledger.names))
+        data = SessionData(self.paths, *self._sources) if is_new else self.data
+        snapshot = data.snapshot
+        log = AnswerLog(read_records(self.paths, snapshot), data.dataset, snapshot.identity)
+        if is_new or log.names != self.log.names:
+            self._ranking = _ranked(snapshot, log.annotate(snapshot.annotations), len(log.names))
+        self.data, self.log, self._stamp, self._length = data, log, stamp, length
         if is_new:
             self._undo, self._fitted = {}, self._changes
-        self.material, self.ledger, self._stamp, self._length = material, ledger, stamp, length
-        if not is_new:
+        else:
             self._changed()
 
     def answer(self, answers: Sequence[Answer], copies: bool = True) -> float | None:
         """Store the answers, all or none. It returns what `undo` takes, if anything was stored."""
-        words = {one.position: self._word(one) for one in answers}
-        for position, word in list(words.items()) if copies else ():
-            for copy in self.material.copies(position).tolist():
-                words.setdefault(copy, word)
-        answered = self.ledger.answered
-        words = {at: word for at, word in words.items() if word[0] != SKIP or not answered[at]}
-        if not words:
+        verdicts = {one.position: self._verdict(one) for one in answers}
+        for position, verdict in list(verdicts.items()) if copies else ():
+            for copy in self.data.copies(position):
+                verdicts.setdefault(copy, verdict)
+        answered = self.log.answered
+        verdicts = {at: one for at, one in verdicts.items() if one[0] != SKIP or not answered[at]}
+        if not verdicts:
             return None
-        positions = np.array(list(words))
-        before = self.ledger.words(positions)
-        when = self._record(positions, pd.DataFrame(words.values(), columns=before.columns))
-        self._undo[when] = positions, before, self.ledger.words(positions)
+        positions = np.array(list(verdicts))
+        before = self.log.verdicts(positions)
+        when = self._record(positions, pd.DataFrame(verdicts.values(), columns=before.columns))
+        self._undo[when] = positions, before, self.log.verdicts(positions)
         return when
 
     def undo(self, when: float) -> int:
@@ -114,7 +117,7 @@ class Session:
         if when not in self._undo:
             raise InputError("That answer can no longer be undone. Change it under Answered.")
         positions, before, after = self._undo[when]
-        if not self.ledger.words(positions).equals(after):
+        if not self.log.verdicts(positions).equals(after):
             raise ConflictError(int(positions[0]))
         self._record(positions, before)
         del self._undo[when]
@@ -122,57 +125,59 @@ class Session:
 
     def refit(self) -> None:
         with self.lock:
-            snapshot, changes = self.material.snapshot, self._changes
-            annotations, names = self.ledger.upon(snapshot.annotations), list(self.ledger.names)
+            snapshot, changes = self.data.snapshot, self._changes
+            annotations, names = self.log.annotate(snapshot.annotations), list(self.log.names)
         ranking = _ranked(snapshot, annotations, len(names))
         with self.lock:
-            if snapshot is self.material.snapshot and names == self.ledger.names[: len(names)]:
+            if snapshot is self.data.snapshot and names == self.log.names[: len(names)]:
                 self._ranking, self._fitted = ranking, changes
 
     def close(self) -> None:
-        if self._background is not None:
-            self._background.stop()
+        self._closed = True
+        self._wake.set()
 
-    def check_position(self, position: int) -> int:
-        if not 0 <= position < len(self.material.data):
+    def checked_position(self, position: int) -> int:
+        if not 0 <= position < len(self.data.given):
             raise InputError(f"There is no row at position {position}.")
         return position
 
-    def _word(self, answer: Answer) -> tuple[str, str | None]:
-        if answer.verdict not in (LABEL, DROP, SKIP, CLEAR):
-            raise InputError(f"{answer.verdict!r} is no answer.")
-        if self.ledger.time[self.check_position(answer.position)] != answer.seen:
-            raise ConflictError(answer.position)
-        return answer.verdict, self._class(answer.label) if answer.verdict == LABEL else None
-
-    def _class(self, label: str | None) -> str:
+    def _verdict(self, answer: Answer) -> tuple[str, str | None]:
         """A name that differs from one class only in case or spacing is that class."""
-        names = self.ledger.names
-        if label in names:
-            return str(label)
-        name = normalize("NFC", label or "").strip()
+        if self.log.time[self.checked_position(answer.position)] != answer.seen:
+            raise ConflictError(answer.position)
+        if answer.verdict != LABEL or answer.label in self.log.names:
+            return answer.verdict, answer.label if answer.verdict == LABEL else None
+        name, names = normalize("NFC", answer.label).strip(), self.log.names
         if not 0 < len(name) <= LONGEST_NAME or not name.isprintable():
             raise InputError(f"A class's name is one line of 1 to {LONGEST_NAME} characters.")
-        if (alike := respeller(names)(name)) is None and len(names) >= MOST_CLASSES:
+        if (known := respeller(names)(name)) is None and len(names) >= MOST_CLASSES:
             raise InputError(f"There are {MOST_CLASSES:,} classes, which is the limit.")
-        return name if alike is None else str(alike)
+        return LABEL, name if known is None else str(known)
 
-    def _record(self, positions: np.ndarray, words: pd.DataFrame) -> float:
-        # Later than the row's last word, even if the clock has been set back.
-        when = max(time.time(), float(self.ledger.time.max()) + 1e-3)
-        lines = as_lines(words, positions, self.material.snapshot, when)
-        length = self._store.add(lines)
-        self.ledger.enter(positions, lines)
-        if length == self._length + len(lines):  # or else another server has written too
+    def _record(self, positions: np.ndarray, verdicts: pd.DataFrame) -> float:
+        # Later than the last record, even if the clock has been set back.
+        when = max(time.time(), float(self.log.time.max()) + 1e-3)
+        records = as_records(verdicts, positions, self.data.snapshot, when)
+        length = self._store.add(records)
+        self.log.apply(positions, records)
+        if length == self._length + len(records):  # or else another server has written too
             self._length = length
         self._changed()
         return when
 
     def _changed(self) -> None:
         self._changes += 1
-        if self._background is not None:
-            self._background.request()
+        self._wake.set()
+
+    def _refit_until_closed(self) -> None:
+        """Answers that come during a refit are met by one more."""
+        while self._wake.wait() and not self._closed:
+            time.sleep(REFIT_DELAY)
+            self._wake.clear()
+            started = time.monotonic()
+            self.refit()
+            time.sleep(time.monotonic() - started)  # half of a core is left to the browser
 
 
 def _ranked(snapshot: Snapshot, annotations: Annotations, n_classes: int) -> Ranking | None:
-    return None if snapshot.posterior is None else Ranking.of(snapshot, annotations, n_classes)
+    return None if snapshot.posterior is None else Ranking(snapshot.issues(annotations, n_classes))

@@ -2,7 +2,7 @@
 
 import { choose } from "./actions.js";
 import { bar, byId, fill, h, key, percent } from "./dom.js";
-import { hasLongNames } from "./room.js";
+import { hasLongNames } from "./layout.js";
 import { on, state, targets } from "./state.js";
 
 const FIXED_KEYS = "1234567890", LIKELY = 5, MOST_LISTED = 200;
@@ -34,8 +34,8 @@ function matching(all, typed, chances) {
 }
 
 function draw() {
-  const card = state.grid ? null : state.card, typed = box.value.trim();
-  const chances = new Map(card?.likeliest.map(({ label, p }) => [label, p]));
+  const detail = state.grid ? null : state.detail, typed = box.value.trim();
+  const chances = new Map(detail?.likeliest.map(({ label, p }) => [label, p]));
   const all = ranked(chances);
   options = (typed ? matching(all, typed, chances) : all).slice(0, MOST_LISTED);
   // A slip of the hand must not add a class, so that takes Enter twice.
@@ -44,7 +44,7 @@ function draw() {
     h("li", { id: `class-${at}`, role: "option", "aria-keyshortcuts": pressed, onclick: () => pick(at) },
       pressed && key(pressed),
       h("span.name", { title: name }, isNew ? `Add the class “${name}”` : name),
-      !isNew && name === card?.given && h("span.tag", {}, "given"),
+      !isNew && name === detail?.given && h("span.tag", {}, "given"),
       chances.get(name) >= 0.005 && [h("span.chance", {}, percent(chances.get(name))), bar(chances.get(name))]);
   list.classList.toggle("few", !typed && all.length > LIKELY && all.length <= FIXED_KEYS.length && !hasLongNames());
   fill(list, options.map(option));

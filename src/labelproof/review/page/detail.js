@@ -6,24 +6,24 @@ import { picture, rowName, shape, tileCaption, tileContent } from "./tile.js";
 
 const SMALLEST = 208, MOST_MAGNIFIED = 12, IN_A_LINE = 6, MOST_NAMED = 8;
 
-export function cardView(card) {
+export function detailView(detail) {
   const content = [
-    card.image && largePicture(card),
-    card.texts.map((one) => text(one, card.texts.length > 1 || card.cells.length > 0)),
-    card.cells.length > 0 && cellTable(card),
+    detail.image && largePicture(detail),
+    detail.texts.map((one) => text(one, detail.texts.length > 1 || detail.cells.length > 0)),
+    detail.cells.length > 0 && cellTable(detail),
   ].flat().filter(Boolean);
   return [
-    h("article.card", { "data-row": card.row, "aria-label": `Row ${card.row}` },
-      h("p.where", {}, h("span", {}, `Row ${card.row}`), card.id !== null && h("span.id", {}, `· ${card.image ? "" : "id "}${card.id}`),
-        card.outlier && h("span.flag", {}, "Unlike the other rows")),
-      h("div.body", {}, content.length ? content : bare(card)),
-      card.votes.length > 0 && votes(card.votes)),
-    related(card),
+    h("article.detail", { "data-row": detail.row, "aria-label": `Row ${detail.row}` },
+      h("p.where", {}, h("span", {}, `Row ${detail.row}`), detail.id !== null && h("span.id", {}, `· ${detail.image ? "" : "id "}${detail.id}`),
+        detail.outlier && h("span.flag", {}, "Unlike the other rows")),
+      h("div.body", {}, content.length ? content : bare(detail)),
+      detail.votes.length > 0 && votes(detail.votes)),
+    related(detail),
   ];
 }
 
-function largePicture(card) {
-  const image = picture(card, "large");
+function largePicture(detail) {
+  const image = picture(detail, "large");
   image.addEventListener("load", () => {
     const side = Math.max(SMALLEST, MOST_MAGNIFIED * Math.max(image.naturalWidth, image.naturalHeight));
     image.style.setProperty("--side", `${side}px`);
@@ -51,8 +51,8 @@ function cellTable({ cells, compared, given, hidden_cells: hidden }) {
     hidden > 0 && h("caption", {}, `${count(hidden, "more column")} not shown`));
 }
 
-function bare(card) {
-  return h("div.text", {}, h("p.short", {}, rowName(card)),
+function bare(detail) {
+  return h("div.text", {}, h("p.short", {}, rowName(detail)),
     h("p.muted", {}, "This data has nothing to show of a row. Look it up by its name. If it is an image's embedding, review with ", h("code", {}, "--images"), "."));
 }
 
@@ -66,17 +66,17 @@ function votes(cast) {
 }
 
 /** Images share one line, so that the row's own image stays large. */
-function related(card) {
-  const copies = card.copy_tiles.slice(0, card.image ? IN_A_LINE - 2 : undefined);
-  const similar = card.similar.slice(0, card.image ? IN_A_LINE - copies.length : undefined);
-  const sections = [others(count(card.copies, "copy", "copies"), copies, card), others("Similar rows", similar, card)];
-  return sections.some(Boolean) && h(`div.related.${shape(card)}`, {}, sections);
+function related(detail) {
+  const copies = detail.copy_tiles.slice(0, detail.image ? IN_A_LINE - 2 : undefined);
+  const similar = detail.similar.slice(0, detail.image ? IN_A_LINE - copies.length : undefined);
+  const sections = [others(count(detail.copies, "copy", "copies"), copies, detail), others("Similar rows", similar, detail)];
+  return sections.some(Boolean) && h(`div.related.${shape(detail)}`, {}, sections);
 }
 
-function others(title, rows, card) {
+function others(title, rows, detail) {
   if (!rows.length) return null;
   const one = (row) =>
     h("li", {}, h("button.tile", { title: `Open row ${row.row}`, onclick: () => open(row.position) },
-      tileContent(row), tileCaption(row, card)));
+      tileContent(row), tileCaption(row, detail)));
   return h("section.others", {}, h("h2", {}, title), h(`ul.tiles.${shape(rows[0])}`, {}, rows.map(one)));
 }

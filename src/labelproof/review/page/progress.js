@@ -24,12 +24,12 @@ function figures() {
 }
 
 function advice() {
-  const { estimate, astray } = state.progress;
-  const [skipped] = estimate && !estimate.opening ? estimate.held_up_by : [];
+  const { estimate, unmatched } = state.progress;
+  const [skipped] = estimate && !estimate.first_left ? estimate.held_up_by : [];
   if (skipped !== undefined) {
     return ["A skipped spot check holds up the measurement of the errors that are left. ", h("button.link", { id: "held-up", onclick: () => open(skipped) }, "Answer it")];
   }
-  return astray > 0 && `${count(astray, "earlier answer is", "earlier answers are")} about rows that have since changed or gone. They are kept, but not used.`;
+  return unmatched > 0 && `${count(unmatched, "earlier answer is", "earlier answers are")} about rows that have since changed or gone. They are kept, but not used.`;
 }
 
 function trail() {

@@ -1,0 +1,121 @@
+"""What stays the same during a review: the rows, and what the run found in them."""
+
+from dataclasses import replace
+from functools import cached_property, lru_cache
+
+import numpy as np
+import pandas as pd
+
+from labelproof._util.blocks import squared_norms
+from labelproof._util.errors import InputError, muted_notes
+from labelproof._util.files import PathLike
+from labelproof._util.neighbors.select import largest
+from labelproof._util.options import option
+from labelproof.io.dataset import Dataset
+from labelproof.io.read import read_dataset
+from labelproof.review.commands import run_again
+from labelproof.review.saved.identity import LOST, Identity
+from labelproof.review.saved.paths import ReviewPaths
+from labelproof.review.saved.snapshot import Snapshot
+from labelproof.review.session.cells import Cells
+
+
+class SessionData:
+    """`dataset` has the snapshot's rows with their inputs. `shown` may be their images instead."""
+
+    def __init__(self, paths: ReviewPaths, moved: PathLike | None, images: PathLike | None) -> None:
+        self.snapshot = snapshot = Snapshot.read(paths.snapshot, moved)
+        self.dataset = snapshot.data if snapshot.origin.source is None else _reread(paths, snapshot)
+        self.shown = self.dataset if images is None else _images_of(self.dataset, images)
+        self.given, self.first_copy = snapshot.annotations.given, snapshot.first_copy
+        self.set_size = np.bincount(self.first_copy)[self.first_copy]
+        self.cells, self.search = Cells(self.shown), lru_cache(8)(self._search)
+        self._half_norms = 0 if snapshot.vectors is None else squared_norms(snapshot.vectors) / 2
+        order, picks = snapshot.annotations.spot_order, snapshot.picks
+        self.picks = np.zeros(0, int) if picks is None else picks
+        # What `next` picked is not a sample, and there is no estimate for one to correct.
+        self.spot_order = np.argsort(order)[np.sum(order == 0) :] if picks is None else picks[:0]
+        self.flags = {"copies": self.set_size > 1}
+        if snapshot.outlier is not None:
+            self.flags["outliers"] = snapshot.outlier
+        if (votes := snapshot.annotations.votes) is not None:
+            dissent = votes.rows[votes.labels != self.given[votes.rows]]
+            self.flags["disputed"] = np.bincount(dissent, minlength=len(order)) > 0
+
+    @cached_property
+    def copies_order(self) -> np.ndarray:
+        """Positions set by set, and first the sets whose labels disagree."""
+        first = self.first_copy
+        disagree = np.bincount(first, self.given != self.given[first])[first] > 0
+        return np.lexsort((first, ~disagree))
+
+    def copies(self, position: int) -> list[int]:
+        """The other rows of its set of duplicates."""
+        rows = np.flatnonzero(self.first_copy == self.first_copy[position])
+        return rows[rows != position].tolist()
+
+    def similar(self, position: int, among: np.ndarray, count: int) -> list[int]:
+        """The nearest of the rows that `among` marks, leaving out its duplicates."""
+        if (vectors := self.snapshot.vectors) is None:
+            return []
+        among = among & (self.first_copy != self.first_copy[position])
+        distance = np.where(among, self._half_norms - vectors @ vectors[position], np.inf)
+        rows = largest(-distance[None], min(count, len(distance)))[0]
+        return rows[among[rows]].tolist()
+
+    @cached_property
+    def _texts(self) -> pd.Series:
+        """Each row's id, texts and categories, in one string."""
+        x, ids = self.dataset.x, self.dataset.ids
+        columns = [] if ids is None else [ids]
+        if isinstance(x, pd.DataFrame):
+            columns += [x[name].to_numpy() for name in x.select_dtypes(exclude="number")]
+        cells = (pd.Series(column, dtype=object).fillna("").map(str) + "\n" for column in columns)
+        return sum(cells, pd.Series("", range(len(self.given)))).str.casefold()
+
+    def _search(self, query: str) -> np.ndarray:
+        """The rows that hold every word of the query. `#12` is row 12."""
+        found = np.ones(len(self.given), bool)
+        for word in query.casefold().split():
+            is_number = word.startswith("#") and word[1:].isdecimal() and len(word) < 18
+            numbered = is_number and self.dataset.rows == int(word[1:])
+            found &= self._texts.str.contains(word, regex=False).to_numpy(bool) | numbered
+        return found
+
+
+def _reread(paths: ReviewPaths, snapshot: Snapshot) -> Dataset:
+    """The snapshot's rows from their source, which must still hold them all."""
+    (now, identity), then, keys = snapshot.origin.read(), snapshot.data, snapshot.identity.keys()
+    positions = identity.find(keys, now)
+    if (positions == LOST).any() and len(now) > then.rows.max():
+        # The run leaves out unreadable images, so rows that repeat are sought without those.
+        same = now.take(then.rows)
+        if (Identity.of(same, None).find(keys, same) != LOST).all():
+            positions = then.rows
+    if lost := np.count_nonzero(positions == LOST):
+        raise InputError(
+            f"{now.name} has changed since the run: {lost:,} of {len(then):,} rows are edited or "
+            f"gone, such as row {then.rows[positions == LOST][0]}. Your answers are kept, and "
+            f"follow the rows that are unchanged. Run: {run_again(paths, snapshot)}"
+        )
+    if not np.array_equal(positions, np.arange(len(now))):
+        now = now.take(positions)
+    return replace(now, name=then.name, y=then.y, classes=then.classes, rows=then.rows)
+
+
+def _images_of(data: Dataset, source: PathLike) -> Dataset:
+    """The images behind embeddings: matched by id, or else by order if the labels agree."""
+    with muted_notes():
+        images = read_dataset(source)
+    if images.kind != "images":
+        raise InputError(f"{source} holds no images, so it cannot be given to {option('images')}.")
+    labels = [np.array([*map(str, one.classes), ""])[one.y] for one in (data, images)]
+    if data.ids is not None and images.ids is not None and pd.Index(images.ids).is_unique:
+        if ((positions := pd.Index(images.ids).get_indexer(data.ids)) != LOST).all():
+            return images.take(positions)
+    elif images.classes and np.array_equal(*labels):
+        return images
+    raise InputError(
+        f"The images of {source} are not the rows of {data.name}. They must have the same ids, or "
+        "else the same labels in the same order."
+    )
