@@ -3,6 +3,10 @@ theme:
   name: readthedocs
   highlightjs: false
 strict: true
+hooks: [docs/hooks.py]
+exclude_docs: |
+  hooks.py
+  __pycache__/
 validation:
   omitted_files: warn
   anchors: warn
@@ -23,10 +27,7 @@ nav:
       - reference/python.md
       - reference/inputs.md
       - reference/datasets.md
-      - reference/run-files.md
-      - reference/review-files.md
-      - reference/audit-files.md
-      - reference/study-files.md
+      - reference/files.md
       - reference/grids.md
       - reference/limits.md
       - reference/machines.md
@@ -40,13 +41,6 @@ nav:
       - methods/study.md
   - Results:
       - results/labels.md
-      - results/votes.md
-      - results/training.md
-      - results/rows.md
-      - results/speed.md
-      - results/review.md
-      - results/audit.md
-      - results/learners.md
-      - results/benchmark.md
-      - results/study.md
+      - results/models.md
+      - results/labelling.md
   - architecture.md

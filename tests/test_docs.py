@@ -2,14 +2,19 @@
 
 import os
 import re
+import runpy
+import shlex
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
+import typer.main
 
 import labelproof
 from labelproof.cli.app import app
+
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::labelproof.InputWarning")]
 
 ROOT = Path(__file__).parent.parent
 EXAMPLE = re.compile(r"^```(python|bash)\n(.*?)^```", re.S | re.M)
@@ -20,32 +25,38 @@ PAGES = {
 
 
 @pytest.mark.parametrize("page", [page for page, text in PAGES.items() if EXAMPLE.search(text)])
-def test_examples_run(page, tmp_path):
+def test_examples_run(page, cli, tmp_path, monkeypatch):
+    def shell(script):
+        """Plain labelproof commands run in this process, which has loaded the libraries."""
+        lines = [shlex.split(one, comments=True) for one in script.replace("\\\n", "").splitlines()]
+        lines = [words for words in lines if words]
+        if re.search(r"[|<>&;$*]", script) or any(words[0] != "labelproof" for words in lines):
+            subprocess.run(["bash", "-ec", script], check=True)
+            return
+        for _, *words in lines:
+            assert (finished := cli(*words)).status == 0, finished.err
+
     steps = [
-        code if kind == "python" else f"subprocess.run(['bash', '-ec', {code!r}], check=True)"
+        code if kind == "python" else f"_shell({code!r})"
         for kind, code in EXAMPLE.findall(PAGES[page])
     ]
-    (tmp_path / "examples.py").write_text("\n".join(["import subprocess", *steps]), "utf-8")
-    path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
-    finished = subprocess.run(
-        [sys.executable, "examples.py"],
-        cwd=tmp_path,
-        env=os.environ | {"PATH": path},
-        capture_output=True,
-        text=True,
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
+    Path("examples.py").write_text("\n".join(steps), "utf-8")
+    runpy.run_path("examples.py", {"_shell": shell})
+
+
+def test_the_site_builds_in_strict_mode_with_every_flag_and_public_name(tmp_path):
+    from mkdocs.commands.build import build
+    from mkdocs.config import load_config
+
+    build(load_config(str(ROOT / "mkdocs.yml"), site_dir=str(tmp_path), strict=True))
+    commands, python = (
+        (tmp_path / f"reference/{name}/index.html").read_text("utf-8")
+        for name in ("commands", "python")
     )
-    assert finished.returncode == 0, finished.stderr
-
-
-def test_the_site_builds_in_strict_mode(tmp_path):
-    command = [sys.executable, "-m", "mkdocs", "build", "--strict", "--site-dir", tmp_path]
-    finished = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
-    assert finished.returncode == 0, finished.stderr
-
-
-def test_every_command_and_public_name_is_in_the_reference():
-    for command in app.registered_commands:
-        assert f"| `{command.name}" in PAGES["docs/reference/commands.md"]
+    for name, command in typer.main.get_command(app).commands.items():
+        section = commands.partition(f'<h2 id="{name}">')[2].partition("<h2")[0]
+        assert section and section.count("<tr>") >= len(command.params)
     for name in labelproof.__all__:
-        assert getattr(labelproof, name) is not None
-        assert f"`{name}" in PAGES["docs/reference/python.md"]
+        assert f">{name}</h2>" in python

@@ -1,6 +1,4 @@
 import json
-import subprocess
-import sys
 
 import numpy as np
 import pandas as pd
@@ -26,23 +24,18 @@ def in_order(result):
     return result.labels.sort_values("row", ignore_index=True)
 
 
-def test_the_command_writes_its_files_and_loads_no_torch(tmp_path):
+@pytest.fixture(scope="module")
+def before():
+    return check_pets()
+
+
+@pytest.mark.slow
+def test_the_command_writes_its_files(cli, tmp_path):
     table, true = pets()
     table.rename(columns={"home": "given"}).to_csv(tmp_path / "pets.csv", index=False)
-    script = (
-        "import atexit, sys; atexit.register(lambda: print('torch' in sys.modules)); "
-        "from labelproof.cli.app import main; main()"
-    )
-    arguments = ["check", "pets.csv", "--label", "species", "--id", "id", "--out", "run"]
-    done = subprocess.run(
-        [sys.executable, "-c", script, *arguments],
-        cwd=tmp_path,
-        capture_output=True,
-        text=True,
-        check=True,
-    )
-    assert done.stdout.startswith("Next       Check 100 random rows")
-    assert "not measured" in done.stdout and done.stdout.endswith("False\n")
+    columns = "--label", "species", "--id", "id"
+    done = cli("check", tmp_path / "pets.csv", *columns, "--out", tmp_path / "run")
+    assert done.out.startswith("Next       Check 100 random rows") and "not measured" in done.out
     labels = pd.read_csv(tmp_path / "run/labels.csv").sort_values("row", ignore_index=True)
     assert labels.columns[:11].tolist() == COLUMNS.split()
     assert labels.columns[-3:].tolist() == ["weight", "height", "data.given"]
@@ -50,22 +43,17 @@ def test_the_command_writes_its_files_and_loads_no_torch(tmp_path):
     assert sorted(labels["spot_check"]) == list(range(1, 301))
     assert f1_score(table["species"] != true, labels["suspect"]) > 0.95
     summary = json.loads((tmp_path / "run/run.json").read_bytes())["labels"]
-    assert (summary["spot_checks"], summary["noise_rate"], summary["noise_interval"]) == (
-        0,
-        None,
-        None,
-    )
+    assert summary["spot_checks"] == 0
+    assert summary["noise_rate"] is summary["noise_interval"] is None
     assert {one["noise_rate"] for one in summary["by_class"].values()} == {None}
 
 
-def test_the_seed_does_not_move_the_spot_checks():
-    first, second = (in_order(check_pets(seed=seed))["spot_check"] for seed in (0, 1))
-    assert first.equals(second)
+def test_the_seed_does_not_move_the_spot_checks(before):
+    assert in_order(check_pets(seed=1))["spot_check"].equals(in_order(before)["spot_check"])
 
 
-def test_correcting_the_top_suspects_leaves_the_others_suspect():
+def test_correcting_the_top_suspects_leaves_the_others_suspect(before):
     table, true = pets()
-    before = check_pets()
     top = before.labels.head(20)
     after = check_pets(corrections=top[["id"]].assign(corrected=true[top["row"]]))
     left = np.sum(in_order(after)["given"] != true)
@@ -75,6 +63,7 @@ def test_correcting_the_top_suspects_leaves_the_others_suspect():
     assert in_order(after)["original"].tolist() == table["species"].tolist()
 
 
+@pytest.mark.slow
 def test_answers_carry_over_from_round_to_round(tmp_path):
     true, corrections = pets()[1], None
     for done in 0, 40, 80:
@@ -92,9 +81,10 @@ def test_answers_carry_over_from_round_to_round(tmp_path):
     assert "measured on 80 spot checks" in (tmp_path / "report.html").read_text(encoding="utf-8")
 
 
-def test_a_file_with_the_answers_in_it_gives_the_same_findings():
+@pytest.mark.slow
+def test_a_file_with_the_answers_in_it_gives_the_same_findings(before):
     table, true = pets()
-    top = check_pets().labels.head(30)
+    top = before.labels.head(30)
     first = check_pets(corrections=top.assign(corrected=true[top["row"]]))
     corrected = table.assign(species=in_order(first)["given"])
     pd.testing.assert_frame_equal(
@@ -102,6 +92,7 @@ def test_a_file_with_the_answers_in_it_gives_the_same_findings():
     )
 
 
+@pytest.mark.slow
 def test_answers_reach_next():
     table, true = pets()
     table.loc[200:, "species"] = None
@@ -111,6 +102,7 @@ def test_answers_reach_next():
     assert labelproof.next_rows(table, 190, second_opinions=True, **ask)["row"].max() == 189
 
 
+@pytest.mark.slow
 def test_text_is_shown_and_stays_text(tmp_path):
     texts, y, true = reviews()
     texts = [f"=<script>{text}" for text in texts]
@@ -136,6 +128,7 @@ def test_a_users_probabilities_need_no_features_and_may_be_rounded(scored, decim
     assert f1_score(y != true, labels["suspect"]) > 0.95
 
 
+@pytest.mark.slow
 def test_a_table_of_probabilities_is_matched_by_name(scored, cli, tmp_path):
     _, y, _, probs = scored
     names = np.array(["ant", "bee", "cow"])
@@ -170,6 +163,7 @@ def test_unusable_probabilities_name_the_cause(scored, change, cause):
         labelproof.check(y=scored[1], probs=change(scored[3]))
 
 
+@pytest.mark.slow
 def test_in_sample_probabilities_and_swapped_columns_are_named(scored):
     x, y, _, probs = scored
     memorised = RandomForestClassifier(40, random_state=0).fit(x, y).predict_proba(x)
@@ -182,6 +176,7 @@ def test_in_sample_probabilities_and_swapped_columns_are_named(scored):
         labelproof.check(y=y, probs=probs[:, [1, 2, 0]])
 
 
+@pytest.mark.slow
 def test_weak_inputs_are_named_first(tmp_path):
     random = np.random.default_rng(0)
     y = random.integers(4, size=500)

@@ -22,6 +22,7 @@ def run(tmp_path):
     return folder
 
 
+@pytest.mark.slow
 def test_results_may_not_replace_the_data(cli, project):
     data = project / "labels.csv"
     before = data.read_bytes()

@@ -8,6 +8,7 @@ from made_tables import pets
 import labelproof
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("command", ["check", "train", "next_rows"])
 def test_no_library_warns_about_thirty_labelled_rows(command):
     table, _ = pets(120)

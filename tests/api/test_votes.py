@@ -86,12 +86,17 @@ def semicolons(folder):
     return folder / "votes.csv"
 
 
+@pytest.fixture(scope="module")
+def expected():
+    return check(LONG)
+
+
 @pytest.mark.parametrize(
     "saved",
     [label_studio, label_studio_min, doccano, doccano_files, columns, json_lines, semicolons],
 )
-def test_every_form_gives_the_same_result(saved, tmp_path):
-    expected, found = check(LONG), check(saved(tmp_path))
+def test_every_form_gives_the_same_result(saved, expected, tmp_path):
+    found = check(saved(tmp_path))
     for name, key in ("labels", "id"), ("annotators", "annotator"):
         tables = (getattr(one, name).set_index(key).sort_index() for one in (expected, found))
         pd.testing.assert_frame_equal(*tables, atol=1e-4)
@@ -151,6 +156,7 @@ def test_several_labels_in_one_vote_are_refused(tmp_path):
         check(tmp_path / "bo.jsonl")
 
 
+@pytest.mark.slow
 def test_the_command_needs_nothing_but_votes(cli, tmp_path):
     LONG.assign(annotator="=<b>" + LONG["annotator"]).to_csv(tmp_path / "votes.csv", index=False)
     result = cli("check", "--votes", tmp_path / "votes.csv", "--out", tmp_path / "run")

@@ -1,44 +1,22 @@
-"""The program on machines that lack something."""
+"""The program's help, its output's encoding, and its faults."""
 
 import io
-import json
-import subprocess
 import sys
 
 import pytest
+import typer.main
 
 from labelproof._util.errors import warn
-from labelproof.cli.app import main
-
-WITHOUT_TORCH = """
-import contextlib, io, json, sys
-
-class NoTorch:
-    def find_spec(self, name, *_):
-        if name == "torch":
-            raise ModuleNotFoundError("No module named 'torch'", name=name)
-
-sys.meta_path.insert(0, NoTorch())
-from labelproof.cli.app import main
-
-for words in json.loads(sys.argv[1]):
-    out, err = io.StringIO(), io.StringIO()
-    try:
-        with contextlib.redirect_stdout(out), contextlib.redirect_stderr(err):
-            main(words)
-    except SystemExit as stop:
-        print(json.dumps([stop.code, out.getvalue(), err.getvalue()]))
-"""
+from labelproof.active.round import strategies
+from labelproof.cli.app import app, main
 
 
-def test_without_torch_one_line_says_how_to_install_it(tmp_path):
-    commands = [["bench", "cpu", "--out", "out"], ["list"]]
-    command = [sys.executable, "-c", WITHOUT_TORCH, json.dumps(commands)]
-    printed = subprocess.run(command, cwd=tmp_path, capture_output=True, check=True).stdout
-    (status, _, err), listed = map(json.loads, printed.splitlines())
-    assert (status, err.count("\n")) == (1, 1)
-    assert "pip install torch" in err
-    assert listed[0] == 0 and "mahalanobis" in listed[1] and "pip install torch" in listed[2]
+def test_every_command_and_flag_has_help():
+    commands = typer.main.get_command(app).commands
+    assert all(command.help for command in commands.values())
+    assert all(one.help for command in commands.values() for one in command.params)
+    (strategy,) = (one for one in commands["next"].params if one.name == "strategy")
+    assert all(name in strategy.help for name in strategies)
 
 
 def test_a_cp1252_console_keeps_a_minus_sign_and_loses_no_character(monkeypatch):

@@ -69,6 +69,7 @@ def installed(tmp_path, monkeypatch):
     monkeypatch.syspath_prepend(tmp_path)
 
 
+@pytest.mark.slow
 def test_a_learner_a_net_a_score_and_a_strategy_plug_in(installed, tmp_path, recwarn):
     a, b = np.random.default_rng(0).normal(size=(2, 110))
     y = np.where(np.arange(110) < 100, np.where(a > 0, "yes", "no"), "")

@@ -29,6 +29,7 @@ def test_the_page_and_the_export_have_every_answer(folder):
     assert_exports_as_released(folder)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("used", [True, False])
 def test_a_new_run_keeps_them(folder, used):
     order = pd.read_csv(folder / "run/labels.csv").sort_values("row")["spot_check"].tolist()

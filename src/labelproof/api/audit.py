@@ -32,7 +32,7 @@ def audit(
     label: options.Label = None,
     mean: Annotated[Sequence[float] | str | None, Option("R,G,B", panel=_OTHERS)] = None,
     std: Annotated[Sequence[float] | str | None, Option("R,G,B", panel=_OTHERS)] = None,
-    size: Annotated[int | None, Option("N", min=1, panel=_OTHERS)] = None,
+    size: Annotated[int | None, Option(min=1, panel=_OTHERS)] = None,
     device: options.Device = "auto",
     seed: options.Seed = 0,
     text: options.Text = None,

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 @public
 def next_rows(
     data: options.Data,
-    n: Annotated[int, Option("N", min=1)] = 10,
+    n: Annotated[int, Option(min=1)] = 10,
     *,
     label: options.Label = None,
     id: options.Id = None,

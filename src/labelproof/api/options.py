@@ -63,8 +63,8 @@ Far = Annotated["Sources", FAR]
 
 Encoder = Annotated[str | None, ENCODER]
 Seed = Annotated[
-    int, Option("N", "On one machine, with as many threads, it fixes the result.", min=0)
+    int, Option(help="The same seed, machine and threads give the same result.", min=0)
 ]
 Device = Annotated[str, Option("NAME", "auto (the fastest), cpu, cuda, cuda:N or mps.")]
-Workers = Annotated[int | None, Option("N", "Processes to use. By default, every core.", min=1)]
+Workers = Annotated[int | None, Option(help="Processes to use. By default, every core.", min=1)]
 Scheduler = Annotated[str | None, Option("ADDRESS", "A Dask scheduler to run on instead.")]

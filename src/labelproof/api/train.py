@@ -41,7 +41,7 @@ def train(
     encoder: options.Encoder = None,
     vmr: Annotated[float | None, Option("WEIGHT", panel=_MODEL)] = None,
     noise: Annotated[str | None, Option("KIND:RATE")] = None,
-    epochs: Annotated[int | None, Option("N", min=1, panel=_MODEL)] = None,
+    epochs: Annotated[int | None, Option(min=1, panel=_MODEL)] = None,
     preset: Annotated[str | None, Option("NAME", panel=_MODEL)] = None,
     reject_rate: Annotated[float, Option("SHARE", panel=_DECISIONS)] = 0.05,
     max_error: Annotated[float, Option("SHARE", panel=_DECISIONS)] = 0.05,

@@ -45,7 +45,7 @@ def check(out: Path, **flags: Any) -> None:
 @command()
 def review(
     run: Reviewed,
-    port: Annotated[int, Option("N", min=0, max=65535)] = 0,
+    port: Annotated[int, Option(min=0, max=65535)] = 0,
     no_browser: bool = False,
     data: MovedData = None,
     images: Annotated[str | None, Option("DATA")] = None,
@@ -182,7 +182,7 @@ def bench(
     grid: Annotated[str, Option("GRID", argument=True)],
     out: Annotated[Path | None, Option("DIR", type=Path)] = None,
     dry_run: bool = False,
-    seeds: Annotated[int | None, Option("N", min=1)] = None,
+    seeds: Annotated[int | None, Option(min=1)] = None,
     all_figures: bool = False,
     report_only: bool = False,
     redo_stale: bool = False,

@@ -33,7 +33,8 @@ def _flag(parameter: Parameter, about: Option) -> Parameter:
     default = None if parameter.default == () else parameter.default
     if about.required and default is None:
         default = Parameter.empty
-    shown: dict[str, Any] = {"metavar": about.metavar, "rich_help_panel": about.panel}
+    metavar = "N" if kind is int else about.metavar
+    shown: dict[str, Any] = {"metavar": metavar, "rich_help_panel": about.panel}
     if about.argument:
         info = typer.Argument(help=about.help, show_default=False, **shown)
     else:
