@@ -22,14 +22,11 @@ _STORED = ("y", "predicted", "confidence", "doubt", "nll", "brier")  # the field
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Audit:
-    """`summary` is audit.json. The tables are `classes`, `scores`, `sets`, `groups` and `rows`.
-
-    `values` holds each score over the test rows and then each OOD set, in the summary's order.
-    """
+    """The result of an audit. `summary` is audit.json, and the tables are DataFrames."""
 
     summary: dict[str, Any]
     predictions: Predictions
-    values: dict[str, np.ndarray]
+    values: dict[str, np.ndarray]  # each score on the test rows, then on each OOD set in order
     projection: Projection | None = None
 
     def __repr__(self) -> str:

@@ -69,7 +69,7 @@ def _advice(summary: Mapping[str, Any], level: str, kind: str) -> Iterator[str]:
             )
         yield (
             "If the training labels may be wrong, correct the suspects or retrain with a robust "
-            "learner, as `labelproof train` does. Then compare the audits."
+            "learner, as labelproof's train does. Then compare the audits."
         )
     if summary["noisy_labels"]:
         yield "Check the labels of a random sample of rows, and audit on that."

@@ -21,7 +21,7 @@ Audits = Mapping[str, Audit]
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Comparison:
-    """`summary` is the content of compare.json. The other attributes are tables."""
+    """The result of a comparison. `summary` is compare.json, and the tables are DataFrames."""
 
     summary: dict[str, Any]
 

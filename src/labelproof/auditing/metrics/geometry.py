@@ -110,19 +110,22 @@ def _drift(
     directions = unit(np.concatenate([groups["correct"], groups["wrong"]]))
     ood_mean = unit(groups[kind]).mean(axis=0)
 
+    def mean(rows: np.ndarray) -> np.ndarray:
+        return np.bincount(rows, minlength=len(directions)) @ directions / len(rows)
+
     def cosine(wrong: np.ndarray) -> float:
         # Each direction starts from its own half, since shared noise would inflate the cosine.
-        halves = np.array_split(rng.permutation(np.flatnonzero(~wrong)), 2)
-        first, second = (directions[rows].mean(axis=0) for rows in halves)
-        return float(unit(directions[wrong].mean(axis=0) - first) @ unit(ood_mean - second))
+        first, second = map(mean, np.array_split(rng.permutation(np.flatnonzero(~wrong)), 2))
+        return float(unit(mean(np.flatnonzero(wrong)) - first) @ unit(ood_mean - second))
 
+    # The first labelling is the real one. The others shuffle it within each predicted class.
     wrong = np.arange(len(predicted)) >= len(groups["correct"])
-    by_class, shuffled, baseline = wrong[np.argsort(predicted)], np.empty_like(wrong), []
-    for _ in range(SHUFFLES):
-        shuffled[np.lexsort([rng.random(len(wrong)), predicted])] = by_class
-        baseline.append(cosine(shuffled))
+    labellings = np.tile(wrong, (1 + SHUFFLES, 1))
+    for shuffled in labellings[1:]:
+        shuffled[np.lexsort([rng.random(len(wrong)), predicted])] = wrong[np.argsort(predicted)]
+    observed, *baseline = map(cosine, labellings)
     return {
-        "cosine": cosine(wrong),
+        "cosine": observed,
         "baseline": float(np.mean(baseline)),
         "baseline_interval": np.quantile(baseline, [0.025, 0.975]).tolist(),
     }

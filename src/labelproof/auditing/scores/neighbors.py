@@ -7,7 +7,7 @@ from typing import Self
 
 import numpy as np
 
-from labelproof._util.blocks import squared_norms
+from labelproof._util.blocks import row_blocks, squared_norms
 from labelproof._util.errors import warn
 from labelproof._util.neighbors.search import scan, squared_distances, unit_bank
 from labelproof._util.neighbors.select import largest
@@ -37,8 +37,11 @@ def score_together(members: Sequence[NeighborScore], outputs: Outputs) -> np.nda
     """Scores (n, members) from one product with their shared bank: most of an audit's time."""
 
     def reduce(rows: slice, queries: np.ndarray, cosines: np.ndarray) -> np.ndarray:
-        logits = outputs.logits[rows]
-        return np.column_stack([one.from_cosines(queries, cosines, logits) for one in members])
+        z, found = outputs.logits[rows], np.empty((len(queries), len(members)))
+        for at in row_blocks(cosines):  # a few rows at a time, which stay in the cache
+            for column, score in enumerate(members):
+                found[at, column] = score.from_cosines(queries[at], cosines[at], z[at])
+        return found
 
     return scan(members[0].bank, outputs.h, reduce)
 

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
+from scipy.ndimage import gaussian_filter1d
 
 from labelproof.auditing.metrics.predictions import BINS, confidence_bins, risk_coverage
 from labelproof.auditing.result import KINDS, Audit
@@ -44,13 +45,17 @@ def densities(audit: Audit, axes: Axes) -> str:
     groups |= {kind: audit.pooled(name, kind) for kind in reversed(KINDS)}
     groups = {group: values for group, values in groups.items() if len(values)}
     ends = [np.quantile(values, [0.005, 0.995]) for values in groups.values()]
-    edges, steps = np.linspace(np.min(ends) - 1e-3, np.max(ends) + 1e-3, 31), []
+    margin = 0.1 * np.ptp(ends) or max(1.0, 0.1 * np.abs(ends).max())
+    edges, lines = np.linspace(np.min(ends) - margin, np.max(ends) + margin, 201), []
     for group, values in groups.items():
-        shares, colour = np.histogram(values, edges)[0] / len(values), _GROUPS[group][1]
-        axes.stairs(shares, edges, color=colour, fill=True, alpha=0.12 * (group != "near"))
-        steps.append(axes.stairs(shares, edges, color=colour, ls="--" if group == "near" else "-"))
-    axes.set(xlabel=f"{score_title(name)} (higher is more novel)", ylabel="Share of the group")
-    legend_above(axes, steps, [f"{_GROUPS[key][0]}: {len(one):,}" for key, one in groups.items()])
+        # Scott's bandwidth on a histogram: a kernel estimate that is quick on a million rows.
+        width = max(2, values.clip(*edges[[0, -1]]).std() * len(values) ** -0.2 / np.diff(edges)[0])
+        density = gaussian_filter1d(np.histogram(values, edges)[0] / len(values), width)
+        colour, is_near = _GROUPS[group][1], group == "near"
+        lines += axes.plot(edges[1:], density, "--" if is_near else "-", color=colour)
+        axes.fill_between(edges[1:], density, color=colour, alpha=0 if is_near else 0.12)
+    axes.set(xlabel=f"{score_title(name)} (higher is more novel)", ylabel="Density", yticks=[])
+    legend_above(axes, lines, [f"{_GROUPS[key][0]}: {len(one):,}" for key, one in groups.items()])
     return "Each group's scores. Where two groups overlap, no threshold can tell them apart."
 
 
