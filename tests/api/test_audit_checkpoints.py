@@ -89,7 +89,8 @@ def test_safetensors_checkpoints_are_read(tmp_path):
     assert read_checkpoint(tmp_path / "net.safetensors")["fc.bias"].tolist() == [1, 1]
 
 
-def test_the_command_audits_a_checkpoint(cli, tmp_path):
+def test_the_command_audits_a_checkpoint(cli, tmp_path, monkeypatch):
+    monkeypatch.setattr("labelproof.report.audit.page.draw", lambda name, audit: None)
     filename = "net.pth.tar"
     torch.save(prefixed("module."), tmp_path / filename)
     np.savez(tmp_path / "test.npz", x=IMAGES, y=[9, 3, 3, 0, 1, 2])

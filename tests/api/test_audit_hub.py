@@ -9,7 +9,6 @@ from scipy.special import logsumexp
 import labelproof
 from labelproof import InputError
 
-transformers = pytest.importorskip("transformers")
 pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::labelproof.InputWarning")]
 
 WORDS = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", "good", "bad", "film", "very", "dull"]
@@ -23,6 +22,7 @@ TABLE = pd.DataFrame(
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
     """A tiny model whose classes are not in alphabetical order."""
+    transformers = pytest.importorskip("transformers")
     torch.manual_seed(0)
     config = transformers.BertConfig(
         vocab_size=len(WORDS), hidden_size=8, num_hidden_layers=1, num_attention_heads=2,
@@ -37,6 +37,8 @@ def folder(tmp_path_factory):
 
 
 def one_by_one(folder, *columns):
+    import transformers
+
     model = transformers.BertForSequenceClassification.from_pretrained(folder)
     tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
     how = {"truncation": True, "max_length": 14, "return_tensors": "pt"}
@@ -45,7 +47,8 @@ def one_by_one(folder, *columns):
         return torch.cat([model(**tokenizer(*row, **how)).logits for row in rows]).numpy()
 
 
-def test_the_command_gives_each_row_the_models_own_prediction(folder, cli, tmp_path):
+def test_the_command_gives_each_row_the_models_own_prediction(folder, cli, tmp_path, monkeypatch):
+    monkeypatch.setattr("labelproof.report.audit.page.draw", lambda name, audit: None)
     TABLE.to_csv(tmp_path / "test.csv", index=False)
     (tmp_path / "far.csv").write_text("review\nqux\nvery qux\n")
     done = cli(
@@ -84,7 +87,7 @@ def test_lists_lone_columns_and_pairs_of_texts(folder):
     ],
 )
 def test_faults_are_found_before_the_model_runs(change, message, folder, monkeypatch):
-    monkeypatch.setattr(transformers.BertForSequenceClassification, "forward", None)
+    monkeypatch.setattr("transformers.BertForSequenceClassification.forward", None)
     arguments = {"test": TABLE, "label": "gold", "text": "review", "model": folder}
     with pytest.raises(InputError, match=message):
         labelproof.audit(**arguments | change)

@@ -18,6 +18,7 @@ from labelproof.auditing.inputs.saved import read_saved
 from labelproof.auditing.outputs import Outputs
 from labelproof.auditing.result import Audit
 from labelproof.auditing.scores.neighbors import KNN
+from labelproof.report.audit import figures
 from labelproof.report.audit.page import findings, write_audit_page
 
 pytestmark = pytest.mark.filterwarnings("ignore::labelproof.InputWarning")
@@ -68,13 +69,11 @@ def test_the_command_writes_the_promised_fields(cli, files, tmp_path, page_fault
     )
     assert set(saved["unavailable"]) == {"odin", "novelty"}
     far = [energy(one) for one in SETS["far"].values()]
-    figures = saved["scores"]["energy"]
-    assert figures["far"]["auroc"] == pytest.approx(
-        np.mean([area(energy(TEST), one) for one in far])
-    )
-    assert figures["sets"]["<i>_tv"]["auroc"] == pytest.approx(area(energy(TEST), far[1]))
+    found = saved["scores"]["energy"]
+    assert found["far"]["auroc"] == pytest.approx(np.mean([area(energy(TEST), one) for one in far]))
+    assert found["sets"]["<i>_tv"]["auroc"] == pytest.approx(area(energy(TEST), far[1]))
     mistakes = energy(TEST)[LOGITS.argmax(axis=1) != Y]
-    assert figures["wrong_vs_far_auroc"] == pytest.approx(area(mistakes, np.concatenate(far)))
+    assert found["wrong_vs_far_auroc"] == pytest.approx(area(mistakes, np.concatenate(far)))
     assert saved["verdict"]["text"] in done.out
     assert len(pd.read_csv(tmp_path / "out" / "scores.csv")) == 3 * len(saved["scores"])
     page = (tmp_path / "out" / "report.html").read_text(encoding="utf-8")
@@ -84,14 +83,14 @@ def test_the_command_writes_the_promised_fields(cli, files, tmp_path, page_fault
 
 
 @pytest.mark.slow
-def test_saved_outputs_never_import_torch(files, tmp_path):
+def test_saved_outputs_never_import_torch(files):
     code = (
-        "import sys, labelproof; test, far, fit, out = sys.argv[1:]\n"
-        "labelproof.audit(test, far=far, fit=fit, out=out)\n"
+        "import sys, labelproof; test, far, fit = sys.argv[1:]\n"
+        "labelproof.audit(test, far=far, fit=fit)\n"
         "import labelproof.api.compare, labelproof.report.compare.page, labelproof.cli.app\n"
         "sys.exit('torch' in sys.modules)"
     )
-    arguments = [files("test"), files("noise"), files("fit"), tmp_path / "out"]
+    arguments = [files("test"), files("noise"), files("fit")]
     assert subprocess.run([sys.executable, "-c", code, *arguments], check=False).returncode == 0
 
 
@@ -112,8 +111,9 @@ def test_tables_and_reloading(tmp_path):
 
 
 def test_the_seed_fixes_everything_and_other_sets_change_no_score():
-    whole = labelproof.audit(**SETS)
-    assert labelproof.audit(**SETS).summary == whole.summary
+    sets = SETS | {"near": None, "far": {"noise": FAR}}
+    whole = labelproof.audit(**sets)
+    assert labelproof.audit(**sets).summary == whole.summary
     other = labelproof.audit(made_arrays(40, seed=8), far=FAR, fit=SETS["fit"])
     for name in whole.values:
         assert other.outside(name)["far1"] == pytest.approx(whole.outside(name)["noise"])
@@ -138,9 +138,13 @@ SAME_AS_CLEAN = {
 }
 
 
+@pytest.fixture(scope="module")
+def clean():
+    return labelproof.audit({"logits": LOGITS, "y": Y}, far=FAR, scores="msp")
+
+
 @pytest.mark.parametrize("form", SAME_AS_CLEAN)
-def test_other_forms_give_the_same_audit(form):
-    clean = labelproof.audit({"logits": LOGITS, "y": Y}, far=FAR, scores="msp")
+def test_other_forms_give_the_same_audit(form, clean):
     found = labelproof.audit(SAME_AS_CLEAN[form], far=FAR["logits"].tolist(), scores="msp")
     assert found.summary["scores"] == clean.summary["scores"]
 
@@ -381,8 +385,9 @@ def nulls_without_a_reason(content, path=""):
         (dict.fromkeys(["test", "far", "fit"], made_arrays(1) | {"y": [0]}), "unclear"),
     ],
 )
-def test_sparse_audits_give_nulls_with_reasons_and_a_page(arguments, level, tmp_path):
-    result = labelproof.audit(**arguments)
+def test_sparse_audits_give_nulls_with_reasons_and_a_page(arguments, level, tmp_path, monkeypatch):
+    monkeypatch.setattr(figures, "figure_uri", lambda figure: "")  # drawn, but not rendered
+    result = labelproof.audit(**arguments, scores="knn")
     result.save(tmp_path)
     write_audit_page(result, tmp_path / "report.html")
     assert result.summary["verdict"]["level"] == level

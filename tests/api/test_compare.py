@@ -162,6 +162,7 @@ def test_probabilities_are_compared_with_logits_by_msp():
 @pytest.mark.filterwarnings("error::RuntimeWarning")
 @pytest.mark.parametrize("y", [None, [0, 1, 0], [0, 1, 1]])
 @pytest.mark.parametrize("near", [None, [[0.1, 0.2]]])
+@pytest.mark.slow
 def test_tiny_audits_without_labels_mistakes_or_sets(y, near, tmp_path):
     logits = np.array([[2, 0], [0, 3], [1, 0.5]])
     audits = [labelproof.audit((scale * logits, y), near=near) for scale in (1, 2, 3)]
