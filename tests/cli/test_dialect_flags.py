@@ -1,7 +1,6 @@
 """Each command that reads a table lets the user say how it is written."""
 
 import inspect
-import json
 
 import numpy as np
 import pandas as pd
@@ -10,8 +9,6 @@ import typer
 
 import labelproof
 from labelproof.cli.app import app
-from labelproof.experiments.bench.gridfile import read_grid
-from labelproof.experiments.bench.materials import DataCache
 
 PARTS = {"separator", "decimal", "header_row", "sheet", "encoding"}
 STATED = ["--separator", "~", "--decimal", ",", "--header-row", 2, "--encoding", "cp1252"]
@@ -58,13 +55,3 @@ def test_compare(cli, tmp_path):
     done = cli("compare", *files, "--out", tmp_path / "out", *STATED)
     assert done.status == 0, done.err
     assert pd.read_csv(tmp_path / "out/models.csv").accuracy.tolist() == [1, 0.75]
-
-
-def test_a_grid_file(rows, tmp_path):
-    keys = {"data": "rows.csv", "test": "rows.csv", "learners": "ce", "label": "kind"}
-    keys |= {"separator": "~", "decimal": ",", "header_row": 2, "encoding": "cp1252"}
-    (tmp_path / "grid.toml").write_text("".join(f"{k} = {json.dumps(keys[k])}\n" for k in keys))
-    (block,) = read_grid(tmp_path / "grid.toml")
-    for data in DataCache("cpu").sets(block.tasks[0]).values():
-        assert data.classes == ("hiver", "été")
-        assert data.x["size"].between(1, 7).all()

@@ -1,4 +1,4 @@
-"""Notes on training data that reads well but is probably not what the user meant."""
+"""Checks on training data that reads well but is probably not what the user meant."""
 
 import re
 
@@ -7,51 +7,79 @@ import pandas as pd
 
 from labelproof._util.errors import InputError, quoted, warn
 from labelproof._util.options import option
-from labelproof.io.dataset import UNLABELLED, Dataset
-from labelproof.io.label_kinds import note_label_kind, refuse_quantities
+from labelproof.io.dataset import UNLABELLED, Dataset, Label
 from labelproof.io.labels import lookalikes
-from labelproof.io.tables.cells import MISSING
+from labelproof.io.tables.cells import MISSING, parse_number
 
 _ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|index|key)$|^row$|^unnamed:? [01]$)|[a-z]I[dD]$")
-_ROWS_TO_JUDGE = 20
-_MOST_ROWS = 20_000
+_JOINER = re.compile(r"\s*[#|;,+&/\n]\s*")
+_PLAIN_JOINER = re.compile(r"[#|;]|^\[.*,.*\]$")
+_FEW_CLASSES, _FEW_ROWS = 20, 3
+_SAMPLE_ROWS = 20_000
 
 
 def require_labels(data: Dataset, *, for_training: bool) -> None:
-    present = np.unique(data.y[data.y != UNLABELLED])
-    if not len(present):
+    """Refuse data with no labels, and training data with one class or with quantities."""
+    counts = _class_counts(data)
+    if not counts.any():
         fix = {
             "table": "Fill in the label column.",
             "images": "Put each class's images in a subfolder, or give the labels as y.",
             "vectors": "Give them as y.",
         }[data.kind]
         raise InputError(f"{data.name} has no labels. {fix}")
-    if for_training and len(present) == 1:
+    if for_training and np.count_nonzero(counts) == 1:
         raise InputError(
-            f"{data.name} has only one class, {quoted([data.classes[present[0]]])}. Give rows of "
-            f"at least two classes, and check that {option('label')} names the right column."
+            f"{data.name} has only one class, {quoted([data.classes[counts.argmax()]])}. Give rows "
+            f"of at least two classes, and check that {option('label')} names the right column."
         )
-    if for_training:
-        refuse_quantities(data)
+    # Whole numbers may always be classes, and so may codes such as 250.01 that many rows share.
+    if for_training and _are_fractions(data.classes) and np.median(counts) <= _FEW_ROWS:
+        raise InputError(
+            f"{data.name}: the labels are quantities, not classes: {len(data.classes):,} different "
+            f"numbers in {len(data):,} rows, such as {quoted(data.classes[:3])}. Check "
+            f"{option('label')}, or group them into ranges. If they are codes, put a letter in "
+            "front of each."
+        )
 
 
 def note_labels(data: Dataset) -> None:
-    """Warn of labels that look alike, or that may be no class."""
-    for group in [group for group in lookalikes(data.classes).values() if len(group) > 1][:5]:
+    """Warn of labels that look alike, or that may not be one class to a row."""
+    classes, counts = data.classes, _class_counts(data)
+    for group in [group for group in lookalikes(classes).values() if len(group) > 1][:5]:
         warn(
             f"{data.name}: the labels {quoted(group)} differ only in case, spacing or number "
             "format, and are kept as separate classes. If they are one class, spell them alike."
         )
-    note_label_kind(data)
-    if blanks := [label for label in data.classes if str(label).lower() in MISSING]:
+    values = [_value(label) for label in classes]
+    scarce = len(classes) > _FEW_CLASSES and np.median(counts) <= _FEW_ROWS and None not in values
+    if scarce or len(classes) > max(_FEW_CLASSES, len(data) / 2) or _are_fractions(classes):
+        warn(
+            f"{data.name} has {len(classes):,} classes in {len(data):,} rows. "
+            "Check that the labels are classes, and not ids or measurements."
+        )
+    if joined := _joined(classes):
+        warn(
+            f"{data.name}: some rows ({counts[joined].sum():,}) seem to have several labels, such "
+            f"as {quoted((classes[at] for at in joined), 3)}. Each combination is treated as a "
+            "class of its own. Give each row one label, or make a yes-or-no column for each label."
+        )
+    if [value for value in values if value is not None and value < 0] == [-1]:
+        count = counts[values.index(-1)]
+        if set(values) != {-1, 1} and (set(values) != {-1, 0, 1} or count >= 0.6 * counts.sum()):
+            warn(
+                f"{data.name}: the label -1, in {count:,} of {len(data):,} rows, is kept as a "
+                "class. If it means unlabelled, leave those labels empty, or make them NaN."
+            )
+    if blanks := [label for label in classes if str(label).lower() in MISSING]:
         warn(
             f"{data.name}: the label {quoted(blanks)} is kept as a class. "
             "To mark a row as unlabelled, leave its label empty."
         )
 
 
-def note_doubts(data: Dataset) -> None:
-    """Warn of doubtful labels, and of features that are an id or give the label away."""
+def note_data(data: Dataset) -> None:
+    """Warn of doubtful labels, ids and rows, and of features that are an id or leak the label."""
     note_labels(data)
     if data.columns.label in data.classes:
         row = data.rows[np.argmax(data.y == data.classes.index(data.columns.label))]
@@ -61,18 +89,55 @@ def note_doubts(data: Dataset) -> None:
         )
     if data.ids is not None and (repeated := pd.Index(data.ids).duplicated()).any():
         warn(f"{data.name}: ids repeat, such as {data.ids[repeated][0]!r}. Tell them apart by row.")
-    if isinstance(data.x, pd.DataFrame):
-        _note_totals(data.x, data.name)
-        step = max(1, len(data) // _MOST_ROWS)
-        for name in data.x.columns.difference([*data.columns.text, *data.dates], sort=False):
-            _note_column(data.x[name].iloc[::step], data.y[::step], data.name)
+    if not isinstance(data.x, pd.DataFrame):
+        return
+    columns = {str(name): column.to_numpy() for name, column in data.x.items()}
+    last = [values for values in columns.values() if values.dtype == float and abs(values[-1]) > 0]
+    if len(data) > 4 and last and all(map(_ends_in_its_sum, last)):
+        warn(
+            f"{data.name}: the last row holds the sums of the others. If it is a total, remove it."
+        )
+    step = max(1, len(data) // _SAMPLE_ROWS)
+    for name in (n for n in columns if n not in data.columns.text and n not in data.dates):
+        codes, distinct = pd.factorize(columns[name][::step])
+        if len(distinct) >= 0.98 * len(codes) and _looks_like_id(name, distinct, len(codes)):
+            warn(
+                f"{data.name}: column {name!r} looks like an id, but is used as a feature. If it "
+                f"is one, name it with {option('id')} or {option('ignore')}."
+            )
+        elif _copies_label(codes, data.y[::step], len(data.classes)):
+            warn(
+                f"{data.name}: column {name!r} looks like a copy of the label, so wrong labels "
+                f"would look right. If it is one, leave it out with {option('ignore')}."
+            )
 
 
-def _note_totals(table: pd.DataFrame, source: str) -> None:
-    numbers = [column.to_numpy() for _, column in table.items() if column.dtype.kind == "f"]
-    last = [values for values in numbers if abs(values[-1]) > 0]
-    if len(table) > 4 and last and all(_ends_in_its_sum(values) for values in last):
-        warn(f"{source}: the last row holds the sums of the others. If it is a total, remove it.")
+def _class_counts(data: Dataset) -> np.ndarray:
+    return np.bincount(data.y[data.y != UNLABELLED], minlength=len(data.classes))
+
+
+def _value(label: Label) -> float | None:
+    values = (parse_number(str(label), decimal) for decimal in ".,")
+    return next((value for value in values if value is not None and np.isfinite(value)), None)
+
+
+def _are_fractions(classes: tuple[Label, ...]) -> bool:
+    values = [value for value in map(_value, classes) if value is not None]
+    fractions = sum(value % 1 != 0 for value in values)
+    return len(values) > max(_FEW_CLASSES, 0.9 * len(classes)) and 3 * fractions > len(values)
+
+
+def _joined(classes: tuple[Label, ...]) -> list[int]:
+    """The classes that are made of others, or that list names which turn up in other lists."""
+    texts = [str(label) for label in classes]
+    parts = [{part.strip("'\" ") for part in _JOINER.split(text.strip("[]"))} for text in texts]
+    alone = {name for names in parts if len(names) == 1 for name in names}
+    return [
+        at
+        for at, names in enumerate(parts)
+        if len(names) > 1 and "" not in names and _value(texts[at]) is None
+        if names <= alone or (_PLAIN_JOINER.search(texts[at]) and names & alone)
+    ]
 
 
 def _ends_in_its_sum(values: np.ndarray) -> bool:
@@ -80,52 +145,22 @@ def _ends_in_its_sum(values: np.ndarray) -> bool:
     return bool(np.count_nonzero(above) > 2 and np.isclose(above.sum(), values[-1], rtol=1e-6))
 
 
-def _note_column(column: pd.Series, y: np.ndarray, source: str) -> None:
-    values = column.to_numpy()
-    if values.dtype.kind == "f" and _are_measurements(values, y, str(column.name)):
-        return
-    codes, distinct = pd.factorize(values)
-    if _looks_like_id(column, len(distinct)):
-        warn(
-            f"{source}: column {column.name!r} looks like an id, but is used as a feature. If it "
-            f"is one, name it with {option('id')} or {option('ignore')}."
-        )
-    elif _copies_label(codes[y != UNLABELLED], y[y != UNLABELLED]):
-        warn(
-            f"{source}: column {column.name!r} looks like a copy of the label, so wrong labels "
-            f"would look right. If it is one, leave it out with {option('ignore')}."
-        )
-
-
-def _are_measurements(values: np.ndarray, y: np.ndarray, name: str) -> bool:
-    """A quick look that clears most columns: fractions, of too many values to copy the label."""
-    first = values[:500]
-    varied = len(np.unique(first)) > 2 * (y.max() + 1) + 1
-    return varied and bool((first % 1 > 0).any()) and not _ID_NAME.search(name)
-
-
-def _looks_like_id(column: pd.Series, distinct: int) -> bool:
-    if distinct < 0.98 * len(column):
-        return False
-    if _ID_NAME.search(str(column.name)):
+def _looks_like_id(name: str, distinct: np.ndarray, rows: int) -> bool:
+    """For a column whose values nearly all differ: by its name, or if they are words or counts."""
+    if _ID_NAME.search(name):
         return True
-    if len(column) < _ROWS_TO_JUDGE:
-        return False
-    if column.dtype.kind != "f":
-        return True
-    values = column.dropna().to_numpy()
-    if (values % 1 != 0).any():
-        return False
-    evenly_spaced = len(np.unique(np.diff(np.sort(values)))) == 1
-    return evenly_spaced or distinct == len(column)
+    if rows < 20 or distinct.dtype != float:
+        return rows >= 20
+    evenly_spaced = len(np.unique(np.diff(np.sort(distinct)))) == 1
+    return not (distinct % 1).any() and (evenly_spaced or len(distinct) == rows)
 
 
-def _copies_label(codes: np.ndarray, y: np.ndarray) -> bool:
-    """Whether the values and the classes determine each other on nearly every row."""
-    classes = len(np.unique(y))
-    if classes < 2 or len(y) < 3 * classes or codes.max() >= 2 * classes:
+def _copies_label(codes: np.ndarray, y: np.ndarray, classes: int) -> bool:
+    """Whether the values and the classes determine each other on nearly every labelled row."""
+    codes, y = codes[y != UNLABELLED], y[y != UNLABELLED]
+    if classes < 2 or len(y) < 3 * classes or codes.max() >= 2 * classes or not np.ptp(y):
         return False
-    counts = np.zeros((codes.max() + 2, y.max() + 1), int)  # the last row is for missing values
+    counts = np.zeros((codes.max() + 2, classes), int)  # the last row is for missing values
     np.add.at(counts, (codes, y), 1)
     misses = len(y) - min(counts.max(axis=0).sum(), counts.max(axis=1).sum())
     # Against the rows outside the largest class, or a constant would copy a very rare label.

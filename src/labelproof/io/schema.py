@@ -1,5 +1,6 @@
 """What a model remembers of its training data, so that later inputs are read the same way."""
 
+import json
 from dataclasses import asdict, dataclass, field
 
 import numpy as np
@@ -39,18 +40,12 @@ class Schema:
         return cls(data.kind, data.columns, data.header, width=width)
 
     def state(self) -> State:
-        return _retyped(asdict(self), tuple, list)
+        return json.loads(json.dumps(asdict(self)))
 
     @classmethod
     def from_state(cls, state: State) -> "Schema":
-        fields = _retyped(state, list, tuple)
-        return cls(columns=Columns(**fields.pop("columns")), **fields)
+        return cls(**_with_tuples(state) | {"columns": Columns(**_with_tuples(state["columns"]))})
 
 
-def _retyped(state: State, old: type, new: type) -> State:
-    return {
-        key: _retyped(value, old, new)
-        if isinstance(value, dict)
-        else (new(value) if isinstance(value, old) else value)
-        for key, value in state.items()
-    }
+def _with_tuples(state: State) -> State:
+    return {key: tuple(value) if isinstance(value, list) else value for key, value in state.items()}

@@ -18,20 +18,15 @@ def named_sources(given: Sources, unnamed: str = "set") -> dict[str, Source]:
     if given is None or isinstance(given, Mapping):
         return {str(name): source for name, source in (given or {}).items()}
     named: dict[str, Source] = {}
-    for position, source in enumerate(_listed(given), 1):
+    listed: Any = given if isinstance(given, list | tuple) else [given]
+    if isinstance(given, tuple) and len(given) == 2 and not isinstance(given[0], str | os.PathLike):
+        listed = [given]  # an (x, y) pair
+    for position, source in enumerate(listed, 1):
         name, source = _named(source, f"{unnamed}{position}")
         if name in named:
             raise InputError(f"Two sets are named {name!r}. Name each one with NAME=PATH.")
         named[name] = source
     return named
-
-
-def _listed(given: Any) -> Sequence[Source]:
-    """Two things in a tuple are an (x, y) pair, unless the first is a path."""
-    pair = (
-        isinstance(given, tuple) and len(given) == 2 and not isinstance(given[0], str | os.PathLike)
-    )
-    return given if isinstance(given, list | tuple) and not pair else [given]
 
 
 def _named(source: Source, default: str) -> tuple[str, Source]:

@@ -17,8 +17,7 @@ from PIL import Image
 from scipy.io import savemat
 
 from labelproof._util.errors import InputError, InputWarning
-from labelproof.io.named.fetch import Download, fetch
-from labelproof.io.named.places import Part, locate
+from labelproof.io.named.fetch import Download, fetch, locate
 from labelproof.io.read import read_dataset
 
 PIXELS = np.random.default_rng(0).integers(256, size=(5, 32, 32, 3), dtype=np.uint8)
@@ -160,16 +159,17 @@ def test_an_archive_is_fetched_and_unpacked_once(served, tmp_path):
     put(tmp_path / "source/top/inner/a.txt", b"content")
     packed = io.BytesIO()
     with tarfile.open(fileobj=packed, mode="w:gz") as archive:
+        (tmp_path / "source/top/inner/link").symlink_to("a.txt")
         archive.add(tmp_path / "source/top", "top")
     download = Download(
         "https://example.invalid/a.tar.gz", hashlib.md5(packed.getvalue()).hexdigest()
     )
     served[download.url] = packed.getvalue()
-    part = Part("top/inner", download)
-    assert (locate(part, None) / "a.txt").read_bytes() == b"content"
+    assert (locate("top/inner", download, None) / "a.txt").read_bytes() == b"content"
+    assert not (tmp_path / "cache/datasets/top/inner/link").exists()
     served.clear()
     shutil.rmtree(tmp_path / "cache/datasets/top")
-    assert (locate(part, None) / "a.txt").read_bytes() == b"content"
+    assert (locate("top/inner", download, None) / "a.txt").read_bytes() == b"content"
 
 
 def test_a_wrong_checksum_is_refused(served, tmp_path):
@@ -186,7 +186,24 @@ def test_a_wrong_checksum_is_refused(served, tmp_path):
 def test_with_no_network_the_message_says_where_the_file_goes(tmp_path):
     with pytest.raises(InputError, match=r"save it as .*cache/datasets/cifar-10-binary.tar.gz"):
         read_dataset("cifar10")
-    with pytest.raises(InputError, match=r"Download https.* into that folder"):
+    with pytest.raises(InputError, match=r"no file .*Download it from https"):
         read_dataset(f"cifar10:{tmp_path}")
     with pytest.raises(InputError, match=r"dm.kaist.ac.kr"):
         read_dataset("animal10n")
+
+
+@pytest.mark.skipif(not hasattr(tarfile, "data_filter"), reason="Python has it from 3.11.4")
+def test_a_member_outside_the_folder_is_refused(tmp_path):
+    with tarfile.open(path := tmp_path / "set.tar.gz", "w:gz") as archive:
+        archive.addfile(tarfile.TarInfo("../../stray.txt"))
+    with pytest.raises(tarfile.OutsideDestinationError):
+        locate("top", Download(path.name, hashlib.md5(path.read_bytes()).hexdigest()), tmp_path)
+    assert not [*tmp_path.rglob("stray.txt")]
+
+
+def test_files_at_hand_need_no_cache(tmp_path, monkeypatch):
+    (tmp_path / "set.bin").touch()
+    monkeypatch.setenv("LABELPROOF_CACHE", str(tmp_path / "set.bin" / "cannot be made"))
+    monkeypatch.setenv("LABELPROOF_DATA", str(tmp_path))
+    for folder in tmp_path, None:
+        assert locate("set.bin", "its page", folder) == tmp_path / "set.bin"

@@ -2,7 +2,7 @@
 
 import json
 from dataclasses import replace
-from datetime import datetime
+from datetime import UTC, datetime
 
 import numpy as np
 import pandas as pd
@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from labelproof._util.errors import InputWarning
 from labelproof.io.read import read_dataset
 from labelproof.io.schema import Schema
-from labelproof.io.tables.dates import DAY_FIRST, MONTH_FIRST, as_written, days
+from labelproof.io.tables.dates import DAY_FIRST, MONTH_FIRST, parse_days
 
 DATES = pd.to_datetime(["2024-01-02", "2023-12-31", None, "1969-05-06"])
 DAYS = [19724, 19722, np.nan, -240]
@@ -48,11 +48,11 @@ def test_each_spelling_gives_the_same_days(cells):
     st.sampled_from(FORMS),
     st.sampled_from([" %H:%M:%S", " %I:%M:%S %p", "T%H:%M:%SZ", " %H:%M:%S.000+00:00"]),
 )
-def test_any_moment_agrees_with_pandas(moment, date, time):
+def test_any_moment_agrees_with_datetime_to_the_last_bit(moment, date, time):
     moment = moment.replace(microsecond=0)
-    found = days(moment.strftime(date + time), MONTH_FIRST if date[:2] == "%m" else DAY_FIRST)
-    assert found == pytest.approx(pd.Timestamp(moment).to_julian_date() - 2440587.5, abs=1e-7)
-    assert pd.Timestamp(as_written(np.array([found]))[0]) == moment
+    order = MONTH_FIRST if date[:2] == "%m" else DAY_FIRST
+    (found,) = parse_days([moment.strftime(date + time)], order)
+    assert found == moment.replace(tzinfo=UTC).timestamp() / 86_400
 
 
 def test_time_zones_and_dates_in_workbooks(tmp_path):

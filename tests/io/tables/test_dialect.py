@@ -63,7 +63,7 @@ def test_a_header_of_numbers_and_a_first_row_of_words(read):
         (TABLE.encode(), {"encoding": "utf-16"}, "not utf-16 text"),
         ("1,2\n3,4\n", {}, "no header.*--header-row"),
         (TABLE, {"header_row": 9}, "from line 9 on, is empty"),
-        ("T\nx,label\n" + "1,a\n" * 300 + "1,2,3,4\n", {"header_row": 2}, "line 303"),
+        ("T\nx,label\n" + "1,a\n" * 300 + "1,2,3,4\n", {"header_row": 2}, "row 300 .* more cells"),
     ],
     ids=lambda value: str(value)[:20],
 )
@@ -101,9 +101,7 @@ def test_a_value_that_cannot_be_meant_is_refused(stated):
         Dialect(**stated)
 
 
-def test_an_option_that_does_not_fit_the_file_is_named(read):
-    with pytest.warns(InputWarning, match="sheet= has no effect"):
-        read(TABLE, dialect=Dialect(sheet="data"))
+def test_a_stated_decimal_separator_applies_to_text_alone(read):
     with pytest.warns(InputWarning, match="'x' is read as categories.*decimal=','"):
         read(TABLE.replace("\n2,", "\n2.5,"), dialect=Dialect(decimal=","))
     frame = pd.DataFrame({"text": ["1.234"], "number": [1.234]})

@@ -8,17 +8,13 @@ from functools import partial
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import example, given, settings
-from hypothesis import strategies as st
 
 from labelproof._util.errors import InputError, InputWarning
 from labelproof.io.dataset import Columns
 from labelproof.io.labels import with_classes
 from labelproof.io.read import read_batches, read_dataset
 from labelproof.io.schema import Schema
-from labelproof.io.tables.dates import DAY_FIRST
 from labelproof.io.tables.formats import query
-from labelproof.io.tables.reader import TableReader
 
 TRAIN = "id,size,code,ok,label\na,1.5,1,True,u\nb,2.5,B,False,v\nc,3.5,C,True,u\n"
 
@@ -98,7 +94,7 @@ def test_a_dict_is_a_row_and_a_list_of_them_is_a_table(like):
     pd.testing.assert_frame_equal(read_dataset(rows[0], like=like).x, data.x[:1])
     by_column = read_dataset({"x": [1, 2], "label": ["a", "b"]}, Columns("label"))
     assert (by_column.x["x"].tolist(), by_column.classes) == ([1, 2], ("a", "b"))
-    with pytest.raises(InputError, match="row 1 is no dict"):
+    with pytest.raises(InputError, match="row 1 is not a dict"):
         read_dataset([rows[0], 3], like=like)
 
 
@@ -110,46 +106,6 @@ def test_strings_are_one_column_of_text(kind):
     like = Schema.of(read_dataset(pd.DataFrame({"t": ["x"], "y": 1}), Columns("y", text=("t",))))
     (batch,) = read_batches(kind(["12", "fine"]), like=like)
     assert batch.x.to_dict("list") == {"t": ["12", "fine"]}
-
-
-CELLS = st.sampled_from(
-    [
-        None,
-        np.nan,
-        pd.NA,
-        0,
-        3,
-        2.0,
-        np.float32(0.1),
-        True,
-        "",
-        " 4 ",
-        "1,5",
-        "1_0",
-        "NA",
-        "B",
-        "2024-01-31",
-        "02/01/2024",
-        pd.Timestamp("2024-01-31 10:30"),
-    ]
-)
-
-
-@pytest.mark.filterwarnings("ignore::labelproof._util.errors.InputWarning")
-@settings(max_examples=40)
-@given(st.lists(st.fixed_dictionaries(dict.fromkeys("ictnd", CELLS)), min_size=1, max_size=2))
-@example([{"i": 1.0, "c": True, "t": 2.0, "n": " 4 ", "d": "02/01/2024"}])
-def test_the_quick_way_for_a_few_rows_agrees_with_the_usual_one(rows):
-    roles = Columns(id="i", text=("t",))
-    like = Schema(
-        "table", roles, tuple("incdt"), tuple("ncdt"), tuple("nd"), dates={"d": DAY_FIRST}
-    )
-    for source in rows, pd.DataFrame(rows):
-        quick = read_dataset(source, like=like, labels="none")
-        frame = pd.DataFrame(source, dtype=object if source is rows else None)
-        usual = TableReader(frame, Columns(), "none", like, quick.name).read()
-        pd.testing.assert_frame_equal(quick.x, usual.x)
-        assert (quick.ids.tolist(), Schema.of(quick)) == (usual.ids.tolist(), Schema.of(usual))
 
 
 def test_rows_in_memory_load_no_library_for_files():

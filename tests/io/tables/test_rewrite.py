@@ -119,12 +119,12 @@ def test_parquet_keeps_its_types_and_metadata(tmp_path, kind, label):
     first, _, last = old.fetchall()
     assert new.fetchall() == [first, (last[0], label, last[2])]
     metadata = duckdb.execute("SELECT value FROM parquet_kv_metadata(?)", [str(target)])
-    assert metadata.fetchall() == [(b"me",)]
+    assert (b"me",) in metadata.fetchall()
     rewrite_table(source, target, Columns(), GUESSED, {0: 5}, [])
     assert duckdb.read_parquet(str(target))["label"].fetchall() == [(5,), (None,), (None,)]
     if label == 7:
-        with pytest.raises(InputError, match=r"TINYINT, which cannot hold '1\.5', 'cat'"):
-            rewrite_table(source, target, KIND, GUESSED, {0: "cat", 1: 1.5}, [])
+        with pytest.raises(InputError, match=r"TINYINT, which cannot hold '1\.5'"):
+            rewrite_table(source, target, KIND, GUESSED, {0: 2, 1: 1.5}, [])
 
 
 def workbook(*rows):

@@ -17,7 +17,7 @@ from labelproof.io.dataset import Columns
 from labelproof.io.digest import digest
 from labelproof.io.read import read_dataset
 from labelproof.io.schema import Schema
-from labelproof.io.tables.cells import number
+from labelproof.io.tables.cells import parse_number
 from labelproof.io.tables.formats import delimited, query
 
 CLEAN = """\
@@ -157,7 +157,7 @@ def test_a_long_file_is_the_same_when_duckdb_types_its_numbers(read, monkeypatch
     lines.insert(at, line)
     text = "\n".join(lines).translate(str.maketrans(",.", ";,") if german else {})
     quick = read(text, Columns(text=("c",))).x
-    monkeypatch.setattr(delimited, "_typed_chunks", lambda sheet, *_: [sheet.first, *sheet.rest])
+    monkeypatch.setattr(delimited, "_MOST_CASTS", 0)
     pd.testing.assert_frame_equal(quick, read(text, Columns(text=("c",))).x, check_exact=True)
     assert quick["x"].dropna()[:4_000].tolist() == numbers[:4_000]
 
@@ -242,7 +242,7 @@ def test_json_text_keeps_its_spelling_and_rare_fields_are_columns(read):
 
 
 def test_json_lines_that_are_not_records_are_refused(read):
-    with pytest.raises(InputError, match=r"t.jsonl holds no JSON records"):
+    with pytest.raises(InputError, match=r"t.jsonl holds JSON values that are not records"):
         read('[1, 2, "a"]\n[3, 4, "b"]\n', name="t.jsonl")
 
 
@@ -251,8 +251,8 @@ def test_json_lines_that_are_not_records_are_refused(read):
     [
         (FRAME.to_json(), "t.json", "whole table in one JSON record"),
         (FRAME.to_json(orient="table"), "t.json", "whole table in one JSON record"),
-        ('{"label": 1}\n{"label": 2\n{"label": 3}\n', "t.jsonl", "not valid JSON in record [23] "),
-        ('// made today\n{"label": 1}\n', "t.jsonl", "not valid JSON in record [12] "),
+        ('{"label": 1}\n{"label": 2\n{"label": 3}\n', "t.jsonl", "Malformed JSON .* line [23]"),
+        ('// made today\n{"label": 1}\n', "t.jsonl", "Malformed JSON .* record/value [12]"),
     ],
     ids=["columns", "wrapped", "cut off", "comment"],
 )
@@ -263,7 +263,7 @@ def test_json_of_another_shape_is_named(read, content, name, message):
 
 def test_a_zip_file_is_named(tmp_path):
     FRAME.to_csv(tmp_path / "t.csv.zip")
-    with pytest.raises(InputError, match="Unpack it first"):
+    with pytest.raises(InputError, match="unpack it first"):
         read_dataset(tmp_path / "t.csv.zip", LABEL)
 
 
@@ -308,13 +308,13 @@ def test_words_that_come_late_in_a_large_file_still_make_a_category(read, monkey
         ("x,label\n1,\n2,\n", "no labels"),
         ("x,label\n1,a\ninf,b\n", "row 1: column 'x' is infinite"),
         ("x,y,label\n1,2,a\n3,b\n4,5,a\n", "row 1 .* fewer cells"),
-        (column_of([1] * 500) + "7,8,9,10\n", "line 502, has more cells"),
+        (column_of([1] * 500) + "7,8,9,10\n", "row 500 .* more cells"),
         ("x,label\n1,a\n2,b,c\n3,a\n", "row 1 .* more cells"),
-        ('x,label\n1,a\n2,"b"c\n3,a\n', "line 3.*quote"),
+        ('x,label\n1,a\n2,"b"c\n3,a\n', "Line: 3.*quote"),
         ("x,label\nr1,1,a\nr2,2,b\n", "header names 2 columns, but the rows have 3"),
         ("x;label\n1,234;a\n5,678;b\n", "row 0: '1,234' .* could be 1234 or 1.234"),
         ("x;label\n" + "1,5;a\n" * 10 + "2.5;b\n", "mixes decimal points and decimal commas"),
-        (CLEAN.encode("cp1252"), "line 2, is not UTF-8"),
+        (CLEAN.encode("cp1252"), "is not UTF-8"),
         (CLEAN.encode("utf-16"), "not UTF-8"),
     ],
     ids=lambda value: str(value)[:20],
@@ -383,7 +383,7 @@ def test_a_row_of_totals_gets_a_note(read):
 @given(st.floats(-1e9, 1e9), st.sampled_from([",.", ".,", " ,", "'."]))
 def test_a_number_reads_back_in_each_style(value, style):
     text = f"{value:,.2f}".translate(str.maketrans(",.", style))
-    assert number(text, style[1]) == round(value, 2)
+    assert parse_number(text, style[1]) == round(value, 2)
 
 
 def test_a_decimal_comma_is_judged_even_after_thousands_of_whole_numbers(tmp_path):

@@ -2,26 +2,16 @@
 
 import struct
 import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
-from PIL import ExifTags, Image, UnidentifiedImageError
+from PIL import Image, ImageOps, UnidentifiedImageError
 
 from labelproof.io.limits import MOST_PIXELS
 
 _FORMATS = ("JPEG", "PNG", "WEBP", "TIFF", "BMP", "GIF", "PPM", "AVIF")
 _DAMAGE = (OSError, ValueError, TypeError, SyntaxError, EOFError, LookupError, struct.error)
-_TO_UPRIGHT = {
-    2: Image.Transpose.FLIP_LEFT_RIGHT,
-    3: Image.Transpose.ROTATE_180,
-    4: Image.Transpose.FLIP_TOP_BOTTOM,
-    5: Image.Transpose.TRANSPOSE,
-    6: Image.Transpose.ROTATE_270,
-    7: Image.Transpose.TRANSVERSE,
-    8: Image.Transpose.ROTATE_90,
-}
 
 
 class UnreadableError(Exception):
@@ -30,41 +20,18 @@ class UnreadableError(Exception):
 
 def decode(path: Path, side: int | None = None) -> np.ndarray:
     """With `side`, a large JPEG is read more quickly, at a size that is still no less than that."""
-    with _opened(path) as image:
-        if side is not None:
-            image.draft(None, (side, side))
-        image.load()
-        return np.asarray(rgb(_upright(image)))
-
-
-def fault_of(path: Path) -> str | None:
-    """Why the file cannot be decoded to its end, if it cannot."""
-    try:
-        with _opened(path) as image:
-            image.draft(None, (1, 1))  # a JPEG is then read whole, but at an eighth of its size
-            image.load()
-    except UnreadableError as error:
-        return str(error)
-    return None
-
-
-def rgb(image: Image.Image) -> Image.Image:
-    if image.mode[0] in "IF":
-        image = Image.fromarray(_in_8_bits(np.asarray(image)))
-    if image.has_transparency_data:
-        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
-    return image.convert("RGB")
-
-
-@contextmanager
-def _opened(path: Path) -> Iterator[Image.Image]:
     # Pillow remarks on odd metadata and on large images, which have a limit of their own here.
     warnings.filterwarnings("ignore", module="PIL")
     try:
         with Image.open(path, formats=_FORMATS) as image:
             if image.width * image.height > MOST_PIXELS:
                 raise Image.DecompressionBombError
-            yield image
+            if side is not None:
+                image.draft(None, (side, side))
+            image.load()
+            with suppress(*_DAMAGE, AttributeError):  # a mistyped tag fails only after the turn
+                ImageOps.exif_transpose(image, in_place=True)
+            return np.asarray(rgb(image))
     except Image.DecompressionBombError as error:
         raise UnreadableError(f"has more than the limit of {MOST_PIXELS:,} pixels") from error
     except (FileNotFoundError, IsADirectoryError, NotADirectoryError) as error:
@@ -77,13 +44,12 @@ def _opened(path: Path) -> Iterator[Image.Image]:
         raise UnreadableError("is cut off or damaged") from error
 
 
-def _upright(image: Image.Image) -> Image.Image:
-    """Pillow's own `exif_transpose` also writes every tag back, and fails on a mistyped one."""
-    try:
-        turn = _TO_UPRIGHT.get(image.getexif().get(ExifTags.Base.Orientation, 1))
-    except _DAMAGE:
-        return image
-    return image if turn is None else image.transpose(turn)
+def rgb(image: Image.Image) -> Image.Image:
+    if image.mode[0] in "IF":
+        image = Image.fromarray(_in_8_bits(np.asarray(image)))
+    if image.has_transparency_data:
+        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
+    return image.convert("RGB")
 
 
 def _in_8_bits(pixels: np.ndarray) -> np.ndarray:

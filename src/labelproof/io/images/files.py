@@ -34,7 +34,7 @@ class ImageFiles:
         return ImageFiles([self.paths[position] for position in positions])
 
 
-def located(text: str, folder: Path | None) -> Path:
+def locate_image(text: str, folder: Path | None) -> Path:
     """The path in a table's cell, from the table's folder or else from the working folder."""
     path = Path(text.replace("\\", "/"))
     beside = path if folder is None else folder / path

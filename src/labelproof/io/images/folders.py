@@ -1,8 +1,11 @@
-"""A folder of images, with a subfolder for each class."""
+"""Data sets of image files: listing a folder, and finding the files that cannot be read."""
 
 import os
+from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
+from typing import Literal
 
 import numpy as np
 
@@ -17,26 +20,36 @@ _SPLITS = frozenset({"train", "training", "val", "valid", "validation", "test", 
 
 def read_folder(folder: Path, name: str, *, labelled: bool = True) -> Dataset:
     """Rows are in order of path, which is their id. Images outside any subfolder are unlabelled."""
-    images, strays = list_images(folder)
+    images, others = list_images(folder)
+    labels = [_id(path.parts[0]) if labelled and path.parent.parts else "" for path in images]
+    data = image_dataset(folder, images, labels, name)
+    if others:
+        warn(f"{name}: skipped files that are not images: {quoted(others, 3)}.")
+    nested = any(len(path.parts) > 2 for path in images)
+    if data.classes and nested and {str(label).lower() for label in data.classes} <= _SPLITS:
+        raise InputError(
+            f"The subfolders of {name} are splits ({quoted(data.classes)}), not classes. "
+            "Name one of them instead."
+        )
+    return data
+
+
+def image_dataset(folder: Path, images: list[Path], labels: list, name: str) -> Dataset:
+    """Labelled images, given by their paths in `folder`."""
     if not images:
         raise InputError(
             f"{name} holds no images. Give a folder with a subfolder of images for each class, "
             "or name a table file."
         )
-    if strays:
-        warn(f"{name}: skipped files that are not images: {quoted(strays, 3)}.")
-    # A name that is not UTF-8, as from an archive made on Windows, could not be written out.
-    ids = [path.as_posix().encode(errors="backslashreplace").decode() for path in images]
-    labels = [id.partition("/")[0] if labelled and "/" in id else "" for id in ids]
-    y, classes = index_labels(labels, name)
-    nested = any(len(path.parts) > 2 for path in images)
-    if classes and nested and {str(label).lower() for label in classes} <= _SPLITS:
-        raise InputError(
-            f"The subfolders of {name} are splits ({quoted(classes)}), not classes. "
-            "Name one of them instead."
-        )
-    x = ImageFiles([folder / path for path in images])
-    return Dataset(name, x, y, classes, np.arange(len(y)), ids=np.array(ids, object))
+    x, ids = ImageFiles([folder / path for path in images]), [_id(p.as_posix()) for p in images]
+    return Dataset(
+        name, x, *index_labels(labels, name), np.arange(len(x)), ids=np.array(ids, object)
+    )
+
+
+def _id(path: str) -> str:
+    """A name that is not UTF-8, as from an archive made on Windows, could not be written out."""
+    return path.encode(errors="backslashreplace").decode()
 
 
 def list_images(folder: Path) -> tuple[list[Path], list[Path]]:
@@ -57,3 +70,42 @@ def _visible_files(folder: Path, above: tuple[Path, ...] = ()) -> Iterator[Path]
             yield from _visible_files(Path(entry), (*above, real))
         else:
             yield Path(entry)
+
+
+def check_images(data: Dataset, unreadable: Literal["drop", "mark", "refuse"]) -> Dataset:
+    """Name every file that cannot be read. The other rows keep their numbers and ids.
+
+    A marked row stays, with another row's image as a stand-in and its fault in `Dataset.unread`.
+    """
+    if not isinstance(data.x, ImageFiles):
+        return data
+    from labelproof._util.progress import track
+    from labelproof.io.images.decode import UnreadableError, decode
+
+    faults, by_fault = np.full(len(data), "", object), defaultdict(list)
+    for position, path in enumerate(track(data.x.paths, f"Checking {data.name}")):
+        try:
+            decode(path, side=1)
+        except UnreadableError as error:
+            faults[position] = f"the image {error}"
+            by_fault[str(error)].append(path)
+    if not (bad := faults != "").any():
+        return data
+    # When most fail, the cause is one for all of them, such as paths from another folder.
+    hopeless = bad.all() or (unreadable == "drop" and bad.mean() > 0.5)
+    named = " ".join(
+        f"{'This one' if len(files) == 1 else 'Each of these'} {fault}: "
+        f"{quoted(files, 8 if hopeless else 200)}."
+        for fault, files in by_fault.items()
+    )
+    count = f"{data.name}: {bad.sum():,} of {len(bad):,} image files cannot be read"
+    if hopeless or unreadable == "refuse":
+        raise InputError(
+            f"{count}, from row {data.rows[bad.argmax()]} on. {named} Replace or remove them. "
+            "In a table, give full paths, or ones from the table's folder."
+        )
+    if unreadable == "drop":
+        warn(f"{count}, and their rows are left out. {named}")
+        return data.take(np.flatnonzero(~bad))
+    warn(f"{count}, and their rows get no label. {named}")
+    return replace(data, x=data.x.take(np.where(bad, bad.argmin(), range(len(bad)))), unread=faults)

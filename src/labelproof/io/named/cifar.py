@@ -9,45 +9,31 @@ import numpy as np
 
 from labelproof._util.errors import InputError, quoted, warn
 from labelproof.io.dataset import Dataset
-from labelproof.io.named.fetch import Download
-from labelproof.io.named.places import Part, locate
+from labelproof.io.named.fetch import Download, locate
 
 _TORONTO = "https://www.cs.toronto.edu/~kriz"
 _UCSC = "https://github.com/UCSC-REAL/cifar-10-100n/raw/main/data"
 _IMAGES = {
-    10: Part(
-        "cifar-10-batches-bin",
-        Download(f"{_TORONTO}/cifar-10-binary.tar.gz", "c32a1d4ab5d03f1284b67883e8d87530"),
-    ),
-    100: Part(
-        "cifar-100-binary",
-        Download(f"{_TORONTO}/cifar-100-binary.tar.gz", "03b5dce01913d631647c71ecec9e9cb8"),
-    ),
+    10: Download(f"{_TORONTO}/cifar-10-binary.tar.gz", "c32a1d4ab5d03f1284b67883e8d87530"),
+    100: Download(f"{_TORONTO}/cifar-100-binary.tar.gz", "03b5dce01913d631647c71ecec9e9cb8"),
 }
 _HUMAN_LABELS = {
     10: Download(f"{_UCSC}/CIFAR-10_human.pt", "96644db5574813cae939af5f7f2a0aec"),
     100: Download(f"{_UCSC}/CIFAR-100_human.pt", "a67b45c1d7992051865b5c755bd68bb1"),
 }
-_FILES = {
-    (10, "train"): [f"data_batch_{batch}.bin" for batch in range(1, 6)],
-    (10, "test"): ["test_batch.bin"],
-    (100, "train"): ["train.bin"],
-    (100, "test"): ["test.bin"],
-}
-_PIXEL_BYTES = 3 * 32 * 32
 
 
 def read_cifar(count: int, split: str, folder: Path | None) -> Dataset:
     """A record is the label (for CIFAR-100, coarse then fine) and three planes of pixels."""
-    root = locate(_IMAGES[count], folder)
-    label_bytes, names = (1, "batches.meta.txt") if count == 10 else (2, "fine_label_names.txt")
+    if count == 10:
+        part, names, label_bytes = "cifar-10-batches-bin", "batches.meta.txt", 1
+        files = ["test_batch"] if split == "test" else [f"data_batch_{k}" for k in range(1, 6)]
+    else:
+        part, names, label_bytes, files = "cifar-100-binary", "fine_label_names.txt", 2, [split]
+    root = locate(part, _IMAGES[count], folder)
     classes = tuple((root / names).read_text(encoding="utf-8").split())
-    records = np.concatenate(
-        [
-            np.fromfile(root / file, np.uint8).reshape(-1, label_bytes + _PIXEL_BYTES)
-            for file in _FILES[count, split]
-        ]
-    )
+    content = np.concatenate([np.fromfile(root / f"{file}.bin", np.uint8) for file in files])
+    records = content.reshape(-1, label_bytes + 3 * 32 * 32)
     x = records[:, label_bytes:].reshape(-1, 3, 32, 32).transpose(0, 2, 3, 1).copy()
     y = records[:, label_bytes - 1].astype(np.int64)
     if y.max() >= len(classes):
@@ -59,7 +45,7 @@ def read_cifar_n(count: int, key: str, folder: Path | None) -> Dataset:
     """CIFAR's training images under one set of human labels, with the original ones as `y_true`."""
     data = read_cifar(count, "train", folder)
     download = _HUMAN_LABELS[count]
-    path = locate(Part(download.name, download), folder)
+    path = locate(download.name, download, folder)
     labels = read_label_file(path)
     if key not in labels:
         raise InputError(
@@ -84,13 +70,9 @@ def read_label_file(path: Path) -> dict[str, np.ndarray]:
     """
     with zipfile.ZipFile(path) as archive:
         (member,) = (name for name in archive.namelist() if name.endswith("data.pkl"))
-        constants = [
-            str(value)
-            for code, value, _ in pickletools.genops(archive.read(member))
-            if code.name == "BINUNICODE"
-        ]
+        opcodes = pickletools.genops(archive.read(member))
     arrays, name = {}, ""
-    for text in constants:
+    for text in (str(value) for code, value, _ in opcodes if code.name == "BINUNICODE"):
         if "\0" in text:
             arrays[name] = np.frombuffer(text.encode("latin-1"), "<i8").astype(np.int64)
         elif "label" in text:

@@ -6,13 +6,13 @@ from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from labelproof._util.errors import InputError
 from labelproof._util.files import PathLike, output_file
-from labelproof._util.options import option
 from labelproof.io.tables.dialect import GUESSED, Dialect
-from labelproof.io.tables.sheets import open_sheet
+from labelproof.io.tables.formats import open_file
 
 # A spreadsheet runs a cell that starts like this, unless an apostrophe comes first. Apostrophes
 # that are already there get one more, so that reading can always take one off.
@@ -33,7 +33,7 @@ def write_csv(frames: pd.DataFrame | Iterable[pd.DataFrame], path: PathLike) -> 
     """Write one table, whole or in parts, as UTF-8. Booleans are true and false."""
     with Path(path).open("w", encoding="utf-8", newline="") as file:
         for part, frame in enumerate([frames] if isinstance(frames, pd.DataFrame) else frames):
-            safe = pd.DataFrame({guarded(name): _safe(frame[name]) for name in frame})
+            safe = pd.DataFrame({escape_formula(name): _safe(frame[name]) for name in frame})
             safe.to_csv(file, header=part == 0, index=False, lineterminator="\r\n")
 
 
@@ -45,22 +45,21 @@ def read_own_csv(path: PathLike, dialect: Dialect | None = None) -> pd.DataFrame
     if not Path(path).is_file():
         raise InputError(f"There is no file {path}. Check the path.")
     try:
-        return _cells(Path(path), dialect or GUESSED)
+        table = open_file(Path(path), str(path), _OWN_COLUMNS, dialect or GUESSED)
+        columns = map(np.concatenate, zip(*table.chunks({}), strict=True))
     except InputError as error:
-        if dialect is None and option("encoding") in str(error):
+        if dialect is None and isinstance(error.__cause__, UnicodeError):
             raise InputError(
                 f"{path} is not a table in UTF-8. Save it as 'CSV UTF-8', or as an .xlsx workbook."
             ) from error
         raise
-
-
-def _cells(path: Path, dialect: Dialect) -> pd.DataFrame:
-    sheet = open_sheet(path, str(path), _OWN_COLUMNS, dialect)
-    if faults := [fault for at, fault in sheet.faults.items() if 0 <= at < len(sheet.names)]:
-        raise InputError(faults[0])
-    frame = pd.concat([sheet.first, *sheet.rest]).astype(object)
-    frame = frame.where(frame.notna(), "").map(lambda cell: _unguarded(str(cell)))
-    return frame.set_axis([_unguarded(name) for name in sheet.names], axis=1)
+    if table.faults:
+        raise InputError(next(iter(table.faults.values())))
+    texts = (
+        list(map(_unescape, np.where(pd.isna(cells), "", cells.astype(object))))
+        for cells in columns
+    )
+    return pd.DataFrame(dict(zip(map(_unescape, table.names), texts, strict=True)))
 
 
 def _safe(column: pd.Series) -> pd.Series:
@@ -69,14 +68,17 @@ def _safe(column: pd.Series) -> pd.Series:
     if column.dtype.kind in "fiu":
         return column
     cells = column.to_numpy(object)
-    risky = {cell: guarded(cell) for cell in pd.unique(cells) if guarded(cell) is not cell}
+    risky = {
+        cell: escape_formula(cell) for cell in pd.unique(cells) if escape_formula(cell) is not cell
+    }
     return pd.Series([risky.get(c, c) for c in cells] if risky else cells, column.index, object)
 
 
-def guarded(cell: Any) -> Any:
+def escape_formula(cell: Any) -> Any:
     risky = isinstance(cell, str) and _FORMULA.match(cell) and not _NUMBER.fullmatch(cell)
     return f"'{cell}" if risky else cell
 
 
-def _unguarded(cell: str) -> str:
-    return cell[1:] if cell.startswith("'") and guarded(cell[1:]) == cell else cell
+def _unescape(cell: Any) -> str:
+    text = str(cell)
+    return text[1:] if text.startswith("'") and escape_formula(text[1:]) == text else text

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterable, Mapping
-from datetime import datetime
 from itertools import islice
 
 import numpy as np
@@ -13,6 +12,8 @@ from labelproof._util.errors import warn
 DAY_FIRST, MONTH_FIRST, UNKNOWN = "day first", "month first", ""
 """How a column writes a date such as 01/02/2024. It stays unknown if it has none such."""
 
+# Left to guess, pandas takes 'May', '10:30' and '1.2.10' for dates, swaps a day and a month that do
+# not fit, and reads a year of two digits by today's date. So it is given only these, as ISO 8601.
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _MONTH = rf"(?P<month>{'|'.join(_MONTHS)})(?:r?uary|ch|il|e|y|ust|t|tember|ober|ember)?\.?"
 _WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
@@ -36,70 +37,61 @@ _FORMS = [
     )
 ]
 _EITHER_ORDER = _FORMS[0]
-_FIRST_YEAR_OF_THE_1900S = 69  # as POSIX reads a year of two digits
-_SECONDS_A_DAY = 86_400
+_SECOND = np.timedelta64(1, "s")
 
 
-def days(text: str, order: str) -> float:
-    """NaN if the text is no date, or if it could be two and `order` is unknown."""
-    found = next(filter(None, (form.fullmatch(text) for form in _FORMS)), None)
-    if found is None:
-        return np.nan
-    parts = found.groupdict()
+def parse_days(texts: Iterable[str], order: str) -> np.ndarray:
+    """NaN where a text is no date, or where it could be two and `order` is unknown."""
+    iso = np.array([_iso(text, order) for text in texts], object)
+    moments = pd.to_datetime(iso, format="ISO8601", utc=True, errors="coerce").tz_convert(None)
+    return (moments.to_numpy("datetime64[us]") - np.datetime64(0, "us")) / _SECOND / 86_400
+
+
+def _iso(text: str, order: str) -> str | None:
+    if not (found := next(filter(None, (form.fullmatch(text) for form in _FORMS)), None)):
+        return None
+    parts = found.groupdict("")
     if "first" in parts:
         if order == UNKNOWN and int(parts["first"]) != int(parts["second"]):
-            return np.nan
+            return None
         names = ("day", "month") if order == DAY_FIRST else ("month", "day")
         parts.update(zip(names, (parts["first"], parts["second"]), strict=True))
     year, month, hour = int(parts["year"]), parts["month"], int(parts["hour"] or 0)
     if len(parts["year"]) == 2:
-        year += 1900 if year >= _FIRST_YEAR_OF_THE_1900S else 2000
+        year += 1900 if year >= 69 else 2000  # as POSIX has it
     month = int(month) if month.isdecimal() else 1 + _MONTHS.index(month.lower())
     if parts["half"]:
         hour = hour % 12 + 12 * (parts["half"].lower() == "pm")
-    date = f"{year:04}-{month:02}-{int(parts.get('day', 1)):02}"
-    try:
-        moment = datetime.fromisoformat(
-            f"{date}T{hour:02}{parts['rest'] or ''}{parts['zone'] or 'Z'}"
-        )
-    except ValueError:
-        return np.nan
-    return moment.timestamp() / _SECONDS_A_DAY
+    time = f"{hour:02}{parts['rest'].replace(',', '.')}{parts['zone']}"
+    return f"{year:04}-{month:02}-{int(parts.get('day', 1)):02}T{time}"
 
 
-def as_written(values: np.ndarray) -> list[str]:
-    """Days as 2024-01-31, with the time if it is not midnight. Missing ones are empty."""
-    moments = np.rint(values * _SECONDS_A_DAY).astype("datetime64[s]").astype(str)
-    return [text.removesuffix("T00:00:00").replace("NaT", "").replace("T", " ") for text in moments]
-
-
-def look_like_dates(texts: Iterable[str | None]) -> bool:
+def look_like_dates(texts: Iterable[str]) -> bool:
     """Whether most of these have a date's form."""
-    dated = [any(form.fullmatch(text) for form in _FORMS) for text in texts if text]
+    dated = [any(form.fullmatch(text) for form in _FORMS) for text in texts]
     return 2 * sum(dated) > len(dated)
 
 
 def find_dates(columns: Mapping[str, np.ndarray], source: str) -> dict[str, str]:
     """The columns of categories that hold dates, and the order of day and month in each."""
-    likely = {}
-    for name, cells in columns.items():
-        filled = (cell for cell in cells if cell is not None)
-        if look_like_dates(list(dict.fromkeys(islice(filled, 2_000)))[:50]):
-            likely[name] = pd.Series(cells, dtype=object).value_counts(sort=False)
-    shown = {name: orders_shown(counts.index) for name, counts in likely.items()}
+    likely = {
+        name: pd.Series(cells, dtype=object).value_counts(sort=False)
+        for name, cells in columns.items()
+        if look_like_dates(list(dict.fromkeys(islice(filter(None, cells), 2_000)))[:50])
+    }
+    shown = {name: _orders_shown(counts.index) for name, counts in likely.items()}
     in_table, orders = set().union(*shown.values()), {}
     for name, counts in likely.items():
         either = next(filter(None, map(_EITHER_ORDER.fullmatch, counts.index)), None)
         evidence = shown[name] or (in_table if either else set())
-        order = next(iter(evidence)) if len(evidence) == 1 else UNKNOWN
+        order = min(evidence) if len(evidence) == 1 else UNKNOWN
         if either and order == UNKNOWN:
             warn(
                 f"{source}: in column {name!r}, dates such as {either[0]!r} could have the day or "
-                "the month first, so each is treated as a category. To use them as dates, write "
-                "them as 2024-01-31."
+                "the month first, so they are read as categories. Write them as 2024-01-31."
             )
             continue
-        dated = ~np.isnan([days(text, order) for text in counts.index])
+        dated = ~np.isnan(parse_days(counts.index, order))
         if counts[dated].sum() >= 9 * counts[~dated].sum() or dated.sum() >= 5 * (~dated).sum():
             orders[name] = order
             if either and len(either["year"]) == 2:
@@ -107,7 +99,7 @@ def find_dates(columns: Mapping[str, np.ndarray], source: str) -> dict[str, str]
     return orders
 
 
-def orders_shown(texts: Iterable[str]) -> set[str]:
+def _orders_shown(texts: Iterable[str]) -> set[str]:
     """The orders that some date must have, since no month is above 12."""
     found = filter(None, map(_EITHER_ORDER.fullmatch, texts))
     above = {(int(date["first"]) > 12, int(date["second"]) > 12) for date in found}
@@ -119,17 +111,17 @@ def as_days(
 ) -> tuple[np.ndarray, str]:
     """A column of categories as days, and its order: `order`, unless its own dates show another."""
     codes, distinct = pd.factorize(cells)
-    if len(shown := orders_shown(distinct)) == 1 and order not in shown:
+    if len(shown := _orders_shown(distinct)) == 1 and order not in shown:
         if order != UNKNOWN:
             warn(f"{source}: column {name!r} is read {min(shown)}, though it was {order} before.")
         order = min(shown)
-    values = np.array([*(days(text, order) for text in distinct), np.nan])[codes]
-    if (strays := np.isnan(values) & (codes >= 0)).any():
-        cell = cells[strays.argmax()]
+    values = np.append(parse_days(distinct, order), np.nan)[codes]
+    if (unparsed := np.isnan(values) & (codes >= 0)).any():
+        cell = cells[unparsed.argmax()]
         either = order == UNKNOWN and _EITHER_ORDER.fullmatch(cell)
         fault = "could have the day or the month first" if either else "is not a date"
         warn(
-            f"{source}, row {start + strays.argmax()}: {cell[:40]!r} in column {name!r} {fault}. "
-            f"Such cells ({strays.sum():,}) are read as missing. Write a date as 2024-01-31."
+            f"{source}, row {start + unparsed.argmax()}: {cell[:40]!r} in column {name!r} {fault}. "
+            f"Such cells ({unparsed.sum():,}) are read as missing. Write a date as 2024-01-31."
         )
     return values, order

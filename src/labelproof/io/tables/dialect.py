@@ -1,12 +1,13 @@
-"""How a table file is written, where the user says so and the reader need not guess."""
+"""How a table file is written: its format, and what the user states about it."""
 
 from dataclasses import dataclass
 from numbers import Integral
+from pathlib import Path
 
 from labelproof._util.errors import InputError
 from labelproof._util.options import option
 
-_SPELT_OUT = {"tab": "\t", "\\t": "\t", "space": " "}  # these are awkward to type in a shell
+_SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " "}  # awkward to type in a shell
 
 
 @dataclass(frozen=True)
@@ -24,10 +25,20 @@ class Dialect:
 
     def __post_init__(self) -> None:
         if isinstance(self.separator, str):
-            object.__setattr__(self, "separator", _SPELT_OUT.get(self.separator, self.separator))
+            separator = _SEPARATOR_NAMES.get(self.separator, self.separator)
+            object.__setattr__(self, "separator", separator)
         for name, fits, wanted in _RULES:
             if (value := getattr(self, name)) is not None and not fits(value):
                 raise InputError(f"{option(name)} cannot be {value!r}. Give {wanted}.")
+
+
+def file_format(path: Path) -> str:
+    suffix = Path(path.name.lower().removesuffix(".gz")).suffix
+    if suffix in (".xlsx", ".xlsm", ".xls", ".ods"):
+        return "excel"
+    if suffix in (".jsonl", ".ndjson", ".json"):
+        return "json"
+    return "parquet" if suffix in (".parquet", ".pq") else "csv"
 
 
 def _is_separator(value: object) -> bool:
@@ -47,13 +58,9 @@ def _is_encoding(value: object) -> bool:
 
 _RULES = (
     ("separator", _is_separator, "one character other than a quote, such as ';', or 'tab'"),
-    ("decimal", lambda mark: mark in (".", ","), "'.' or ','"),
+    ("decimal", lambda value: value in (".", ","), "'.' or ','"),
     ("header_row", _is_count, "the header's line, counting from 1, or 0 if there is no header"),
-    (
-        "sheet",
-        lambda sheet: bool(sheet) and (isinstance(sheet, str) or _is_count(sheet)),
-        "a sheet's name, or its position from 1",
-    ),
+    ("sheet", lambda v: v and (isinstance(v, str) or _is_count(v)), "a name, or a position from 1"),
     ("encoding", _is_encoding, "an encoding's name, such as 'cp1252', 'utf-16' or 'shift_jis'"),
 )
 

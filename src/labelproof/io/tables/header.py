@@ -1,9 +1,7 @@
-"""Finding the table among a file's lines: titles, the header, empty rows and empty columns."""
+"""Finding the table among a file's lines: titles, the header, units, empty rows and margins."""
 
-from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Iterator
-from dataclasses import dataclass, field
-from itertools import chain, islice
+import re
+from collections.abc import Collection, Iterator, Mapping
 from statistics import mode
 
 import numpy as np
@@ -12,181 +10,188 @@ import pandas as pd
 from labelproof._util.errors import InputError, quoted, warn
 from labelproof._util.options import option
 from labelproof.io.limits import check_width
-from labelproof.io.tables.lines import (
+from labelproof.io.tables.cells import holds_numbers, parse_number
+from labelproof.io.tables.table import (
+    Chunk,
+    ReadChunks,
+    Table,
     clean_name,
-    count_titles,
-    is_header,
-    is_units,
-    line_that_names,
+    column_names,
+    first_chunk,
 )
 
-LINES_TO_LOOK_AT = 200
+TOP_LINES = 200
+_DASHES = re.compile(r"[(\[]?[-–—]+[)\]]?")
+_LONGEST_LONE_UNIT = 6
 
 
-@dataclass(frozen=True)
-class Sheet:
-    """A table's data rows. Without a header, the columns are named by position from 1.
+def find_table(
+    lines: ReadChunks, source: str, expected: Collection[str] | None, header_row: int | None
+) -> Table:
+    """A table from lines of text cells, with a missing value where a short line has none.
 
-    The chunks are indexed by row number, and their columns are in the order of `names`.
-    `lines_above` and `header_line` count the file's filled lines, and `margin` its empty columns.
-    `index` names the columns that hold a pandas index. `faults` says, by position, why a column
-    cannot be used. `quicker` gives the rows of `first` and `rest`, given the decimal mark of each
-    position that holds numbers, and may give those as floats.
+    The lines start at the header if `header_row` states it. `expected` are column names that the
+    user or a model gave, or None if a header is unlikely.
     """
-
-    names: tuple[str, ...]
-    has_header: bool
-    first: pd.DataFrame
-    rest: Iterator[pd.DataFrame]
-    lines_above: int = 0
-    header_line: int | None = None
-    margin: int = 0
-    separator: str | None = None
-    index: tuple[str, ...] = ()
-    faults: dict[int, str] = field(default_factory=dict)
-    quicker: Callable[[dict[int, str]], Iterator[pd.DataFrame]] | None = None
-
-
-def named_sheet(chunks: Iterator[pd.DataFrame], name: str) -> Sheet:
-    """From a source that knows its column names: a DataFrame, Parquet or JSON."""
-    first = _first(chunks, name)
-    check_width(first.shape[1], name)
-    numbered = isinstance(first.columns, pd.RangeIndex) and first.columns.step == 1
-    rows = _numbered(chain([first], chunks))
-    return Sheet(_names(first.columns, name), not numbered, next(rows), rows)
-
-
-def find_sheet(
-    chunks: Iterator[pd.DataFrame],
-    name: str,
-    expected: Collection[str] | None,
-    header_row: int | None,
-) -> Sheet:
-    """From lines of cells, which start at the header if `header_row` states it.
-
-    `expected` are column names that the user or a model gave, or None if a header is unlikely.
-    """
-    chunks = (kept for chunk in chunks if len(kept := without_empty_rows(chunk)))
-    first = _first(chunks, f"{name}, from line {header_row} on," if header_row else name)
-    lines = first.head(LINES_TO_LOOK_AT).to_numpy(object, na_value=None)
-    top = np.vectorize(lambda c: "" if c is None else str(c).strip(), otypes=[object])(lines)
-    widths = pd.notna(lines).sum(axis=1)
-    start, has_header = (
-        (0, header_row > 0) if header_row is not None else _guess(top, widths, expected, name)
-    )
+    place = f"{source}, from line {header_row} on," if header_row else source
+    first = first_chunk(_without_empty_rows(lines({})), place)
+    cells = np.column_stack([column[:TOP_LINES] for column in first])
+    top = np.frompyfunc(lambda cell: "" if pd.isna(cell) else str(cell).strip(), 1, 1)(cells)
+    widths = pd.notna(cells).sum(axis=1)
+    start, has_header = 0, bool(header_row)
+    if header_row is None:
+        start, has_header = _first_line(top, widths, expected, source)
     above = start + has_header
-    if has_header and len(top) > above + 1 and is_units(top[above], top[above + 1 :]):
+    if has_header and len(top) > above + 1 and _is_units(top[above], top[above + 1 :]):
         units = quoted(filter(None, top[above]), 4)
-        warn(f"{name}: skipped the line under the header, which looks like units: {units}.")
+        warn(f"{source}: skipped the line under the header, which looks like units: {units}.")
         above += 1
-    first = first.iloc[above:]
-    if first.empty:
+    if len(top) == above:
         raise InputError(
-            f"{name} has a header, but no rows. Add the data below it, or give "
-            f"{option('header_row', 0)} if that line is data."
+            f"{source} has a header, but no rows. If that line is data, give "
+            f"{option('header_row', 0)}."
         )
-    header = top[start] if has_header else None
     usual = mode(widths[start:][::-1].tolist())
-    used = _used_columns(first, header, usual)
-    if len(used) < usual:  # what looks like a margin may fill further down
-        first = pd.concat([first, *islice(chunks, 1)])
-        used = _used_columns(first, header, usual)
+    filled = [
+        at
+        for at, column in enumerate(first)
+        if (has_header and top[start, at]) or (at < usual and not _blank(column[above:]).all())
+    ]
+    used = range(filled[0] if has_header else 0, filled[-1] + 1)
+    check_width(len(used), source)
     if has_header and widths[start] < used.stop:
         raise InputError(
-            f"{name}: the header names {widths[start]} columns, but the rows have {used.stop}. "
-            "Name every column, and put quotes around any cell that holds the separator. Or state "
-            f"how it is written, with {option('header_row')} or {option('separator')}."
+            f"{source}: the header names {widths[start]} columns, but the rows have {used.stop}. "
+            f"Name every column, or give {option('header_row')} or {option('separator')}."
         )
-    check_width(len(used), name)
-    rows = (_even(chunk, used, name) for chunk in _numbered(chain([first], chunks)))
-    names = _names(range(1, len(used) + 1) if header is None else header[used], name)
-    return Sheet(
-        names, has_header, next(rows), rows, above, start if has_header else None, used.start
-    )
+
+    def chunks(decimals: Mapping[int, str]) -> Iterator[Chunk]:
+        # The last column stays text, since only there does a short line differ from an empty cell.
+        numeric = {used[at]: decimal for at, decimal in decimals.items() if at < len(used) - 1}
+        return _rows(_without_empty_rows(lines(numeric)), above, used, source)
+
+    names = column_names(top[start, used] if has_header else range(1, len(used) + 1), source)
+    head = next(_rows(iter([first]), above, used, source))
+    return Table(names, has_header, head, chunks, above, start if has_header else None, used.start)
 
 
-def _guess(
-    top: np.ndarray, widths: np.ndarray, expected: Collection[str] | None, name: str
+def _rows(lines: Iterator[Chunk], above: int, used: range, source: str) -> Iterator[Chunk]:
+    """The used columns below the header. A line that stops short or runs past them is refused."""
+    start = -above
+    for chunk in lines:
+        skipped, start = max(0, -start), start + len(chunk[0])
+        chunk = [column[skipped:] for column in chunk]
+        short = pd.isna(chunk[used[-1]])
+        outside = (~_blank(column) for at, column in enumerate(chunk) if at not in used)
+        if (uneven := np.logical_or.reduce([short, *outside])).any():
+            at = uneven.argmax()
+            raise InputError(
+                f"{source}, row {start - len(uneven) + at} (it starts with "
+                f"{str(chunk[0][at])[:40]!r}) has {'fewer' if short[at] else 'more'} cells than "
+                f"the table's {len(used)} columns. Correct or remove it, put quotes around any "
+                f"cell that holds the separator, or give {option('separator')}."
+            )
+        if len(short):
+            yield chunk[used.start : used.stop]
+
+
+def _blank(cells: np.ndarray) -> np.ndarray:
+    blank = pd.isna(cells)
+    blank[~blank] = [isinstance(cell, str) and not cell.strip() for cell in cells[~blank].tolist()]
+    return blank
+
+
+def _without_empty_rows(chunks: Iterator[Chunk]) -> Iterator[Chunk]:
+    for chunk in filter(None, chunks):
+        empty = np.arange(len(chunk[0]))
+        for column in chunk:
+            empty = empty[_blank(column[empty])]
+        if len(empty) < len(chunk[0]):
+            yield [np.delete(column, empty) for column in chunk] if len(empty) else chunk
+
+
+def _first_line(
+    top: np.ndarray, widths: np.ndarray, expected: Collection[str] | None, source: str
 ) -> tuple[int, bool]:
     """The table's first line, and whether that is a header."""
-    if (named := line_that_names(top, expected or ())) is not None:
+    if (named := _line_with_names(top, expected or ())) is not None:
         return named, True
-    start = count_titles(top, widths)
-    has_header = is_header(top[start], top[start + 1 :], expected is not None)
+    start = _count_titles(top, widths)
+    has_header = _is_header(top[start], top[start + 1 :], expected is not None)
     if start and not has_header:
         title = " ".join(filter(None, top[0]))
         warn(
-            f"{name}: skipped the text above the table, from {title[:40]!r} on. If that is wrong, "
-            f"give the header's line with {option('header_row')}, or 0 for none."
+            f"{source}: skipped the text above the table, from {title[:40]!r} on. If that is "
+            f"wrong, give the header's line with {option('header_row')} (0 for none)."
         )
     return start, has_header
 
 
-def _first(chunks: Iterator[pd.DataFrame], name: str) -> pd.DataFrame:
-    first = next(chunks, None)
-    if first is None or first.empty:
-        raise InputError(f"{name} is empty. Give a table with at least one row and one column.")
-    return first
+def _is_number(cell: str) -> bool:
+    """True for a missing value too, which says as little about a header as a number does."""
+    return parse_number(cell, ".") is not None or parse_number(cell, ",") is not None
 
 
-def _names(given: Iterable[object], name: str) -> tuple[str, ...]:
-    names = tuple(clean_name(cell) or f"unnamed {at}" for at, cell in enumerate(given, 1))
-    if repeated := [column for column, count in Counter(names).items() if count > 1]:
-        raise InputError(
-            f"{name} has more than one column named {quoted(repeated)}. Give each its own name. If "
-            f"that line is no header, give the right one with {option('header_row')}, or 0 for "
-            "none."
-        )
-    return names
+def _line_with_names(top: np.ndarray, expected: Collection[str]) -> int | None:
+    """The first line with the most expected names, if it has enough to rule out chance."""
+    wanted = {clean_name(name).casefold() for name in expected}
+    words = {name for name in wanted if not _is_number(name)}
+    lines = []
+    for cells in top:
+        lines.append({clean_name(cell).casefold() for cell in cells if cell})
+        if words <= lines[-1]:
+            break
+    if len(lines[0]) > 1 and lines[0] <= wanted and wanted != words:
+        return 0
+    best = int(np.argmax([len(cells & words) for cells in lines]))
+    found = len(lines[best] & words)
+    return best if found and 2 * found >= min(len(words), len(lines[best])) else None
 
 
-def _numbered(chunks: Iterable[pd.DataFrame]) -> Iterator[pd.DataFrame]:
-    start = 0
-    for chunk in chunks:
-        yield chunk.set_axis(pd.RangeIndex(start, start + len(chunk)))
-        start += len(chunk)
+def _count_titles(top: np.ndarray, widths: np.ndarray) -> int:
+    """Titles are leading lines that start with text, and are short or fill few of the columns.
+
+    A line of the table's width with a word that is common in its column is a sparse row.
+    """
+    filled = (top != "").sum(axis=1)
+    usual = np.quantile(filled, 0.75, method="higher")
+    for line, cells in enumerate(top):
+        common = ((top[line + 1 :] == cells).sum(axis=0) > 1) & (cells != "")
+        like_the_table = widths[line] >= usual and (filled[line] > usual / 2 or common.any())
+        if like_the_table or _is_number(next(filter(None, cells))):
+            return line
+    return 0
 
 
-def _blank(cells: pd.Series) -> np.ndarray:
-    if cells.dtype.kind == "f":
-        return cells.isna().to_numpy()
-    texts = np.asarray(cells, object)
-    return pd.isna(texts) | np.array([isinstance(t, str) and not t.strip() for t in texts], bool)
+def _is_header(cells: np.ndarray, below: np.ndarray, default: bool) -> bool:
+    """Words above numbers are names. A word that comes again in its column is a value."""
+    words = [at for at, cell in enumerate(cells) if not _is_number(cell)]
+    again = sum(cells[at] in below[:, at] for at in words)
+    above_numbers = sum(any(below[:, at]) and holds_numbers(below[:, at]) for at in words)
+    if again or above_numbers:
+        return above_numbers >= again
+    if not (numbers := [cell for cell in np.delete(cells, words) if cell]):
+        return default
+    # pandas calls unnamed columns 0, 1, 2 and so on. A few small counts could do that by chance.
+    telling = len(numbers) > 4 or (len(numbers) > 1 and any("." in cell for cell in below.flat))
+    return telling and numbers == [str(position) for position in range(len(numbers))]
 
 
-def without_empty_rows(chunk: pd.DataFrame) -> pd.DataFrame:
-    empty = np.arange(len(chunk))
-    for column in chunk:
-        empty = empty[_blank(chunk[column].iloc[empty])]
-        if not len(empty):
-            return chunk
-    return chunk.drop(chunk.index[empty])
+def _is_units(cells: np.ndarray, below: np.ndarray) -> bool:
+    """Whether a line is dashes, or has words above numbers and no value of any column."""
+    if len(cells) > 1 and all(map(_DASHES.fullmatch, filter(None, cells))):
+        return True
+    filled = [at for at, cell in enumerate(cells) if not _is_missing(cell)]
+    if any(_is_number(cells[at]) or cells[at] in below[:, at] for at in filled):
+        return False
+    with_values = (at for at in filled if not all(map(_is_missing, below[:, at])))
+    units = [cells[at].lower() for at in with_values if holds_numbers(below[:, at])]
+    if not units or any(unit[0] in "#<>" for unit in units):  # errors and detection limits
+        return False
+    # One long word is more likely a remark in place of a number.
+    lone = len(units) == len(filled) < len(cells) and len(units[0]) <= _LONGEST_LONE_UNIT
+    return len(set(units)) > 1 or lone or all(cells[at][0] in "([" for at in filled)
 
 
-def _used_columns(rows: pd.DataFrame, header: np.ndarray | None, usual_width: int) -> range:
-    """All but the empty margins that spreadsheets leave."""
-
-    def used(at: int) -> bool:
-        named = header is not None and header[at]
-        return bool(named) or (at < usual_width and not _blank(rows.iloc[:, at]).all())
-
-    columns = range(rows.shape[1])
-    start = 0 if header is None else next(filter(used, columns))
-    return range(start, next(filter(used, reversed(columns))) + 1)
-
-
-def _even(chunk: pd.DataFrame, used: range, name: str) -> pd.DataFrame:
-    """The used columns, once no line is found to stop short of them or run past them."""
-    uneven = chunk.iloc[:, used[-1]].isna().to_numpy()
-    for at in range(used.stop, chunk.shape[1]):
-        if chunk.iloc[:, at].notna().any():
-            uneven = uneven | ~_blank(chunk.iloc[:, at])
-    if uneven.any():
-        cells = chunk[uneven].iloc[0].dropna()
-        raise InputError(
-            f"{name}, row {cells.name} (it starts with {str(cells.iat[0])[:40]!r}) has "
-            f"{'fewer' if len(cells) < used.stop else 'more'} cells than the table's {used.stop} "
-            "columns. Mend or remove it, put quotes around any cell that holds the separator, or "
-            f"state that with {option('separator')}."
-        )
-    return chunk.iloc[:, used.start : used.stop]
+def _is_missing(cell: str) -> bool:
+    return bool(np.isnan(parse_number(cell, ".") or 0))

@@ -1,33 +1,43 @@
-"""Rows that a Python caller holds as dicts or strings."""
+"""Tables that a Python caller holds: a DataFrame, dicts or strings."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from labelproof._util.errors import InputError
-from labelproof.io.tables.cells import holds_numbers
-from labelproof.io.tables.features import image_paths
-
-_SEVERAL = (list, tuple, np.ndarray, pd.Series)
+from labelproof.io.tables.table import Table, frame_chunk, named_table, record_chunk
 
 
-def from_records(source: Any, name: str) -> pd.DataFrame | None:
-    """A dict is one row, or if it holds only lists, a table's columns. None for other things."""
-    if isinstance(source, Mapping):
-        if not source or not all(isinstance(value, _SEVERAL) for value in source.values()):
-            return from_records([source], name)
-        if len({len(value) for value in source.values()}) > 1:
-            raise InputError(f"{name}: the lists differ in length. Give one value for each row.")
-        return pd.DataFrame({key: list(value) for key, value in source.items()}, dtype=object)
-    if not isinstance(source, list) or not any(isinstance(row, Mapping) for row in source[:1]):
-        return None
-    for position, row in enumerate(source):
+def is_table(source: Any) -> bool:
+    first = source[0] if isinstance(source, list) and source else None
+    return isinstance(source, pd.DataFrame | Mapping) or isinstance(first, Mapping)
+
+
+def open_in_memory(source: Any, name: str) -> Table:
+    """A dict is one row, or a table's columns if it holds only lists."""
+    if isinstance(source, pd.DataFrame):
+        chunk, columns = frame_chunk(source), source.columns
+        return replace(
+            named_table(columns.tolist(), lambda _: iter([chunk]), name),
+            has_header=not (isinstance(columns, pd.RangeIndex) and columns.step == 1),
+            categorical=tuple(at for at, t in enumerate(source.dtypes) if t.name == "category"),
+        )
+    rows = [source] if isinstance(source, Mapping) else source
+    for position, row in enumerate(rows):
         if not isinstance(row, Mapping):
-            raise InputError(f"{name}, row {position} is no dict. Give a dict for each row.")
-    # As objects, so that a row without an id does not round the others' ids to floats.
-    return pd.DataFrame([dict(row) for row in source], dtype=object)
+            raise InputError(f"{name}, row {position} is not a dict. Give a dict for each row.")
+    keys = list({key: None for row in rows for key in row})
+    several = (list, tuple, np.ndarray, pd.Series)
+    if isinstance(source, Mapping) and all(isinstance(source[key], several) for key in keys):
+        chunk = [np.fromiter(source[key], object) for key in keys]
+        if len(set(map(len, chunk))) > 1:
+            raise InputError(f"{name}: the lists differ in length. Give one value for each row.")
+    else:
+        chunk = record_chunk(rows, keys)
+    return named_table(keys, lambda _: iter([chunk]), name)
 
 
 def from_strings(source: Any) -> pd.DataFrame | None:
@@ -37,9 +47,3 @@ def from_strings(source: Any) -> pd.DataFrame | None:
     if not any(isinstance(cell, str) for cell in source):
         return None
     return pd.Series(list(source), dtype=object).to_frame().set_axis(pd.RangeIndex(1, 2), axis=1)
-
-
-def holds_text(cells: pd.Series) -> bool:
-    """Strings on their own are texts, however short, unless they are numbers or name images."""
-    first = cells.head(2_000).map(str, na_action="ignore")
-    return not image_paths(first) and not holds_numbers(first)

@@ -1,12 +1,11 @@
-"""Tables as data sets."""
+"""A table as a data set: its columns get roles and types, and its cells become values."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import replace
-from functools import partial
-from itertools import chain, groupby
+from itertools import groupby
 from pathlib import Path
-from typing import TypeAlias
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,35 +13,35 @@ import pandas as pd
 from labelproof._util.errors import InputError, warn
 from labelproof._util.options import option
 from labelproof.io.dataset import UNLABELLED, Columns, Dataset, Label
-from labelproof.io.images.files import ImageFiles, located
+from labelproof.io.images.files import ImageFiles, locate_image
 from labelproof.io.labels import index_labels
 from labelproof.io.schema import Schema
 from labelproof.io.tables import cells
+from labelproof.io.tables.column_types import infer_types, types_like
 from labelproof.io.tables.dates import as_days, find_dates
-from labelproof.io.tables.dialect import GUESSED, Dialect
-from labelproof.io.tables.features import Origin, choose_features, single_labels, single_values
-from labelproof.io.tables.header import Sheet, named_sheet
-from labelproof.io.tables.marks import is_marked
-from labelproof.io.tables.roles import expected_names, listing, match, resolve, without_index
-from labelproof.io.tables.sheets import file_format, open_sheet
+from labelproof.io.tables.decimals import decimal_separators
+from labelproof.io.tables.dialect import GUESSED, Dialect, file_format
+from labelproof.io.tables.formats import open_file
+from labelproof.io.tables.memory import open_in_memory
+from labelproof.io.tables.roles import assign_roles, expected_names, listing
+from labelproof.io.tables.table import Chunk
 
-Table: TypeAlias = Path | pd.DataFrame
 _Values = dict[str, np.ndarray]
-_Strays = dict[str, pd.Series]
-"""For a numeric column, the cells that hold other text."""
+_Unparsed = dict[str, dict[int, Any]]
+"""For a numeric column, the cells that hold other text, by row."""
 
-_ROWS_TO_TYPE_BY = 2_000
+_SAMPLE_ROWS = 2_000
 
 
 class TableReader:
-    """Turns cells into values a chunk at a time, so that a large file is never held as text.
+    """Reads a file, a DataFrame or dicts a chunk at a time, so that no large file is held as text.
 
     Columns whose names in lower case are among `as_written` keep their cells' spelling.
     """
 
     def __init__(
         self,
-        table: Table,
+        source: Any,
         columns: Columns,
         labels: str,
         like: Schema | None,
@@ -52,157 +51,190 @@ class TableReader:
         dialect: Dialect = GUESSED,
         needs_features: bool = True,
     ) -> None:
+        if isinstance(source, Path):
+            needed = like.features if like else ()
+            table = open_file(source, name, expected_names(columns, like), dialect, needed)
+        else:
+            table = open_in_memory(source, name)
         self._table, self._name, self._like = table, name, like
-        self._dialect = dialect
-        self._expected = expected_names(columns, like)
-        self._sheet = self._open()
-        self._names, roles = self._find_roles(columns)
-        written = (column for column in self._names if column.lower() in as_written)
-        roles = replace(roles, text=(*roles.text, *written))
+        self._folder = source.parent if isinstance(source, Path) else None
+        self._is_workbook = isinstance(source, Path) and file_format(source) == "excel"
+
+        self._names, roles = assign_roles(table, columns, like, name)
         if labels == "required" and roles.label is None:
             wanted = like and like.columns.label
             fix = f"Add the column {wanted!r}" if wanted else f"Name it with {option('label')}"
-            raise InputError(f"{name} needs a label column. {fix}. {listing(self._sheet.names)}")
-        sample = self._sheet.first.head(_ROWS_TO_TYPE_BY).set_axis(self._names, axis=1)
-        locate = partial(located, folder=table.parent if isinstance(table, Path) else None)
-        self._origin = Origin(name, locate, self._sheet.separator, dialect.decimal)
-        self._features = choose_features(sample, roles, like, self._origin, needs_features)
-        self._roles = replace(roles, text=self._features.text)
+            raise InputError(f"{name} needs a label column. {fix}. {listing(table.names)}")
         self._label = None if labels == "none" else roles.label
-        used = {*self._features.names, roles.id, roles.group, self._label}
-        for position, column in enumerate(self._names):
-            if column in used and position in self._sheet.faults:
-                raise InputError(self._sheet.faults[position])
-        # Whole numbers do not show the decimal mark, so a later one is judged where it comes.
-        marked = dialect.decimal or any(is_marked(sample[n]) for n in self._features.marks)
-        self._unmarked = set() if marked else set(self._features.marks)
+        unused = {roles.label, roles.id, roles.group, *roles.ignore}
+        head = zip(self._names, table.head, strict=True)
+        sample = {n: column[:_SAMPLE_ROWS] for n, column in head if n not in unused}
+        if needs_features and not sample:
+            raise InputError(
+                f"{name} has no column left to learn from. Check {option('id')} and "
+                f"{option('ignore')}. {listing(self._names)}"
+            )
+
+        text = (*roles.text, *(n for n in self._names if n.lower() in as_written))
+        self._categorical = {self._names[at] for at in table.categorical}
+        if like is None:
+            sample = {n: self._single(column, n, 0) for n, column in sample.items()}
+            types = infer_types(
+                sample, text, self._categorical, dialect.decimal, self._folder, name
+            )
+        else:
+            types = types_like(like, sample, text, name)
+        self._types, self._roles = types, replace(roles, text=types.text)
+        for at, fault in table.faults.items():
+            if self._names[at] in (*types.features, roles.id, roles.group, self._label):
+                raise InputError(fault)
+
+        numeric = {n: sample[n] for n in types.numeric}
+        self._numeric = dict.fromkeys(numeric)
+        self._decimals = dict.fromkeys(numeric, dialect.decimal) if dialect.decimal else {}
+        self._decimals = self._decimals or decimal_separators(numeric, name, table.separator)
+        self._scales = {n: s for n in numeric if (s := cells.percent_scale(numeric[n]))}
         self._dates = dict(like.dates) if like else {}
-        self._wholes = {n: w for n in self._features.marks if (w := cells.whole_of(sample[n]))}
 
     def read(self) -> Dataset:
         """The whole table."""
-        values, strays = self._typed(self._chunks())
-        words = [name for name in strays if not cells.mostly_numbers(values[name], strays[name])]
+        values, unparsed = self._parse(self._chunks(), 0)
+        words = [n for n in unparsed if not cells.mostly_numbers(values[n], unparsed[n])]
         if words and self._like is None:
             # The first rows misled, as in a sorted file. The cells' own spelling is needed now.
-            for name in words:
-                del self._features.marks[name]
-            self._sheet = self._open()
-            values, strays = self._typed(self._chunks())
-        return self._dataset(values, strays, 0)
+            self._numeric = {n: None for n in self._numeric if n not in words}
+            values, unparsed = self._parse(self._chunks(), 0)
+        return self._dataset(values, unparsed, 0)
 
     def batches(self, rows: int) -> Iterator[Dataset]:
         """The table in order, `rows` rows at a time, however the file's chunks fall."""
-        pieces = (
-            chunk.iloc[max(start, 0) : start + rows]
-            for chunk in self._chunks()
-            for start in range(-(chunk.index[0] % rows), len(chunk), rows)
+
+        def pieces() -> Iterator[tuple[int, Chunk]]:
+            done = 0
+            for chunk in self._chunks():
+                for at in range(-(done % rows), len(chunk[0]), rows):
+                    yield done + at, [column[max(at, 0) : at + rows] for column in chunk]
+                done += len(chunk[0])
+
+        for start, batch in groupby(pieces(), lambda piece: piece[0]):
+            yield self._dataset(*self._parse((chunk for _, chunk in batch), start), start)
+
+    def _chunks(self) -> Iterator[Chunk]:
+        # Whole numbers do not show the decimal separator. Between commas, it can only be a point.
+        default = "." if self._table.separator == "," else None
+        known = {at: self._decimals.get(n, default) for at, n in enumerate(self._names)}
+        return self._table.chunks(
+            {at: d for at, d in known.items() if d and self._names[at] in self._numeric}
         )
-        for number, batch in groupby(pieces, lambda piece: piece.index[0] // rows):
-            yield self._dataset(*self._typed(batch), number * rows)
 
-    def _open(self) -> Sheet:
-        if isinstance(self._table, pd.DataFrame):
-            return named_sheet(iter([self._table]), self._name)
-        needed = self._like.features if self._like else ()
-        return open_sheet(self._table, self._name, self._expected, self._dialect, needed)
-
-    def _find_roles(self, columns: Columns) -> tuple[tuple[str, ...], Columns]:
-        sheet, like = self._sheet, self._like
-        if like and like.header:
-            columns = replace(columns, ignore=(*columns.ignore, *sheet.index))
-            return match(sheet.names, sheet.has_header, columns, like, self._name)
-        roles = resolve(columns, sheet.names, self._name)
-        return sheet.names, without_index(roles, sheet.index, self._name)
-
-    def _chunks(self) -> Iterator[pd.DataFrame]:
-        chunks: Iterator[pd.DataFrame] = chain([self._sheet.first], self._sheet.rest)
-        if self._sheet.quicker:
-            # In a file of commas, a point is decimal, and a comma makes DuckDB hand back text.
-            doubtful = () if self._sheet.separator == "," else self._unmarked
-            marks = {n: mark for n, mark in self._features.marks.items() if n not in doubtful}
-            chunks = self._sheet.quicker(
-                {at: marks[n] for at, n in enumerate(self._names) if n in marks}
-            )
-        yield from (chunk.set_axis(self._names, axis=1) for chunk in chunks)
-
-    def _typed(self, chunks: Iterable[pd.DataFrame]) -> tuple[_Values, _Strays]:
-        features = self._features
-        pieces: dict[str, list[np.ndarray]] = defaultdict(list)
-        strays = defaultdict(list)
+    def _parse(self, chunks: Iterable[Chunk], start: int) -> tuple[_Values, _Unparsed]:
+        types, pieces = self._types, defaultdict(list)
+        unparsed: _Unparsed = defaultdict(dict)
         for chunk in chunks:
-            for name in features.names:
-                column = single_values(chunk[name], self._name, strict=self._like is None)
-                if name in features.marks:
-                    if name in self._unmarked and is_marked(column):
-                        self._unmarked.remove(name)
-                        features.marks.update(self._origin.marks({name: column}))
-                    piece, stray = cells.as_numbers(column, features.marks[name])
-                    if len(stray):
-                        strays[name].append(stray)
-                elif features.images or name in features.text:
+            columns = dict(zip(self._names, chunk, strict=True))
+            for name in types.features:
+                column = self._single(columns[name], name, start, strict=self._like is None)
+                if name in self._numeric:
+                    if name not in self._decimals:
+                        separator = self._table.separator
+                        self._decimals |= decimal_separators(
+                            {name: column}, self._name, separator, start
+                        )
+                    piece, others = cells.as_numbers(column, self._decimals.get(name, "."))
+                    if others:
+                        unparsed[name] |= {start + at: cell for at, cell in others.items()}
+                elif types.images or name in types.text:
                     piece = cells.as_text(column)
                 else:
                     piece = cells.as_categories(column)
                 pieces[name].append(piece)
             for name in filter(None, {self._roles.id, self._roles.group}):
-                pieces[name].append(cells.as_text(single_values(chunk[name], self._name)))
+                pieces[name].append(cells.as_text(self._single(columns[name], name, start)))
             if self._label is not None:
-                pieces[self._label].append(single_labels(chunk[self._label], self._name))
+                pieces[self._label].append(self._single_labels(columns[self._label], start))
+            start += len(chunk[0])
         # Popping frees each column's pieces as it is joined, so the table is never held twice.
-        values = {name: np.concatenate(pieces.pop(name)) for name in list(pieces)}
-        return values, {name: pd.concat(found) for name, found in strays.items()}
+        return {name: np.concatenate(pieces.pop(name)) for name in list(pieces)}, unparsed
 
-    def _dataset(self, values: _Values, strays: _Strays, start: int) -> Dataset:
-        for name in self._features.marks:
-            _check_numbers(values[name], strays.get(name), name, self._name, start)
-        percentages = self._like.percentages if self._like else self._wholes
-        for name in percentages.keys() & self._wholes.keys() & self._features.marks.keys():
-            if percentages[name] != self._wholes[name]:
-                values[name] = values[name] * percentages[name] / self._wholes[name]
-        names = self._features.names
+    def _single(self, column: np.ndarray, name: str, start: int, strict: bool = True) -> np.ndarray:
+        """Refuse cells that hold lists or records. If not `strict`, they are missing."""
+        if not (several := cells.nested(column)):
+            return column
+        problem = f"{self._name}, row {start + several[0]}: column {name!r} holds lists or records."
+        if strict:
+            raise InputError(
+                f"{problem} Give each value its own column, save vectors as x in an .npz file, or "
+                f"leave the column out with {option('ignore')}."
+            )
+        warn(f"{problem} Such cells ({len(several):,}) are read as missing.")
+        return np.where(np.isin(np.arange(len(column)), several), np.array(None), column)
+
+    def _single_labels(self, column: np.ndarray, start: int) -> np.ndarray:
+        """A list of one label is that label, and an empty one is none."""
+        labels = column.copy()
+        for at in cells.nested(column):
+            if isinstance(column[at], list | np.ndarray) and len(column[at]) < 2:
+                labels[at] = next(iter(column[at]), None)
+        if several := cells.nested(labels):
+            raise InputError(
+                f"{self._name}, row {start + several[0]}: column {self._label!r} holds lists of "
+                f"several labels, or records, such as {str(labels[several[0]])[:40]}. Give each "
+                "row one label, or make a yes-or-no column for each label."
+            )
+        return cells.as_text(labels) if self._is_workbook else labels  # its fractions are floats
+
+    def _dataset(self, values: _Values, unparsed: _Unparsed, start: int) -> Dataset:
+        roles, features = self._roles, self._types.features
         rows = start + np.arange(max(map(len, values.values()), default=0))
-        ids = values[self._roles.id] if self._roles.id else None
-        if self._features.images:
-            x = ImageFiles([self._origin.locate(text) for text in values[names[0]]])
-            ids = values[names[0]] if ids is None else ids
+        percentages = self._like.percentages if self._like else self._scales
+        for name in self._numeric:
+            _check_numbers(values[name], unparsed.get(name), name, self._name, start)
+            if name in self._scales and percentages.get(name) not in (None, self._scales[name]):
+                values[name] = values[name] * percentages[name] / self._scales[name]
+        if self._like is None and not self._types.images:
+            # Dates are read as categories first, since any row may show their order.
+            other = {*self._numeric, *roles.text, *self._categorical}
+            self._dates = find_dates({n: values[n] for n in features if n not in other}, self._name)
+        for name, order in self._dates.items():
+            values[name], self._dates[name] = as_days(values[name], order, name, self._name, start)
+        ids = values[roles.id] if roles.id else None
+        if self._types.images:
+            x = ImageFiles([locate_image(text, self._folder) for text in values[features[0]]])
+            ids = values[features[0]] if ids is None else ids
         else:
-            self._count_days(values, start)
-            series = {n: pd.Series(values[n], dtype=values[n].dtype, copy=False) for n in names}
-            x = pd.DataFrame(series, pd.RangeIndex(len(rows)), copy=False)
+            x = _frame({name: values[name] for name in features}, len(rows))
         y = np.full(len(rows), UNLABELLED)
         classes: tuple[Label, ...] = ()
         if self._label is not None:
-            labels = values[self._label]
-            if isinstance(self._table, Path) and file_format(self._table) == "excel":
-                # Its fractions are floats, and the rest is text.
-                labels = cells.as_text(pd.Series(labels))
-            y, classes = index_labels(labels, f"Column {self._label!r} of {self._name}")
-        groups = values[self._roles.group] if self._roles.group else None
-        data = Dataset(self._name, x, y, classes, rows, None, ids, self._roles, self._names, groups)
+            y, classes = index_labels(
+                values[self._label], f"Column {self._label!r} of {self._name}"
+            )
+        groups = values[roles.group] if roles.group else None
+        data = Dataset(self._name, x, y, classes, rows, None, ids, roles, self._names, groups)
         return replace(data, dates=dict(self._dates), percentages=percentages)
 
-    def _count_days(self, values: _Values, start: int) -> None:
-        """Dates are read as categories first, since any row may show their order."""
-        if self._like is None:
-            chosen = self._sheet.first.set_axis(self._names, axis=1).select_dtypes("category")
-            other = {*self._features.marks, *self._features.text, *chosen}
-            words = {name: values[name] for name in self._features.names if name not in other}
-            self._dates = find_dates(words, self._name)
-        for name, order in self._dates.items():
-            values[name], self._dates[name] = as_days(values[name], order, name, self._name, start)
+
+def _frame(columns: Mapping[str, np.ndarray], rows: int) -> pd.DataFrame:
+    """Strings stay objects, where pandas would convert them to a type of its own."""
+    index = pd.RangeIndex(rows)
+    kept = {
+        name: pd.Series(values, index, object, copy=False) if values.dtype == object else values
+        for name, values in columns.items()
+    }
+    return pd.DataFrame(kept, index, copy=False)
 
 
 def _check_numbers(
-    values: np.ndarray, strays: pd.Series | None, name: str, source: str, start: int
+    values: np.ndarray, unparsed: dict[int, Any] | None, name: str, source: str, start: int
 ) -> None:
-    if np.isinf(values).any():
+    if (infinite := np.isinf(values)).any():
         raise InputError(
-            f"{source}, row {start + np.isinf(values).argmax()}: column {name!r} is infinite. "
+            f"{source}, row {start + infinite.argmax()}: column {name!r} is infinite. "
             "Put a number there, or leave the cell empty."
         )
-    if strays is not None:
+    if unparsed:
+        row, cell = next(iter(unparsed.items()))
         warn(
-            f"{source}, row {strays.index[0]}: {str(strays.iat[0]).strip()[:40]!r} in column "
-            f"{name!r} is not a number. Such cells ({len(strays):,}) are read as missing."
+            f"{source}, row {row}: {str(cell).strip()[:40]!r} in column {name!r} is not a number. "
+            f"Such cells ({len(unparsed):,}) are read as missing."
         )

@@ -3,16 +3,18 @@
 from collections.abc import Collection, Mapping
 from pathlib import Path
 
+import numpy as np
+
 from labelproof._util.errors import InputError
 from labelproof.io.dataset import Columns, Label
-from labelproof.io.tables.dialect import Dialect
+from labelproof.io.tables.dialect import Dialect, file_format
 from labelproof.io.tables.edits.change import Change
 from labelproof.io.tables.edits.delimited import edit_delimited
 from labelproof.io.tables.edits.records import edit_json, edit_parquet
 from labelproof.io.tables.edits.workbook import edit_workbook
+from labelproof.io.tables.formats import open_file
 from labelproof.io.tables.formats.workbook import open_workbook
-from labelproof.io.tables.roles import expected_names
-from labelproof.io.tables.sheets import file_format, open_sheet
+from labelproof.io.tables.roles import expected_names, resolve
 
 
 def rewrite_table(
@@ -32,14 +34,29 @@ def rewrite_table(
         suffix = Path(source.name.removesuffix(".gz")).suffix
         raise InputError(f"The new table has the format of {source}. End its name with {suffix}.")
     if kind == "excel":
-        sheet, grid = open_workbook(source, name, expected, expected or (), dialect)
+        table, grid = open_workbook(source, name, expected, expected or (), dialect)
     else:
-        sheet = open_sheet(source, name, expected, dialect)
-    change = Change.of(sheet, name, columns, labels, dropped)
+        table = open_file(source, name, expected, dialect)
+    rows = sum(len(chunk[0]) for chunk in table.chunks({}))
+    if absent := [row for row in (*labels, *dropped) if not 0 <= row < rows]:
+        raise InputError(
+            f"{source} has {rows:,} rows, and so no row {absent[0]}. It has changed since its "
+            "labels were checked. Check it again."
+        )
+    label = resolve(Columns(columns.label), table.names, name).label
+    if label is None and "label" in map(str.casefold, table.names):
+        raise InputError(
+            f"{source} has a column 'label' that was not read as the labels, so none can be "
+            "added. Rename that column."
+        )
+    gone = frozenset(map(int, dropped))
+    kept = {int(row): np.asarray(new).item() for row, new in labels.items() if row not in gone}
+    column = len(table.names) if label is None else table.names.index(label)
+    change = Change(label or "label", column, label is None, rows, kept, gone)
     if kind == "excel":
-        edit_workbook(source, target, sheet, grid, change)
+        edit_workbook(source, target, table, grid, change)
     elif kind == "csv":
-        edit_delimited(source, target, sheet, change, dialect)
+        edit_delimited(source, target, table, change, dialect)
     elif kind == "json":
         edit_json(source, target, change, dialect.encoding)
     else:

@@ -9,9 +9,7 @@ from labelproof._util.errors import InputError, quoted, warn
 from labelproof._util.options import option
 from labelproof.io.dataset import Columns
 from labelproof.io.schema import Schema
-from labelproof.io.tables.lines import clean_name
-
-MOST_LISTED = 40
+from labelproof.io.tables.table import Table, clean_name
 
 
 def given_names(columns: Columns) -> list[str]:
@@ -21,11 +19,27 @@ def given_names(columns: Columns) -> list[str]:
 
 
 def expected_names(columns: Columns, like: Schema | None) -> list[str] | None:
-    """Names that give a header away, or None if the training table had no header."""
+    """Names that identify the header, or None if the training table had no header."""
     trained = like.header if like else ()
     if trained and _by_position(trained):
         return None
     return [*(name for name in given_names(columns) if not name.isdecimal()), *trained]
+
+
+def assign_roles(
+    table: Table, columns: Columns, like: Schema | None, source: str
+) -> tuple[tuple[str, ...], Columns]:
+    """The table's column names and their roles. A pandas index is never a feature."""
+    if like and like.header:
+        return _match(table, columns, like, source)
+    roles = resolve(columns, table.names, source)
+    index = [name for name in table.index if name not in given_names(roles)]
+    if named := [name for name in index if not name.startswith("__index_level_")]:
+        warn(
+            f"{source}: {quoted(named)} was the index in pandas, so it is not a feature. To name "
+            f"the rows by it, give it to {option('id')}."
+        )
+    return table.names, replace(roles, ignore=(*roles.ignore, *index))
 
 
 def resolve(columns: Columns, names: Sequence[str], source: str) -> Columns:
@@ -61,17 +75,6 @@ def resolve(columns: Columns, names: Sequence[str], source: str) -> Columns:
     return found
 
 
-def without_index(roles: Columns, index: Sequence[str], source: str) -> Columns:
-    """A pandas index is no feature, but may be given any other role."""
-    unused = [name for name in index if name not in given_names(roles)]
-    if named := [name for name in unused if not name.startswith("__index_level_")]:
-        warn(
-            f"{source}: {quoted(named)} was the index in pandas, so it is no feature. To name the "
-            f"rows by it, give it to {option('id')}."
-        )
-    return replace(roles, ignore=(*roles.ignore, *unused))
-
-
 def listing(names: Sequence[str]) -> str:
     if _by_position(names):
         return (
@@ -82,14 +85,14 @@ def listing(names: Sequence[str]) -> str:
         return (
             f"Its one column is {names[0][:200]!r}. If there are more, give {option('separator')}."
         )
-    return f"Its columns are {quoted(names, MOST_LISTED)}."
+    return f"Its columns are {quoted(names, 40)}."
 
 
-def match(
-    given: Sequence[str], has_header: bool, columns: Columns, like: Schema, source: str
+def _match(
+    table: Table, columns: Columns, like: Schema, source: str
 ) -> tuple[tuple[str, ...], Columns]:
     """A table's columns under their names in training, and the roles of those present."""
-    names = _training_names(given, has_header, like, source)
+    names = _training_names(table.names, table.has_header, like, source)
     here = set(names)
     if missing := [column for column in like.features if column not in here]:
         raise InputError(
@@ -104,7 +107,7 @@ def match(
     label = present(columns.label, like.columns.label)
     roles = replace(like.columns, label=label, id=present(columns.id, like.columns.id))
     roles = replace(roles, group=present(like.columns.group))
-    known = {*like.header, *given_names(roles), *columns.ignore}
+    known = {*like.header, *given_names(roles), *columns.ignore, *table.index}
     if like.kind == "table" and (extra := [name for name in names if name not in known]):
         warn(
             f"{source} has columns that the training data lacks: {quoted(extra)}. They are unused."
@@ -119,8 +122,8 @@ def _training_names(
     if has_header and (not _by_position(like.header) or set(like.features) <= here):
         respelt = {name.casefold(): name for name in like.header if name not in here}
         return tuple(n if n in trained else respelt.pop(n.casefold(), n) for n in given)
-    optional = [(like.columns.label,), like.columns.ignore, (like.columns.id,)]
-    optional.append((like.columns.group,))
+    roles = like.columns
+    optional = [(roles.label,), roles.ignore, (roles.id,), (roles.group,)]
     for count in range(len(optional) + 1):
         for groups in combinations(optional, count):
             absent = {name for group in groups for name in group}

@@ -1,60 +1,29 @@
-"""What is to change in a table file."""
+"""What is to change in a table file, and how new values are stored in it."""
 
+import codecs
 import json
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from labelproof._util.errors import InputError
-from labelproof.io.dataset import Columns, Label
-from labelproof.io.tables.header import Sheet
-from labelproof.io.tables.lines import clean_name
-from labelproof.io.tables.roles import resolve
-
-NEW_COLUMN = "label"
+from labelproof.io.dataset import Label
+from labelproof.io.tables.formats.text import open_text
+from labelproof.io.tables.table import clean_name
 
 
 @dataclass(frozen=True)
 class Change:
-    """`column` is the label's position among the table's. It is `width` if it is to be added."""
+    """`name` and `column` are the label column's, and `rows` counts the table's rows."""
 
     name: str
     column: int
-    width: int
+    adds_column: bool
     rows: int
     labels: dict[int, Label]
     dropped: frozenset[int]
-
-    @classmethod
-    def of(
-        cls,
-        sheet: Sheet,
-        source: str,
-        columns: Columns,
-        labels: Mapping[int, Label],
-        dropped: Collection[int],
-    ) -> "Change":
-        rows = len(sheet.first) + sum(map(len, sheet.rest))
-        if absent := [row for row in (*labels, *dropped) if not 0 <= row < rows]:
-            raise InputError(
-                f"{source} has {rows:,} rows, and so no row {absent[0]}. It has changed since its "
-                "labels were checked. Check it again."
-            )
-        name = resolve(Columns(columns.label), sheet.names, source).label
-        if name is None and NEW_COLUMN in map(str.casefold, sheet.names):
-            raise InputError(
-                f"{source} has a column {NEW_COLUMN!r} that was not read as the labels, so none "
-                "can be added. Rename that column."
-            )
-        gone, width = frozenset(map(int, dropped)), len(sheet.names)
-        kept = {int(row): _plain(label) for row, label in labels.items() if row not in gone}
-        column = width if name is None else sheet.names.index(name)
-        return cls(name or NEW_COLUMN, column, width, rows, kept, gone)
-
-    @property
-    def adds_column(self) -> bool:
-        return self.column == self.width
 
     def check_count(self, found: int, source: object) -> None:
         """Editing must see the rows that reading saw, or labels would land in the wrong ones."""
@@ -63,6 +32,28 @@ class Change:
                 f"{source} cannot be edited safely: it has {self.rows:,} rows when read, and "
                 f"{found:,} when edited. Check its quotes and line ends, or save it again."
             )
+
+
+def read_exactly(path: Path, encoding: str | None) -> tuple[str, str]:
+    """A file's text with its byte-order mark, and the codec that gives the same bytes back."""
+    with open_text(path, encoding, "rb") as file:
+        content, codec = file.read(), codecs.lookup(encoding or "utf-8").name.removesuffix("-sig")
+        if codec in ("utf-16", "utf-32"):
+            big_endian = content.startswith((codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE))
+            codec += "-be" if big_endian else "-le"
+        return content.decode(codec), codec
+
+
+def write_exactly(text: str, codec: str, path: Path) -> None:
+    try:
+        content = text.encode(codec)
+    except UnicodeEncodeError as error:
+        raise InputError(
+            f"A label holds {error.object[error.start : error.end]!r}, which the table's "
+            f"encoding, {codec}, cannot store. Respell it, or save the table as UTF-8."
+        ) from error
+    with open_text(path, None, "wb") as file:
+        file.write(content)
 
 
 def typed_like(values: Iterable[Any], labels: Iterable[Label]) -> dict[str, Any]:
@@ -82,7 +73,3 @@ def typed_like(values: Iterable[Any], labels: Iterable[Label]) -> dict[str, Any]
 
 def _kind(value: Any) -> type:
     return float if type(value) is int else type(value)
-
-
-def _plain(label: Any) -> Label:
-    return label.item() if hasattr(label, "item") else label

@@ -6,45 +6,44 @@ from itertools import islice
 from pathlib import Path
 
 from labelproof._util.errors import quoted, warn
-from labelproof.io.tables.csv import guarded
+from labelproof.io.tables.csv import escape_formula
 from labelproof.io.tables.dialect import Dialect
-from labelproof.io.tables.edits.change import Change
-from labelproof.io.tables.edits.text import Text
-from labelproof.io.tables.formats.delimited import lines_above
-from labelproof.io.tables.header import Sheet
-from labelproof.io.tables.lines import clean_name
+from labelproof.io.tables.edits.change import Change, read_exactly, write_exactly
+from labelproof.io.tables.formats.delimited import skipped_lines
+from labelproof.io.tables.table import Table, clean_name
 
 _QUOTED = re.compile(r' ?"([^"]*(?:""[^"]*)*)"')
 _LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)")
 
 
 def edit_delimited(
-    source: Path, target: Path, sheet: Sheet, change: Change, dialect: Dialect
+    source: Path, target: Path, table: Table, change: Change, dialect: Dialect
 ) -> None:
-    text, separator = Text.read(source, dialect.encoding), str(sheet.separator)
-    start = sum(len(line[0]) for line in islice(_LINE.finditer(text.body), lines_above(dialect)))
-    at = sheet.margin + change.column
-    lines, rows, present, line = [text.body[:start]], {}, set(), 0
-    for cells, end in _records(text.body, start, separator):
+    text, codec = read_exactly(source, dialect.encoding)
+    skipped = sum(len(line[0]) for line in islice(_LINE.finditer(text), skipped_lines(dialect)))
+    start = skipped or int(text.startswith("\ufeff"))
+    separator, at = str(table.separator), table.margin + change.column
+    lines, rows, present, line = [text[:start]], {}, set(), 0
+    for cells, end in _records(text, start, separator):
         row = None
         if any(_value(cell).strip() for cell in cells):
-            row, line = line - sheet.lines_above, line + 1
-            if change.adds_column and line > (sheet.header_line or 0) and len(cells) >= at:
-                in_quotes = line - 1 == sheet.header_line and cells[at - 1].endswith('"')
-                name = change.name if line - 1 == sheet.header_line else ""
+            row, line = line - table.lines_above, line + 1
+            if change.adds_column and line > (table.header_line or 0) and len(cells) >= at:
+                in_quotes = line - 1 == table.header_line and cells[at - 1].endswith('"')
+                name = change.name if line - 1 == table.header_line else ""
                 cells.insert(at, f'"{name}"' if in_quotes else name)
             if row >= 0:
                 present.add(cells[at] if at < len(cells) else "")
         if row in change.labels:
             rows[len(lines)] = (cells, end, str(change.labels[row]))
         lines.append("" if row in change.dropped else separator.join(cells) + end)
-    change.check_count(line - sheet.lines_above, source)
+    change.check_count(line - table.lines_above, source)
 
     spelling = _spellings({label for _, _, label in rows.values()}, present)
     for position, (cells, end, label) in rows.items():
         cells[at] = _written_like(cells[at], spelling[label], separator)
         lines[position] = separator.join(cells) + end
-    text.write("".join(lines), target)
+    write_exactly("".join(lines), codec, target)
 
 
 def _records(text: str, at: int, separator: str) -> Iterator[tuple[list[str], str]]:
@@ -77,12 +76,12 @@ def _spellings(labels: set[str], cells: set[str]) -> dict[str, str]:
     present = {clean_name(_value(cell)): _value(cell).strip() for cell in sorted(cells)}
     present |= {text: text for text in (_value(cell).strip() for cell in cells)}
     spelt = {label: present.get(label, present.get(clean_name(label))) for label in labels}
-    if risky := sorted(new for new in labels if spelt[new] is None and guarded(new) != new):
+    if risky := sorted(new for new in labels if spelt[new] is None and escape_formula(new) != new):
         warn(
             f"A spreadsheet would run the new label {quoted(risky)} as a formula, so it is "
             "written with an apostrophe in front."
         )
-    return {label: guarded(label) if text is None else text for label, text in spelt.items()}
+    return {label: escape_formula(label) if text is None else text for label, text in spelt.items()}
 
 
 def _written_like(old: str, label: str, separator: str) -> str:

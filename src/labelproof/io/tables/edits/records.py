@@ -1,38 +1,28 @@
-"""Editing JSON as text, so that every other byte stays, and Parquet through DuckDB."""
+"""Editing JSON as text, so that every other byte stays, and Parquet through PyArrow."""
 
 import json
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-import numpy as np
-import pandas as pd
+from labelproof._util.errors import InputError
+from labelproof.io.tables.edits.change import Change, read_exactly, typed_like, write_exactly
+from labelproof.io.tables.table import clean_name
 
-from labelproof._util.errors import InputError, quoted
-from labelproof.io.tables.edits.change import Change, typed_like
-from labelproof.io.tables.edits.text import Text
-from labelproof.io.tables.formats import query
-from labelproof.io.tables.formats.records import PARQUET, PARQUET_METADATA
-from labelproof.io.tables.lines import clean_name
-
-_BETWEEN = re.compile(r"[\s,:]*")
-_TYPES = {"boolean": "BOOLEAN", "integer": "BIGINT", "floating": "DOUBLE"}
+_BETWEEN = re.compile(r"[\s,:\ufeff]*")
 _decode = json.JSONDecoder().raw_decode
 
 
-@dataclass(frozen=True)
-class _Span:
+class _Span(NamedTuple):
     start: int
     end: int
     value: Any
 
 
 def edit_json(source: Path, target: Path, change: Change, encoding: str | None) -> None:
-    text = Text.read(source, encoding)
-    body = text.body
-    in_array = body.lstrip().startswith("[")
+    body, codec = read_exactly(source, encoding)
+    in_array = body.removeprefix("\ufeff").lstrip().startswith("[")
     records, cells, key = [], [], change.name
     try:
         for span in _values(body, body.index("[") + 1 if in_array else 0):
@@ -48,7 +38,7 @@ def edit_json(source: Path, target: Path, change: Change, encoding: str | None) 
     single = (cell[0] if isinstance(cell, list) and cell else cell for cell in cells if cell != [])
     typed = typed_like(single, change.labels.values())
     kept = [row for row in range(len(records)) if row not in change.dropped]
-    pieces, escaped = [body[: records[0][0]]], body.isascii()
+    pieces, escaped = [body[: records[0][0]]], body.removeprefix("\ufeff").isascii()
     for row in kept:
         start, end = records[row]
         record = body[start:end]
@@ -59,7 +49,7 @@ def edit_json(source: Path, target: Path, change: Change, encoding: str | None) 
         elif change.adds_column:
             record = _with_field(record, key, None, escaped)
         pieces += [record, "" if row == kept[-1] else body[end : records[row + 1][0]]]
-    text.write("".join([*pieces, body[records[-1][1] :]]), target)
+    write_exactly("".join([*pieces, body[records[-1][1] :]]), codec, target)
 
 
 def _values(text: str, at: int) -> Iterator[_Span]:
@@ -85,46 +75,28 @@ def _with_field(record: str, key: str, value: Any, escaped: bool) -> str:
 
 
 def edit_parquet(source: Path, target: Path, change: Change) -> None:
-    new = np.full(change.rows, None, object)
-    new[list(change.labels)] = [str(label) for label in change.labels.values()]
-    kept = ~np.isin(np.arange(change.rows), list(change.dropped))
-    file = query.pattern(source)
-    with query.connected(source) as database:
-        database.register(
-            "edits", pd.DataFrame({"new": pd.Series(new, dtype=object), "kept": kept})
-        )
-        if change.adds_column:
-            kind = _TYPES.get(pd.api.types.infer_dtype(list(change.labels.values())), "VARCHAR")
-            cells = f"old.*, edits.new::{kind} AS {change.name}"
-        else:
-            columns = database.execute(f"DESCRIBE FROM {PARQUET}", [file]).fetchall()
-            name, kind = columns[change.column][:2]
-            name, single = '"' + name.replace('"', '""') + '"', kind.removesuffix("[]")
-            _check_fit(database, single, source)
-            label = f"edits.new::{single}" if single == kind else f"[edits.new::{single}]"
-            either = f"CASE WHEN edits.new IS NULL THEN old.{name} ELSE {label} END"
-            cells = f"old.* REPLACE ({either} AS {name})"
-        # pandas and Arrow keep their own types and the index there.
-        metadata = database.execute(PARQUET_METADATA, [file]).fetchall()
-        pairs = ", ".join(f"{_literal(k.decode())}: from_hex('{v.hex()}')" for k, v in metadata)
-        options = "FORMAT parquet" + (f", KV_METADATA {{{pairs}}}" if pairs else "")
-        rows = f"SELECT {cells} FROM {PARQUET} old POSITIONAL JOIN edits WHERE edits.kept"
-        database.execute(f"COPY ({rows}) TO {_literal(str(target.absolute()))} ({options})", [file])
+    import pyarrow as pa
+    import pyarrow.parquet as pq
 
-
-def _check_fit(database: Any, kind: str, source: Path) -> None:
-    """A cast would round 1.5 to a whole number without a word."""
-    cast = f"TRY_CAST(new AS {kind})"
-    rounded = f"TRY_CAST({cast} AS FLOAT) != TRY_CAST(new AS FLOAT)"
-    found = (
-        f"SELECT DISTINCT new FROM edits WHERE new IS NOT NULL AND ({cast} IS NULL OR {rounded})"
-    )
-    if unfit := [label for (label,) in database.execute(found).fetchall()]:
-        raise InputError(
-            f"The label column of {source} has the type {kind}, which cannot hold "
-            f"{quoted(sorted(unfit))}. Change that label, or save the column as text."
-        )
-
-
-def _literal(text: str) -> str:
-    return "'" + text.replace("'", "''") + "'"
+    table = pq.ParquetFile(source).read()
+    if change.adds_column:
+        labels = [change.labels.get(row) for row in range(change.rows)]
+        if len(set(map(type, change.labels.values()))) > 1:
+            labels = [None if label is None else str(label) for label in labels]
+        table = table.append_column(change.name, pa.array(labels))
+    else:
+        field, cells = table.field(change.column), table[change.column].to_pylist()
+        listed = pa.types.is_list(field.type) or pa.types.is_large_list(field.type)
+        kind, stored = getattr(field.type, "value_type", field.type), {}
+        for text in set(map(str, change.labels.values())):
+            try:
+                stored[text] = pa.scalar(text).cast(kind).as_py()
+            except pa.ArrowException as error:
+                raise InputError(
+                    f"The label column of {source} has the type {kind}, which cannot hold "
+                    f"{text!r}. Change that label, or save the column as text."
+                ) from error
+        for row, label in change.labels.items():
+            cells[row] = [stored[str(label)]] if listed else stored[str(label)]
+        table = table.set_column(change.column, field, pa.array(cells, field.type))
+    pq.write_table(table.filter([row not in change.dropped for row in range(change.rows)]), target)

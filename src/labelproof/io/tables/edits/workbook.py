@@ -11,30 +11,30 @@ from openpyxl.worksheet.cell_range import CellRange
 from openpyxl.worksheet.table import TableColumn
 
 from labelproof._util.errors import InputError, warn
-from labelproof.io.tables.csv import guarded
+from labelproof.io.tables.csv import escape_formula
 from labelproof.io.tables.edits.change import Change, typed_like
 from labelproof.io.tables.edits.deletion import delete_rows, formula_cells
 from labelproof.io.tables.formats.grid import Grid
-from labelproof.io.tables.formats.workbook import unpacking
-from labelproof.io.tables.header import Sheet
+from labelproof.io.tables.formats.workbook import opening_workbook
+from labelproof.io.tables.table import Table
 
 
-def edit_workbook(source: Path, target: Path, sheet: Sheet, grid: Grid, change: Change) -> None:
-    with unpacking(source):
+def edit_workbook(source: Path, target: Path, table: Table, grid: Grid, change: Change) -> None:
+    with opening_workbook(source):
         book = load_workbook(source, keep_vba=target.suffix.lower() == ".xlsm", rich_text=True)
-    page, rows = book[grid.title], grid.cells.index[sheet.lines_above :].tolist()
-    column = sheet.margin + change.column + 1
+    page, rows = book[grid.title], grid.rows[table.lines_above :]
+    column = table.margin + change.column + 1
     labels = {rows[row]: label for row, label in change.labels.items()}
     dropped = sorted(rows[row] for row in change.dropped)
     _unmerge(page, set(rows), column, set(labels), set(dropped))
     if change.adds_column:
-        header = None if sheet.header_line is None else int(grid.cells.index[sheet.header_line])
+        header = None if table.header_line is None else grid.rows[table.header_line]
         _add_column(page, header, rows, column, change.name, source)
     cells = [page.cell(row, column) for row in rows]
     plain = [cell for cell in cells if cell.data_type != "f" and cell.value is not None]
     values = typed_like((cell.value for cell in plain), labels.values())
     if not change.adds_column:  # a code such as 002 may be the number 2 in a format
-        shown = grid.cells.iloc[:, column - 1]
+        shown = dict(zip(grid.rows, grid.cells[:, column - 1], strict=True))
         values |= {str(shown[cell.row]): cell.value for cell in plain if cell.data_type == "n"}
     for row, label in labels.items():
         _store(page.cell(row, column), values[str(label)])
@@ -50,7 +50,7 @@ def _store(cell: Any, value: Any) -> None:
     cell.value = value
     if isinstance(value, str):
         cell.data_type = "s"  # openpyxl takes =a for a formula, and #N/A for an error
-        if guarded(value) != value:
+        if escape_formula(value) != value:
             cell.quotePrefix = True
 
 

@@ -1,1 +1,29 @@
-"""Each format of table file, as a stream of raw cells."""
+"""Opening a table file. Each format's library is imported when a file needs it."""
+
+from collections.abc import Collection
+from pathlib import Path
+
+from labelproof.io.tables.dialect import Dialect, file_format
+from labelproof.io.tables.table import Table
+
+
+def open_file(
+    path: Path,
+    name: str,
+    expected: Collection[str] | None,
+    dialect: Dialect,
+    needed: Collection[str] = (),
+) -> Table:
+    """`expected` names identify the header. `needed` ones, if fewer, pick a workbook's sheet."""
+    kind = file_format(path)
+    if kind == "excel":
+        from labelproof.io.tables.formats.workbook import open_workbook
+
+        return open_workbook(path, name, expected, needed or expected or (), dialect)[0]
+    from labelproof.io.tables.formats import delimited, records
+
+    if kind == "csv":
+        return delimited.open_delimited(path, name, expected, dialect)
+    if kind == "json":
+        return records.open_json(path, name, dialect.encoding)
+    return records.open_parquet(path, name)

@@ -1,142 +1,121 @@
-"""CSV files and their kin."""
+"""CSV files, with any separator."""
 
-import re
-from collections import Counter
-from collections.abc import Callable, Collection, Iterator
-from contextlib import closing, suppress
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
-from functools import partial
-from itertools import chain, islice
+from itertools import islice
 from pathlib import Path
-from statistics import mode
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from labelproof._util.errors import InputError
+from labelproof._util.options import option
 from labelproof.io.limits import MOST_LINE_BYTES, check_width
-from labelproof.io.tables.cells import USUAL_BLANKS, plain_numbers
 from labelproof.io.tables.dialect import Dialect
 from labelproof.io.tables.formats import query
-from labelproof.io.tables.formats.text import as_utf8, open_file, reading
-from labelproof.io.tables.header import Sheet, find_sheet, without_empty_rows
-
-_SEPARATORS = "\t;,|"
-_SAMPLE_CHARACTERS = 2**21
-_SAMPLE_LINES = 200
+from labelproof.io.tables.formats.text import as_utf8, open_text
+from labelproof.io.tables.header import TOP_LINES, find_table
+from labelproof.io.tables.table import Chunk, Table
 
 # Every line arrives, as text: a cell that a short line lacks is NULL, and an empty one is ''.
-_AS_TEXT = {"nullstr": "\1", "null_padding": True}
-_ALWAYS = {
-    "auto_detect": False,
+_OPTIONS = {
     "header": False,
+    "nullstr": "\1",
+    "null_padding": True,
     "quote": '"',
     "escape": '"',
+    "comment": "",
     "parallel": False,
     "max_line_size": MOST_LINE_BYTES,
     "buffer_size": 2 * MOST_LINE_BYTES,
     "hive_partitioning": False,
 }
+_MOST_CASTS = 2_000  # DuckDB takes seconds to plan more
 
 
 def open_delimited(
     path: Path, name: str, expected: Collection[str] | None, dialect: Dialect
-) -> Sheet:
-    separator, widest, strict = _survey(path, dialect)
-    shared = query.new_database()
-
-    def read(options: dict[str, Any], first_small: bool = False) -> Iterator[pd.DataFrame]:
-        options = _ALWAYS | options | {"sep": separator, "strict_mode": strict}
-        call = f"FROM read_csv(?, {', '.join(f'{key} = ?' for key in options)})"
-        with (
-            as_utf8(path, dialect.encoding, lines_above(dialect)) as text,
-            query.connected(path, shared) as database,
-        ):
-            result = database.execute(call, [query.pattern(text), *options.values()])
-            yield from query.chunks(result, first_small=first_small)
-
-    # One column more than the widest line shows a later line that is too long.
-    columns = {f"c{at}": "VARCHAR" for at in range(widest + 1)}
-    lines = read(_AS_TEXT | {"columns": columns}, first_small=True)
-    sheet = replace(find_sheet(lines, name, expected, dialect.header_row), separator=separator)
-    if not strict or 2 * len(sheet.first) < query.VECTOR_ROWS:
-        return sheet
-    skip = lines_above(dialect) + sheet.lines_above
-    return replace(sheet, quicker=partial(_typed_chunks, sheet, read, skip))
-
-
-def _typed_chunks(
-    sheet: Sheet,
-    read: Callable[[dict[str, Any]], Iterator[pd.DataFrame]],
-    skip: int,
-    marks: dict[int, str],
-) -> Iterator[pd.DataFrame]:
-    """DuckDB parses plain numbers, and from the first irregular line on, text is read as usual."""
-    mark = mode(marks.values() or ".")
-    plain = {at: plain_numbers(sheet.first.iloc[:, at], mark) for at in marks if marks[at] == mark}
-    known = {at: values for at, values in plain.items() if values is not None}
-    types = {f"c{at}": "DOUBLE" if at in known else "VARCHAR" for at in range(len(sheet.names))}
-    gaps = (sheet.first.iloc[np.isnan(values), at] for at, values in known.items())
-    blanks = sorted({"", *chain.from_iterable(gaps)}.intersection(USUAL_BLANKS))
-    options = {"columns": types, "skip": skip, "nullstr": blanks, "decimal_separator": mark}
-    # DuckDB blanks these words in every column, and NA may be a label.
-    at_risk = [column for column in types if types[column] == "VARCHAR" and blanks != [""]]
-    done = 0
-    with suppress(InputError), closing(read(options)) as chunks:  # type: ignore[type-var]
-        for chunk in chunks if known else ():
-            # An empty line above the header, or one in the table, would put the rows out of step.
-            if len(without_empty_rows(chunk)) < len(chunk) or not (done or _agrees(chunk, known)):
-                break
-            if any(chunk[column].hasnans for column in at_risk):
-                break
-            chunk.index, done = pd.RangeIndex(done, done + len(chunk)), done + len(chunk)
-            yield chunk
-        else:
-            if done:
-                return
-    as_text = chain([sheet.first], sheet.rest)
-    yield from (chunk.loc[done:] for chunk in as_text if chunk.index[-1] >= done)
-
-
-def _agrees(chunk: pd.DataFrame, known: dict[int, Any]) -> bool:
-    return all(
-        np.array_equal(chunk.iloc[: len(values), at], values[: len(chunk)], equal_nan=True)
-        for at, values in known.items()
+) -> Table:
+    """Open a CSV file. DuckDB's sniffer finds the separator and the width."""
+    with open_text(path, dialect.encoding) as file:
+        top = "".join(islice(file, skipped_lines(dialect), skipped_lines(dialect) + 10 * TOP_LINES))
+        # DuckDB takes mixed line ends only when it also overlooks stray quotes.
+        strict = not isinstance(file.newlines, tuple)  # type: ignore[attr-defined]
+    unquoted = list(filter(str.strip, "_".join(top.split('"')[::2]).splitlines()))[:TOP_LINES]
+    counts = {sep: [line.count(sep) for line in unquoted] for sep in dialect.separator or "\t;,|"}
+    # The sniffer sets memory aside for each column, and takes decimal commas for separators if
+    # those split the lines evenly too.
+    check_width(1 + max(min(found, default=0) for found in counts.values()), path)
+    even = (sep for sep, found in counts.items() if len(set(found)) == 1 and found[0])
+    separator = dialect.separator or next(even, None)
+    fix = (
+        'Put quotes around a cell that holds the separator or a quote, and write a quote as "". '
+        f"A line may have {MOST_LINE_BYTES / 1e6:g} MB. Or give {option('separator')}, "
+        f"{option('header_row')} or {option('encoding')}."
     )
 
+    def run(select: str, function: str, **options: Any) -> Iterator[Chunk]:
+        options = _OPTIONS | {key: value for key, value in options.items() if value is not None}
+        call = f"{function}(?, {', '.join(f'{key} = ?' for key in options)})"
+        with (
+            as_utf8(path, dialect.encoding, skipped_lines(dialect)) as text,
+            query.connect(path, fix) as cursor,
+        ):
+            cursor.execute("PRAGMA disable_optimizer")  # it can turn TRY_CAST into CAST
+            cursor.execute(select.format(call), [query.pattern(text), *options.values()])
+            yield from query.chunks(cursor)
 
-def lines_above(dialect: Dialect) -> int:
-    """Lines above a stated header, which are not read at all."""
+    sniff = "SELECT Delimiter, len(Columns) FROM {}"
+    (separator,), (width,) = next(
+        run(sniff, "sniff_csv", sep=separator, all_varchar=True, strict_mode=False, sample_size=1)
+    )
+    if not dialect.separator and 2 * np.count_nonzero(counts[separator]) <= len(unquoted):
+        separator = ","  # one column, whose texts hold another separator here and there
+    # A spare column shows a line that is too long.
+    columns = {f"c{at}": "VARCHAR" for at in range(width + 1)}
+    options = {"sep": separator, "columns": columns, "auto_detect": False, "strict_mode": strict}
+
+    def lines(decimals: Mapping[int, str]) -> Iterator[Chunk]:
+        cast = dict(islice(decimals.items(), _MOST_CASTS))
+        if not cast:
+            return run("FROM {}", "read_csv", **options)
+        chunks = run(_cast_query(len(columns), cast), "read_csv", **options)
+        return (_with_unparsed(chunk, list(cast)) for chunk in chunks)
+
+    return replace(find_table(lines, name, expected, dialect.header_row), separator=separator)
+
+
+def skipped_lines(dialect: Dialect) -> int:
+    """The lines above a stated header, which are not read at all."""
     return max(0, (dialect.header_row or 0) - 1)
 
 
-def _survey(path: Path, dialect: Dialect) -> tuple[str, int, bool]:
-    """The separator that splits most lines alike, their most cells, and whether they end alike.
+def _cast_query(width: int, decimals: Mapping[int, str]) -> str:
+    """SQL that casts these columns to numbers, which is several times as fast as Python.
 
-    DuckDB's own guess takes decimal commas for separators, and hides uneven lines.
+    A last column lists their text on rows where one holds other text, or none holds a number.
     """
-    with (
-        reading(path, dialect.encoding),
-        open_file(path, "rt", encoding=dialect.encoding or "utf-8", errors="replace") as file,
-    ):
-        for _ in islice(file, lines_above(dialect)):
-            pass
-        sample = file.read(_SAMPLE_CHARACTERS)
-        # DuckDB takes mixed line ends only when it also overlooks stray quotes.
-        strict = not isinstance(file.newlines, tuple)  # type: ignore[attr-defined]
-    marks = dialect.separator or _SEPARATORS
-    if '"' in sample:
-        sample = re.sub(rf'(?<![^\n{re.escape(marks)} \ufeff])"[^"]*(?:""[^"]*)*"', "\0", sample)
-    lines = [line for line in sample.split("\n") if line.strip()][:_SAMPLE_LINES]
-    widths = {mark: Counter(line.count(mark) + 1 for line in lines) for mark in marks}
+    # With decimal commas a point must fail, since it may separate thousands.
+    plain = {".": "c{}", ",": "replace(replace(c{}, '.', '!'), ',', '.')"}
+    casts = ", ".join(
+        f"TRY_CAST({plain[d].format(at)} AS DOUBLE) v{at}" for at, d in decimals.items()
+    )
+    cells = ", ".join(f"v{at}" if at in decimals else f"c{at}" for at in range(width))
+    failed = " OR ".join(f"(v{at} IS NULL AND c{at} NOT IN ('', 'NA', '?'))" for at in decimals)
+    values = ", ".join(f"v{at}" for at in decimals)
+    texts = ", ".join(f"coalesce(c{at}, '')" for at in decimals)
+    return (
+        f"SELECT {cells}, CASE WHEN {failed} OR isnan(coalesce({values}, 'nan')) THEN [{texts}] "
+        f"END FROM (SELECT *, {casts} FROM {{}})"
+    )
 
-    def agreeing(separator: str) -> int:
-        """Next to none in a file of one column, whatever its text holds."""
-        most = max((n for width, n in widths[separator].items() if width > 1), default=0)
-        return most if 3 * most > len(lines) else int(separator == ",")
 
-    separator = max(marks, key=agreeing)
-    widest = max(widths[separator], default=0)
-    check_width(widest, path)
-    return separator, widest, strict
+def _with_unparsed(chunk: Chunk, cast: list[int]) -> Chunk:
+    """The result of `_cast_query`, with the text put back in cells that are not plain numbers."""
+    *columns, listed = chunk
+    rows = np.flatnonzero(pd.notna(listed))
+    for at, texts in zip(cast, np.array(listed[rows].tolist(), object).T, strict=False):
+        if (unparsed := np.isnan(columns[at][rows]) & (texts != "")).any():
+            columns[at] = columns[at].astype(object)
+            columns[at][rows[unparsed]] = texts[unparsed]
+    return columns

@@ -2,17 +2,20 @@
 
 from bisect import bisect_left, bisect_right
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import groupby
+from typing import IO
 
 import numpy as np
-import pandas as pd
-from openpyxl.utils import get_column_letter
+from openpyxl.utils import coordinate_to_tuple, get_column_letter
 from openpyxl.worksheet.cell_range import CellRange
+from openpyxl.xml.constants import SHEET_MAIN_NS
+from openpyxl.xml.functions import iterparse
 
 from labelproof._util.errors import quoted, warn
 from labelproof.io.limits import check_sheet
-from labelproof.io.tables.formats.markup import Markup
+
+_XML = f"{{{SHEET_MAIN_NS}}}"
 
 Cells = dict[int, str | float]
 """A row's filled cells, by column from 1."""
@@ -20,15 +23,54 @@ Cells = dict[int, str | float]
 
 @dataclass(frozen=True)
 class Grid:
-    """`cells` has the filled rows under the sheet's own row numbers, and starts at column A."""
+    """`cells` starts at column A, and holds the filled rows, whose own numbers are `rows`."""
 
     title: str
-    cells: pd.DataFrame
+    rows: list[int]
+    cells: np.ndarray
+
+
+@dataclass
+class Markup:
+    """What openpyxl leaves out when it streams a sheet. Cells are (row, column), both from 1."""
+
+    merged: list[CellRange] = field(default_factory=list)
+    uncomputed: list[tuple[int, int]] = field(default_factory=list)
+    formula_values: set[str] = field(default_factory=set)
+    hidden_rows: set[int] = field(default_factory=set)
+    hidden_columns: set[int] = field(default_factory=set)
+
+
+def read_markup(xml: IO[bytes]) -> Markup:
+    markup, row = Markup(), 0
+    for _, element in iterparse(xml):
+        tag = element.tag.removeprefix(_XML)
+        if tag == "row":
+            row = int(float(element.get("r", row + 1)))
+            if element.get("hidden") in ("1", "true"):
+                markup.hidden_rows.add(row)
+            for at, cell in enumerate(element, 1):
+                if cell.find(f"{_XML}f") is None:
+                    continue
+                if value := cell.findtext(f"{_XML}v"):
+                    markup.formula_values.add(value)
+                elif cell.get("t") not in ("str", "inlineStr"):  # those gave an empty text
+                    place = cell.get("r")
+                    markup.uncomputed.append(coordinate_to_tuple(place) if place else (row, at))
+            element.clear()
+        elif tag == "mergeCell":
+            markup.merged.append(CellRange(element.get("ref")))
+        elif tag == "col" and element.get("hidden") in ("1", "true"):
+            markup.hidden_columns.update(
+                range(int(element.get("min")), int(element.get("max")) + 1)
+            )
+    return markup
 
 
 def as_grid(title: str, rows: dict[int, Cells], markup: Markup, name: str) -> Grid:
+    """The table's cells, without strays and footnotes, and with merged ranges filled."""
     if not rows:
-        return Grid(title, pd.DataFrame())
+        return Grid(title, [], np.empty((0, 0), object))
     top, columns = _extent(rows)
     kept = {row: {c: v for c, v in cells.items() if c in columns} for row, cells in rows.items()}
     kept = {row: cells for row, cells in kept.items() if any(map(_is_filled, cells.values()))}
@@ -44,13 +86,13 @@ def as_grid(title: str, rows: dict[int, Cells], markup: Markup, name: str) -> Gr
         warn(f"{name}: skipped cells that stand apart from the table: {quoted(strays)}.")
     check_sheet(len(kept) * max(columns), name)
     _fill_merged(kept, markup.merged, top, columns)
-    _note_unseen(kept, columns, markup, name)
+    _note_hidden(kept, columns, markup, name)
     kept = {row: cells for row, cells in kept.items() if any(map(_is_filled, cells.values()))}
     dense = np.full((len(kept), max(columns)), "", object)
     for line, cells in zip(dense, kept.values(), strict=True):
         for column, value in cells.items():
             line[column - 1] = value
-    return Grid(title, pd.DataFrame(dense, list(kept), dtype=object))
+    return Grid(title, list(kept), dense)
 
 
 def _is_filled(value: str | float) -> bool:
@@ -112,12 +154,12 @@ def _fill_merged(
             rows[row].update((column, value) for column in across if column in columns)
 
 
-def _note_unseen(rows: dict[int, Cells], columns: set[int], markup: Markup, name: str) -> None:
+def _note_hidden(rows: dict[int, Cells], columns: set[int], markup: Markup, name: str) -> None:
     if hidden := len(markup.hidden_rows.intersection(rows)):
         warn(f"{name}: hidden rows ({hidden:,}) are read too. To leave them out, delete them.")
-    if unseen := [c for c in sorted(columns) if any(c in run for run in markup.hidden_columns)]:
+    if unseen := sorted(columns & markup.hidden_columns):
         warn(f"{name}: the hidden columns {quoted(map(get_column_letter, unseen))} are read too.")
-    if markup.results == {"0"}:
+    if markup.formula_values == {"0"}:
         warn(
             f"{name}: every formula's saved value is 0, as when a program wrote them. If so, open "
             "the workbook in a spreadsheet program, calculate it, and save it again."

@@ -14,23 +14,22 @@ from labelproof._util.errors import InputError
 from labelproof._util.options import option
 
 
-def open_file(path: Path, mode: str, **options: Any) -> IO[Any]:
-    opener: Any = gzip.open if path.suffix.lower() == ".gz" else open
-    return opener(path, mode, **options)
-
-
 @contextmanager
-def reading(path: Path, encoding: str | None) -> Iterator[None]:
-    """Name the file if it cannot be unpacked or decoded."""
+def open_text(path: Path, encoding: str | None, mode: str = "rt") -> Iterator[IO[Any]]:
+    """Open with line ends as they are. A failure to unpack or decode names the file."""
+    opener: Any = gzip.open if path.suffix.lower() == ".gz" else open
+    options = {} if "b" in mode else {"encoding": encoding or "utf-8", "newline": ""}
     try:
-        yield
+        with opener(path, mode, **options) as file:
+            yield file
     except UnicodeError as error:
         raise InputError(
-            f"{path} is not {encoding or 'UTF-8'} text ({error}). Give its encoding with "
-            f"{option('encoding')}."
+            f"{path} is not {encoding or 'UTF-8'} text ({error}). Give its encoding, as in "
+            f"{option('encoding', 'cp1252')} or {option('encoding', 'utf-16')}. If it is an "
+            "archive, unpack it first. Give arrays as an .npz file, and images as a folder."
         ) from error
     except (OSError, EOFError, zlib.error) as error:
-        raise InputError(f"{path} cannot be read ({error}). Check the file.") from error
+        raise InputError(f"{path} cannot be opened ({error}). Check the file.") from error
 
 
 @contextmanager
@@ -43,12 +42,8 @@ def as_utf8(path: Path, encoding: str | None, blanked: int = 0) -> Iterator[Path
         yield path
         return
     with tempfile.TemporaryDirectory() as folder:
-        copy = Path(folder, path.name[:-3] if path.suffix.lower() == ".gz" else path.name)
-        with (
-            reading(path, encoding),
-            open_file(path, "rt", encoding=encoding or "utf-8", newline="") as source,
-            copy.open("w", encoding="utf-8", newline="") as target,
-        ):
+        copy = Path(folder, path.stem if path.suffix.lower() == ".gz" else path.name)
+        with open_text(path, encoding) as source, copy.open("w", -1, "utf-8", newline="") as target:
             target.writelines(line[len(line.rstrip("\r\n")) :] for line in islice(source, blanked))
             shutil.copyfileobj(source, target)
         yield copy

@@ -21,10 +21,9 @@ from labelproof._util.options import option
 from labelproof.io.limits import check_sheet, check_unpacked
 from labelproof.io.tables.cells import Percentage
 from labelproof.io.tables.dialect import Dialect
-from labelproof.io.tables.formats.grid import Cells, Grid, as_grid
-from labelproof.io.tables.formats.markup import read_markup
-from labelproof.io.tables.header import LINES_TO_LOOK_AT, Sheet, find_sheet
-from labelproof.io.tables.lines import clean_name
+from labelproof.io.tables.formats.grid import Cells, Grid, as_grid, read_markup
+from labelproof.io.tables.header import TOP_LINES, find_table
+from labelproof.io.tables.table import Table, clean_name
 
 _LITERAL = r'"[^"]*"|\\.|[-/() ]'
 _PERCENT = re.compile(r'[^"]*(?<!\\)%')  # in quotes or after a backslash, it scales nothing
@@ -40,18 +39,18 @@ def open_workbook(
     expected: Collection[str] | None,
     needed: Collection[str],
     dialect: Dialect,
-) -> tuple[Sheet, Grid]:
+) -> tuple[Table, Grid]:
     """The table in the stated sheet, or else in the one that best suits the `needed` columns."""
-    with unpacking(path), path.open("rb") as file:
+    with opening_workbook(path), path.open("rb") as file:
         reader = ExcelReader(file, read_only=True, data_only=True, keep_links=False)
         with closing(reader.archive) as archive:
             check_unpacked(sum(member.file_size for member in archive.infolist()), path)
             reader.read()
             sheets = reader.wb.worksheets
             if dialect.sheet is None:
-                page = _likeliest(sheets, needed, name)
+                page = _best_sheet(sheets, needed, name)
             else:
-                page = _stated(sheets, str(dialect.sheet), name)
+                page = _named_sheet(sheets, str(dialect.sheet), name)
             cells, count = {}, 0
             for row, filled in _filled_rows(page):
                 check_sheet(count := count + len(filled), name)
@@ -61,22 +60,22 @@ def open_workbook(
             with archive.open(parts[page.title]) as xml:
                 markup = read_markup(xml)
     grid = as_grid(page.title, cells, markup, name)
-    sheet = find_sheet(iter([grid.cells]), name, expected, dialect.header_row)
-    rows = set(grid.cells.index[sheet.lines_above :])
+    table = find_table(lambda _: iter([list(grid.cells.T)]), name, expected, dialect.header_row)
+    rows = set(grid.rows[table.lines_above :])
     faults = {
-        column - 1 - sheet.margin: (
+        at: (
             f"{name}: cell {get_column_letter(column)}{row} is a formula whose value was never "
             "saved. Open the workbook in a spreadsheet program, and save it again."
         )
         for row, column in reversed(markup.uncomputed)
-        if row in rows
+        if row in rows and (at := column - 1 - table.margin) in range(len(table.names))
     }
-    return replace(sheet, faults=faults), grid
+    return replace(table, faults=faults), grid
 
 
 @contextmanager
-def unpacking(path: Path) -> Iterator[None]:
-    """Name a damaged workbook, and hush openpyxl's remarks on parts that hold no cells."""
+def opening_workbook(path: Path) -> Iterator[None]:
+    """Name a damaged workbook, and silence openpyxl's remarks on parts that hold no cells."""
     warnings.filterwarnings("ignore", category=UserWarning, module="openpyxl")
     try:
         yield
@@ -88,7 +87,7 @@ def unpacking(path: Path) -> Iterator[None]:
         ) from error
 
 
-def _stated(sheets: list[Any], wanted: str, name: str) -> Any:
+def _named_sheet(sheets: list[Any], wanted: str, name: str) -> Any:
     titles = [sheet.title for sheet in sheets]
     for sheet in sheets:
         if clean_name(sheet.title).casefold() == clean_name(wanted).casefold():
@@ -100,7 +99,7 @@ def _stated(sheets: list[Any], wanted: str, name: str) -> Any:
     )
 
 
-def _likeliest(sheets: list[Any], needed: Collection[str], name: str) -> Any:
+def _best_sheet(sheets: list[Any], needed: Collection[str], name: str) -> Any:
     """The first of the best. Others may be a cover, a list of the columns, or an old copy."""
     if len(sheets) == 1:
         return sheets[0]
@@ -109,7 +108,7 @@ def _likeliest(sheets: list[Any], needed: Collection[str], name: str) -> Any:
     headers = {sheet: max(lines, key=len, default=[]) for sheet, lines in tops.items()}
     tables = [sheet for sheet in sheets if len(tops[sheet]) > 1 and len(headers[sheet]) > 1]
 
-    def merit(sheet: Any) -> tuple[int, ...]:
+    def score(sheet: Any) -> tuple[int, ...]:
         found = widest = 0
         for line in tops[sheet][:-1]:
             if len(line) > widest:  # a header is fuller than the titles above it
@@ -121,7 +120,7 @@ def _likeliest(sheets: list[Any], needed: Collection[str], name: str) -> Any:
         )
         return not explains, found, sheet in tables, sheet.sheet_state == "visible"
 
-    best = max(sheets, key=merit)
+    best = max(sheets, key=score)
     if best.sheet_state != "visible":
         warn(f"{name}: read the hidden sheet {best.title!r}. Name another with {option('sheet')}.")
     elif others := [s.title for s in tables if s is not best and s.sheet_state == "visible"]:
@@ -133,7 +132,7 @@ def _likeliest(sheets: list[Any], needed: Collection[str], name: str) -> Any:
 
 
 def _top_lines(sheet: Any) -> list[list[str]]:
-    rows = islice(_filled_rows(sheet), LINES_TO_LOOK_AT)
+    rows = islice(_filled_rows(sheet), TOP_LINES)
     return [[clean_name(cell).casefold() for cell in filled.values()] for _, filled in rows]
 
 
@@ -146,7 +145,7 @@ def _filled_rows(sheet: Any) -> Iterator[tuple[int, Cells]]:
 
 
 def _shown(cell: Any) -> str | float:
-    """Text, except for a fraction, whose decimal mark must never be in doubt."""
+    """Text, except for a fraction, whose decimal separator must never be in doubt."""
     value = cell.value
     if cell.data_type == "e":
         return ""

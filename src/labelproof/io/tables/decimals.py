@@ -1,0 +1,86 @@
+"""Whether a point or a comma is the decimal separator of a table's numbers."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from labelproof._util.errors import InputError, quoted, warn
+from labelproof._util.options import option
+from labelproof.io.tables.cells import parse_number
+
+
+def decimal_separators(
+    columns: Mapping[str, np.ndarray], source: str, separator: str | None, start: int = 0
+) -> dict[str, str]:
+    """The separator of each column that has a point or a comma, and none if no column has.
+
+    Where 1,234 could be either, the other columns decide. `separator` is that between the cells
+    of a CSV file, and `start` is the first row's number.
+    """
+    texts = {name: _with_separators(cells) for name, cells in columns.items()}
+    if not any(texts.values()):
+        return {}
+    shown = {name: _evidence(texts[name]) for name in columns}
+    in_table, decimals = set().union(*shown.values()), {}
+    for name, cells in columns.items():
+        if len(shown[name]) > 1:
+            raise InputError(
+                f"{source}: column {name!r} mixes decimal points and decimal commas, as in "
+                f"{quoted(shown[name].values())}. Name the right one with {option('decimal')}."
+            )
+        evidence = set(shown[name]) or in_table
+        decimals[name] = "," if evidence == {","} else "."
+        if len(evidence) != 1:
+            _check_ambiguous(cells, name, source, separator, start)
+    return decimals
+
+
+def _with_separators(cells: np.ndarray) -> list[str]:
+    texts = cells.tolist() if cells.dtype == object else ()
+    return [text for text in texts if isinstance(text, str) and ("." in text or "," in text)]
+
+
+def _evidence(texts: list[str]) -> dict[str, str]:
+    """For each separator, a cell that is a number only with that one."""
+
+    def only_with(decimal: str, other: str, mark: str, times: int) -> str | None:
+        candidates = (text for text in texts if text.count(mark) >= times)
+        return next((t for t in candidates if _fits(t, decimal) and not _fits(t, other)), None)
+
+    pairs = (".", ","), (",", ".")
+    shown = {d: cell for d, other in pairs if (cell := only_with(d, other, d, 1))}
+    # Failing that, 1.234.567 shows which is not decimal.
+    return shown or {d: cell for d, other in pairs if (cell := only_with(d, other, other, 2))}
+
+
+def _fits(cell: object, decimal: str) -> bool:
+    value = parse_number(cell, decimal)
+    return value is not None and bool(np.isfinite(value))
+
+
+def _check_ambiguous(
+    cells: np.ndarray, name: str, source: str, separator: str | None, start: int
+) -> None:
+    """Refuse 1,234. In a CSV file, 1.234 is decimal unless something hints otherwise.
+
+    The hints are semicolons, and whole numbers beside it: a program that writes 1.650 would write
+    694.000, not 694.
+    """
+    either = [text for text in _with_separators(cells) if _fits(text, ".") and _fits(text, ",")]
+    commas = [text for text in either if "," in text]
+    if not (commas or (either and separator)):
+        return
+    cell = (commas or either)[0]
+    problem = (
+        f"{source}, row {start + cells.tolist().index(cell)}: {cell.strip()!r} in column {name!r} "
+        f"could be {parse_number(cell, '.'):g} or {parse_number(cell, ','):g}."
+    )
+    whole = any(_fits(other, ".") and "." not in str(other) for other in cells)
+    padded = any(text.strip().endswith("0") for text in either)
+    if commas or (whole and (separator == ";" or padded)):
+        raise InputError(f"{problem} Give {option('decimal', '.')} or {option('decimal', ',')}.")
+    if whole or separator == ";":
+        warn(
+            f"{problem} The point is read as decimal. If it separates thousands, give "
+            f"{option('decimal', ',')}."
+        )

@@ -1,0 +1,85 @@
+"""A source's cells under their column names, before any column has a role or a type."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, TypeAlias
+from unicodedata import normalize
+
+import numpy as np
+import pandas as pd
+
+from labelproof._util.errors import InputError, quoted
+from labelproof._util.options import option
+from labelproof.io.limits import check_width
+
+Chunk: TypeAlias = list[np.ndarray]
+"""Consecutive rows, as an array of numbers or of objects for each column."""
+
+ReadChunks: TypeAlias = Callable[[Mapping[int, str]], Iterator[Chunk]]
+"""Reads all rows. It may give floats at the positions for which it gets a decimal separator."""
+
+
+@dataclass(frozen=True)
+class Table:
+    """The first rows, and a way to read them all. Without a header, names count from 1.
+
+    `lines_above` and `header_line` count a file's filled lines, and `margin` its empty columns.
+    `index` names the columns that hold a pandas index. By position, `categorical` has those of
+    that pandas type, and `faults` says why a column cannot be used.
+    """
+
+    names: tuple[str, ...]
+    has_header: bool
+    head: Chunk
+    chunks: ReadChunks
+    lines_above: int = 0
+    header_line: int | None = None
+    margin: int = 0
+    separator: str | None = None
+    index: tuple[str, ...] = ()
+    categorical: tuple[int, ...] = ()
+    faults: dict[int, str] = field(default_factory=dict)
+
+
+def named_table(names: Sequence[Any], chunks: ReadChunks, source: str) -> Table:
+    """A table from a source that knows its column names: memory, Parquet or JSON."""
+    check_width(len(names), source)
+    return Table(column_names(names, source), True, first_chunk(chunks({}), source), chunks)
+
+
+def first_chunk(chunks: Iterator[Chunk], source: str) -> Chunk:
+    first = next(chunks, None)
+    if not first or not len(first[0]):
+        raise InputError(f"{source} is empty. Give a table with at least one row and one column.")
+    return first
+
+
+def frame_chunk(frame: pd.DataFrame) -> Chunk:
+    """Plain numbers stay as they are, and other cells become objects."""
+    return [_cells(column.array) for _, column in frame.items()]
+
+
+def _cells(array: Any) -> np.ndarray:
+    if isinstance(array, pd.arrays.NumpyExtensionArray) or array.dtype.kind == "f":
+        return np.asarray(array)
+    return np.asarray(array.astype(object))  # so that whole numbers with gaps do not become floats
+
+
+def record_chunk(records: Sequence[Mapping[Any, Any]], keys: Iterable[Any]) -> Chunk:
+    """As objects, so that a row without an id does not round the others' ids to floats."""
+    return [np.fromiter((row.get(key) for row in records), object, len(records)) for key in keys]
+
+
+def clean_name(name: object) -> str:
+    return " ".join(normalize("NFC", str(name)).split())
+
+
+def column_names(given: Iterable[object], source: str) -> tuple[str, ...]:
+    names = tuple(clean_name(cell) or f"unnamed {at}" for at, cell in enumerate(given, 1))
+    if repeated := [name for name, count in Counter(names).items() if count > 1]:
+        raise InputError(
+            f"{source} has more than one column named {quoted(repeated)}. Rename them, or give "
+            f"the header's line with {option('header_row')} (0 for none)."
+        )
+    return names
