@@ -123,7 +123,7 @@ def test_parquet_keeps_its_types_and_metadata(tmp_path, kind, label):
     rewrite_table(source, target, Columns(), GUESSED, {0: 5}, [])
     assert duckdb.read_parquet(str(target))["label"].fetchall() == [(5,), (None,), (None,)]
     if label == 7:
-        with pytest.raises(InputError, match=r"TINYINT, which cannot hold '1\.5'"):
+        with pytest.raises(InputError, match=r"int8, which cannot hold '1\.5'"):
             rewrite_table(source, target, KIND, GUESSED, {0: 2, 1: 1.5}, [])
 
 
