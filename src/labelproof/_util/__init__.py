@@ -1,1 +1,1 @@
-"""What every other package needs: errors, registries, progress, and safe writing of results."""
+"""Errors, options, registries, progress, blockwise arithmetic, and atomic output."""

@@ -1,4 +1,4 @@
-"""The one error and the one warning that are about the user's input."""
+"""The error and the warning about the user's input, and the notes that results repeat."""
 
 import re
 import warnings
@@ -7,7 +7,7 @@ from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 
 # The lists that take a note, the outermost first, and whether it is shown as a warning.
-_AUDIENCE = ContextVar[tuple[tuple[list[str], ...], bool]]("audience", default=((), True))
+_COLLECTORS = ContextVar[tuple[tuple[list[str], ...], bool]]("notes", default=((), True))
 
 # Only CUDA's allocator has a class for this. MPS, cuBLAS, cuDNN and the CPU have only their words.
 _NO_MEMORY = re.compile("out of memory|ALLOC_FAILED|ALLOCATION_FAILED|DefaultCPUAllocator")
@@ -23,7 +23,7 @@ class InputWarning(UserWarning):
 
 def warn(message: str) -> None:
     """Tell the user something about their input. Commands print it, and reports repeat it."""
-    lists, shown = _AUDIENCE.get()
+    lists, shown = _COLLECTORS.get()
     repeated = bool(lists) and message in lists[0]
     for notes in lists:
         if message not in notes:
@@ -43,27 +43,27 @@ def quoted(values: Iterable[object], most: int = 8) -> str:
 def collect_notes() -> Iterator[list[str]]:
     """Keep each note that this thread gives inside the block, whatever the warning filters."""
     notes: list[str] = []
-    lists, shown = _AUDIENCE.get()
-    with _telling((*lists, notes), shown):
+    lists, shown = _COLLECTORS.get()
+    with _collecting((*lists, notes), shown):
         yield notes
 
 
 def muted_notes() -> AbstractContextManager[None]:
     """Notes given inside the block reach only a `collect_notes` that is inside it too."""
-    return _telling((), shown=False)
+    return _collecting((), shown=False)
 
 
 @contextmanager
-def _telling(lists: tuple[list[str], ...], shown: bool) -> Iterator[None]:
-    token = _AUDIENCE.set((lists, shown))
+def _collecting(lists: tuple[list[str], ...], shown: bool) -> Iterator[None]:
+    token = _COLLECTORS.set((lists, shown))
     try:
         yield
     finally:
-        _AUDIENCE.reset(token)
+        _COLLECTORS.reset(token)
 
 
 def out_of_memory(error: BaseException) -> bool:
-    """PyTorch reports it as a `RuntimeError`, which must not pass for a fault of the input."""
+    """Whether memory ran out. PyTorch's `RuntimeError` must not pass for a fault of the input."""
     return isinstance(error, MemoryError) or (
         isinstance(error, RuntimeError) and bool(_NO_MEMORY.search(str(error)))
     )

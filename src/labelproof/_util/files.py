@@ -1,4 +1,4 @@
-"""Results are written whole or not at all."""
+"""Atomic output of files and folders, and our JSON files."""
 
 import hashlib
 import json

@@ -60,6 +60,7 @@ def audit(
             for a labelproof model.
         noisy_test: Say that test labels may be wrong. It changes the wording, not the figures.
         layer: The submodule that gives the features. By default, the last linear layer's input.
+        label: The label column, if a model that labelproof did not train reads tables.
         mean: Subtracted from pixels of 0 to 1.
         std: Then divides them. It also scales ODIN's step, so give it even for normalised inputs.
         size: The side of the model's images, in pixels.

@@ -74,11 +74,12 @@ def read_sets(
     given += [(kind, key, source) for kind, sets in ood.items() for key, source in sets.items()]
     given += [] if fit is None else [("fit", "", fit)]
     # A reader that runs a module opens every set first, so that a faulty one wastes no time.
-    opened, found = [], {}
+    opened = []
     for role, key, source in given:
         name = os.fspath(source) if isinstance(source, str | os.PathLike) else key or role
         rows = read.open(source, name, role) if hasattr(read, "open") else source
         opened.append((role, key, name, rows))
+    found: dict[tuple[str, str], Checked] = {}
     for role, key, name, rows in opened:
         found[role, key] = read(rows, name, role, found.get(("test", "")))
     found = dict(zip(found, share_head(list(found.values())), strict=True))

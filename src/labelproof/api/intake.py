@@ -107,8 +107,9 @@ def annotated(
 ) -> tuple[Dataset, Annotations]:
     """The rows and their annotations, with the corrections. `out` may hold an earlier round."""
     reading, annotations = reading or Reading(None, data, Dialect()), Annotations.of(data, votes)
+    listed: Any = corrections if isinstance(corrections, list | tuple) else [corrections]
     tables = []
-    for source in corrections if isinstance(corrections, list | tuple) else [corrections]:
+    for source in listed:
         if isinstance(source, pd.DataFrame):
             tables.append(source.astype("string").fillna(""))
         elif source is not None:

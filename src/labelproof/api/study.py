@@ -79,9 +79,9 @@ def study(
     from labelproof.io.read import read_dataset
     from labelproof.io.tables.dialect import Dialect
 
-    roles = {"label": label, "id": id, "ignore": ignore or None, "text": text or None}
-    fixed = {"encoder": encoder, "strategies": strategies, "rates": rates, "budget": budget}
-    fixed |= {"batch": batch, "initial": initial, **roles, **table}
+    fixed: dict[str, object] = {"label": label, "id": id, "encoder": encoder, **table}
+    fixed |= {"ignore": ignore or None, "text": text or None, "strategies": strategies}
+    fixed |= {"rates": rates, "budget": budget, "batch": batch, "initial": initial}
     given = ["DATA"] * (data is not None) + [option(k) for k, v in fixed.items() if v is not None]
     if paper and given:
         raise InputError(
