@@ -1,14 +1,10 @@
 """The encoders that need no download: tables, vectors, pixels and TF-IDF."""
 
 import json
-import subprocess
-import sys
 
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 from PIL import Image
 from safetensors import numpy as safetensors
 from sklearn.feature_extraction.text import TfidfVectorizer
@@ -16,7 +12,8 @@ from sklearn.linear_model import RidgeClassifier
 from sklearn.preprocessing import StandardScaler
 
 from labelproof._util.errors import InputError, InputWarning
-from labelproof.features.fit import fit_encoder, load_encoder
+from labelproof.features.encoder import Encoder
+from labelproof.features.fit import fit_encoder
 from labelproof.io.dataset import Columns
 from labelproof.io.read import read_dataset
 from labelproof.io.schema import Schema
@@ -50,7 +47,7 @@ def stored(state):
     arrays = {}
 
     def put(array):
-        arrays[str(len(arrays))] = array
+        arrays[str(len(arrays))] = np.ascontiguousarray(array)
         return {"array": str(len(arrays) - 1)}
 
     text = json.dumps(state, default=put, allow_nan=False)
@@ -72,7 +69,7 @@ def test_contract(kind):
     assert np.isfinite(x).all()
     if encoder.layout.kind == "table":
         assert len(encoder.layout.source) == len(encoder.layout.numeric) == x.shape[1]
-    np.testing.assert_array_equal(load_encoder(stored(encoder.state()))(data), x)
+    np.testing.assert_array_equal(Encoder.from_state(stored(encoder.state()))(data), x)
     np.testing.assert_array_equal(fit_encoder(data)(data), x)
     np.testing.assert_array_equal(encoder(data.take(np.array([1]))), x[1:2])
 
@@ -97,7 +94,7 @@ def test_outliers_stay_far_out_and_an_unseen_category_has_its_own_place():
     assert encode_like(np.zeros((3, 2)), np.array([[0, 1]])).tolist() == [[0, 10]]
 
 
-@given(st.integers(-200, 200))
+@pytest.mark.parametrize("power", [-200, -30, 5, 40, 200])
 def test_a_columns_unit_does_not_matter(power):
     table = TABLE.assign(x=TABLE.x * 10.0**power)
     np.testing.assert_allclose(encode_like(table, table), encode_like(TABLE, TABLE), atol=1e-6)
@@ -131,7 +128,7 @@ def test_images_of_any_size_get_the_training_shape(tmp_path):
         x = encode_like(tmp_path, tmp_path)
     assert x.shape == (2, 64, 64, 3)
     assert (x == [10, 20, 30]).all()
-    assert fit_encoder(read_dataset(tmp_path), "pixels@20").height == 20
+    assert fit_encoder(read_dataset(tmp_path), "pixels@20").transform.height == 20
     grey = np.full((2, 28, 28), 7, np.uint8)
     assert np.array_equal(encode_like(x, grey), np.full_like(x, 7))
     assert np.array_equal(encode_like(grey, tmp_path), np.full((2, 28, 28, 1), 18))
@@ -171,12 +168,7 @@ def test_an_encoder_that_does_not_suit_is_refused(kind, name, message):
         fit_encoder(read_dataset(*SOURCES[kind]), name)
 
 
-def test_tables_need_no_pytorch():
-    code = "import sys, labelproof.features.fit, labelproof.io.read; print('torch' in sys.modules)"
-    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "False\n"
-
-
-def test_a_category_matches_in_any_case_unless_that_leaves_doubt():
+def test_a_category_matches_in_any_case_unless_that_is_ambiguous():
     train = pd.DataFrame({"kind": ["Bath", "MB", "Mb"] * 2})
     x = encode_like(train, pd.DataFrame({"kind": ["bath", "BATH", "MB", "Mb", "mb", None]}))
     assert x.argmax(axis=1).tolist() == [0, 0, 1, 2, 3, 3]

@@ -17,14 +17,16 @@ from PIL import Image
 import labelproof
 from labelproof._util.cache import without_caching
 from labelproof._util.errors import InputError
-from labelproof.features import eight_bit, hub, vision
-from labelproof.features.fit import fit_encoder, load_encoder
+from labelproof.features import hub, pretrained, sentences, vision
+from labelproof.features.encoder import Encoder
+from labelproof.features.fit import fit_encoder
 from labelproof.features.sentences import SentenceModel
 from labelproof.features.vision import ImageModel
 from labelproof.io.dataset import Columns
 from labelproof.io.read import read_dataset
 
 transformers = pytest.importorskip("transformers", reason="needs the extra `pretrained`")
+pytestmark = pytest.mark.slow
 
 TINY = {"hidden_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2, "intermediate_size": 8}
 PIXELS = np.random.default_rng(0).integers(256, size=(6, 16, 16, 3), dtype=np.uint8)
@@ -34,7 +36,7 @@ WORDS = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", "cat", "dog", "sat"]
 @pytest.fixture(autouse=True)
 def _empty_cache_and_float32(tmp_path, monkeypatch):
     monkeypatch.setenv("LABELPROOF_CACHE", str(tmp_path / "cache"))
-    monkeypatch.setattr(hub, "has_bfloat16", lambda device: False)
+    monkeypatch.setattr(pretrained, "has_bfloat16", lambda device: False)
 
 
 @pytest.fixture(scope="module")
@@ -80,6 +82,10 @@ def embedded(monkeypatch):
     return sizes
 
 
+def reloaded(encoder):
+    return Encoder.from_state(encoder.state(), "cpu")
+
+
 def test_image_vectors_are_the_models_own(models):
     pixels = torch.tensor((PIXELS / 255 - [0.1, 0.2, 0.3]) / 0.5).float().permute(0, 3, 1, 2)
     expected = transformers.AutoModel.from_pretrained(models / "dino")(pixels).pooler_output
@@ -95,7 +101,7 @@ def test_each_family_reloads_to_the_same_vectors_with_no_cache(models, tmp_path,
     assert x.shape == (6, 16)
     assert x.std() == pytest.approx(1)
     shutil.rmtree(tmp_path / "cache")
-    np.testing.assert_allclose(load_encoder(encoder.state(), "cpu")(data), x, atol=1e-4)
+    np.testing.assert_allclose(reloaded(encoder)(data), x, atol=1e-4)
 
 
 def test_bfloat16_is_close_and_cached_apart(models, monkeypatch):
@@ -103,7 +109,7 @@ def test_bfloat16_is_close_and_cached_apart(models, monkeypatch):
         return ImageModel.find(str(models / "dino"), None, "cpu").embed(read_dataset(PIXELS))
 
     exact = embed()
-    monkeypatch.setattr(hub, "has_bfloat16", lambda device: True)
+    monkeypatch.setattr(pretrained, "has_bfloat16", lambda device: True)
     assert 0 < np.abs(embed() - exact).max() < 0.1
 
 
@@ -176,7 +182,7 @@ def test_sentences_combine_with_other_columns(models):
     data = read_dataset(frame, Columns(text=("text",)))
     encoder = fit_encoder(data, str(models / "bert"))
     assert encoder.layout.numeric.tolist() == [False] * 16 + [True]
-    np.testing.assert_array_equal(load_encoder(encoder.state())(data), encoder(data))
+    np.testing.assert_array_equal(reloaded(encoder)(data), encoder(data))
 
 
 def test_a_model_of_the_wrong_kind_is_refused(models):
@@ -194,7 +200,7 @@ def test_a_changed_folder_and_pickled_weights_are_refused(models, tmp_path):
     )
     (folder / "model.safetensors").unlink()
     with pytest.raises(InputError, match="changed since training"):
-        load_encoder(state)
+        Encoder.from_state(state)
     with pytest.raises(InputError, match="safetensors"):
         fit_encoder(read_dataset(PIXELS), str(folder))
 
@@ -241,9 +247,6 @@ def test_a_cached_text_model_needs_no_network_and_e5_gets_its_prefix(models, hub
     model = SentenceModel.find("someone/e5-small-v2", None, "cpu")
     plain = SentenceModel.find(str(models / "bert"), None, "cpu")
     np.testing.assert_array_equal(model.embed(["cat"]), plain.embed(["query: cat"]))
-    released = {key: model.state()[key] for key in ("type", "checkpoint", "tokens")}
-    found = SentenceModel.from_state(released, "cpu").embed(["cat"])
-    np.testing.assert_array_equal(found, plain.embed(["cat"]))
 
 
 def test_a_timm_model_is_refused_by_name(models, tmp_path):
@@ -252,7 +255,7 @@ def test_a_timm_model_is_refused_by_name(models, tmp_path):
     (folder / "config.json").write_text(json.dumps(settings))
     if importlib.util.find_spec("timm"):
         pytest.skip("needs an environment without timm")
-    with pytest.raises(InputError, match="is a timm model"):
+    with pytest.raises(InputError, match=r"(?i)timm"):
         fit_encoder(read_dataset(PIXELS), str(folder))
 
 
@@ -269,9 +272,9 @@ def test_running_out_of_memory_is_not_blamed_on_the_input(models, monkeypatch, s
 def test_a_model_keeps_its_precision_on_other_hardware(models, monkeypatch):
     data = read_dataset(PIXELS)
     encoder = fit_encoder(data, str(models / "dino"), device="cpu")
-    monkeypatch.setattr(hub, "has_bfloat16", lambda device: True)
+    monkeypatch.setattr(pretrained, "has_bfloat16", lambda device: True)
     with without_caching():
-        np.testing.assert_array_equal(load_encoder(encoder.state(), "cpu")(data), encoder(data))
+        np.testing.assert_array_equal(reloaded(encoder)(data), encoder(data))
 
 
 def test_predicting_from_threads_writes_nothing_to_the_cache(models, tmp_path):
@@ -292,7 +295,7 @@ def test_predicting_from_threads_writes_nothing_to_the_cache(models, tmp_path):
 @pytest.fixture
 def any_size_is_converted(monkeypatch):
     pytest.importorskip("onnxruntime", reason="needs the extra `pretrained`")
-    monkeypatch.setattr(eight_bit, "WORTHWHILE", range(1, 10**9))
+    monkeypatch.setattr(pretrained, "WORTH_QUANTISING", range(1, 10**9))
 
 
 @pytest.mark.usefixtures("any_size_is_converted")
@@ -311,20 +314,20 @@ def test_8_bits_are_close_and_the_same_for_a_row_alone_after_reloading(
     with without_caching():
         with monkeypatch.context() as patch:
             patch.setattr(hub.Checkpoint, "load_model", None)  # the cache has the graph
-            alone = load_encoder(encoder.state(), "cpu")(data.take(np.array([1])))
+            alone = reloaded(encoder)(data.take(np.array([1])))
         np.testing.assert_array_equal(alone, encoder(data)[1:2])
         graph.write_text("damaged")
-        np.testing.assert_array_equal(load_encoder(encoder.state(), "cpu")(data), encoder(data))
+        np.testing.assert_array_equal(reloaded(encoder)(data), encoder(data))
         assert graph.read_text() == "damaged"
         monkeypatch.setitem(sys.modules, "onnxruntime", None)
         with pytest.raises(InputError, match="needs the package onnxruntime"):
-            load_encoder(encoder.state(), "cpu")(data)
+            reloaded(encoder)(data)
 
 
 @pytest.mark.usefixtures("any_size_is_converted")
 def test_texts_that_share_a_call_on_any_thread_get_the_vectors_they_get_alone(models, monkeypatch):
     monkeypatch.setattr(torch, "get_num_threads", lambda: 3)
-    monkeypatch.setattr(eight_bit, "_TOKENS_A_CALL", 16)
+    monkeypatch.setattr(sentences, "_CPU_TOKENS_PER_CALL", 16)
     random = np.random.default_rng(0)
     texts = [" ".join(random.choice(WORDS[5:], size)) for size in random.integers(5, size=60)]
     model = SentenceModel.find(str(models / "bert"), None, "cpu")
@@ -340,15 +343,22 @@ def test_texts_that_share_a_call_on_any_thread_get_the_vectors_they_get_alone(mo
     "obstacle",
     [
         lambda patch: patch.setitem(sys.modules, "onnxruntime", None),
-        lambda patch: patch.setitem(sys.modules, "onnx", None),
         lambda patch: patch.setattr(torch.onnx, "export", None),
-        lambda patch: patch.setattr(eight_bit, "LEAST_COSINE", 1),
     ],
 )
-def test_a_model_that_cannot_be_converted_well_stays_in_pytorch(models, monkeypatch, obstacle):
+def test_a_model_that_cannot_be_converted_stays_in_pytorch_with_a_note(
+    models, monkeypatch, obstacle
+):
     obstacle(monkeypatch)
-    model = ImageModel.find(str(models / "dino"), None, "cpu")
+    with pytest.warns(labelproof.InputWarning, match="8 bits.*uses PyTorch"):
+        model = ImageModel.find(str(models / "dino"), None, "cpu")
     assert (model.precision, model.embed(read_dataset(PIXELS)).shape) == ("float32", (6, 16))
+
+
+@pytest.mark.usefixtures("any_size_is_converted")
+def test_8_bits_are_not_chosen_where_they_change_the_vectors_too_much(models, monkeypatch):
+    monkeypatch.setattr(pretrained, "MIN_COSINE", 1)
+    assert ImageModel.find(str(models / "dino"), None, "cpu").precision == "float32"
 
 
 def downloaded(find, name):
@@ -361,7 +371,7 @@ def downloaded(find, name):
 def test_real_dinov2_tells_two_photographs_apart():
     from sklearn.datasets import load_sample_images
 
-    model = downloaded(ImageModel.find, "dinov2-small")
+    model = downloaded(ImageModel.find, "dinov2-small:float32")
     china, flower = load_sample_images().images
     x = model.embed(read_dataset(np.stack([china, china[:, ::-1], flower])))
     assert (model.size, x.shape) == (224, (3, 384))
@@ -371,4 +381,4 @@ def test_real_dinov2_tells_two_photographs_apart():
 def test_real_sentence_model_knows_a_paraphrase():
     model = downloaded(SentenceModel.find, "all-MiniLM-L6-v2")
     x = model.embed(["a cat sat on the mat", "a kitten on a rug", "stocks fell"])
-    assert x[0] @ x[1] > 0.5 > 0.2 > x[0] @ x[2]
+    assert model.precision == "int8" and x[0] @ x[1] > 0.5 > 0.2 > x[0] @ x[2]

@@ -7,8 +7,9 @@ onnx = pytest.importorskip("onnx", reason="needs the extra `pretrained`")
 onnxruntime = pytest.importorskip("onnxruntime", reason="needs the extra `pretrained`")
 
 
-def test_each_token_and_each_column_is_rounded_on_its_own_scale(tmp_path):
-    from labelproof.features.quantise import scaled_by_token
+@pytest.mark.slow
+def test_each_token_and_each_column_is_rounded_on_its_own_scale():
+    from labelproof.features.quantise import quantise_per_token
 
     random = np.random.default_rng(0)
     weights = (random.normal(size=(40, 4)) * [1e-3, 1, 1e3, 0]).astype(np.float32)
@@ -18,8 +19,7 @@ def test_each_token_and_each_column_is_rounded_on_its_own_scale(tmp_path):
         "product (float[n, t, 40] x) => (float[n, t, 4] y) { y = MatMul(x, w) }"
     )
     model.graph.initializer.append(onnx.numpy_helper.from_array(weights, "w"))
-    onnx.save(model, tmp_path / "product.onnx")
-    graph = scaled_by_token(tmp_path / "product.onnx")
+    graph = quantise_per_token(model)
     (found,) = onnxruntime.InferenceSession(graph).run(None, {"x": x})
 
     def rounded(values, axis, levels):

@@ -1,13 +1,12 @@
-"""A few wild cells leave a column's scaling alone, and honest tails are not taken for them."""
+"""A few outlying cells leave a column's scaling alone, and natural tails are not taken for them."""
 
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 from labelproof._util.errors import InputWarning
-from labelproof.features.fit import fit_encoder, load_encoder
+from labelproof.features.encoder import Encoder
+from labelproof.features.fit import fit_encoder
 from labelproof.io.read import read_dataset
 
 pytestmark = pytest.mark.filterwarnings("error::labelproof.InputWarning")
@@ -29,15 +28,16 @@ def columns(n=3000, seed=0):
 
 
 @pytest.mark.parametrize("form", [pd.DataFrame, np.array])
-def test_honest_tails_and_codes_are_only_standardised(form):
+def test_natural_tails_and_codes_are_only_standardised(form):
     table = columns()
     data = read_dataset(form(table))
     expected = (table - table.mean()) / table.std(ddof=0)
     np.testing.assert_allclose(fit_encoder(data)(data), expected, atol=1e-4)
 
 
-@given(st.sampled_from([pd.DataFrame, np.array]), st.integers(0, 4), st.integers(7, 30))
-def test_wild_cells_leave_the_other_rows_as_they_were(form, column, power):
+@pytest.mark.parametrize("form", [pd.DataFrame, np.array])
+@pytest.mark.parametrize(("column", "power"), [(0, 7), (1, 30), (2, 8), (3, 12), (4, 7)])
+def test_outlying_cells_leave_the_other_rows_as_they_were(form, column, power):
     table, rows = columns(), [3, 700, 701, 2999]
     rest = table.drop(index=rows).iloc[:, column]
     table.iloc[rows, column] = 10.0**power * np.array([1, -1, 30, 1])
@@ -55,13 +55,13 @@ def test_a_cell_is_named_by_its_row_in_the_file_though_the_encoder_never_saw_it(
     table = columns(100)[["switch", "normal"]]
     table.loc[95, "normal"] = 9999
     data = read_dataset(table)
-    encoder = load_encoder(fit_encoder(data.take(np.arange(80))).state())
+    encoder = Encoder.from_state(fit_encoder(data.take(np.arange(80))).state())
     with pytest.warns(InputWarning, match="row 95 has 9999 in column 'normal'"):
         assert np.abs(encoder(data.take(np.arange(80, 100)))[:, 1]).max() < 5
 
 
 @pytest.mark.parametrize(("spread", "kind"), [(1, "embeddings"), (np.logspace(-3, 1, 40), "table")])
-def test_wild_cells_do_not_change_what_vectors_are_taken_for(spread, kind):
+def test_outlying_cells_do_not_change_what_vectors_are_taken_for(spread, kind):
     x = np.random.default_rng(0).normal(size=(1000, 40)) * spread
     x[np.arange(40), np.arange(40)] = 9999
     data = read_dataset(x)

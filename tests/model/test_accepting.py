@@ -14,16 +14,16 @@ from labelproof import InputError, RobustClassifier
 from labelproof.model import fit
 from labelproof.report.run.page import run_text
 
-pytestmark = pytest.mark.filterwarnings("ignore::labelproof.InputWarning")
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::labelproof.InputWarning")]
 
 # The labels put the boundary in the wrong place, and nothing in them shows it.
 X = np.random.default_rng(0).normal(size=(5000, 3)).astype(np.float32)
 GIVEN, TRUE = (X[:, 0] > 0.7).astype(int), (X[:, 0] > 0).astype(int)
-NEW = slice(2500, None)
+NEW, QUICK = slice(2500, None), {"epochs": 4, "rehearsal": False}
 
 
 def train(rows=1500, y=GIVEN, **more):
-    return labelproof.train(X[:rows], y[:rows], **{"epochs": 10, "rehearsal": False} | more)
+    return labelproof.train(X[:rows], y[:rows], **QUICK | more)
 
 
 def spot_checks(rows=1500, count=300):
@@ -40,7 +40,7 @@ def assert_taught_and_within_the_limit(run):
 
 @pytest.mark.parametrize("more", [{}, {"test": (X[NEW], GIVEN[NEW])}, {"certify": True}])
 def test_with_no_checks_nothing_is_accepted(more, tmp_path):
-    run = train(400, out=tmp_path, **more)
+    run = train(400, out=tmp_path, epochs=10, **more)
     predicted = labelproof.load(tmp_path).predict(X[NEW])
     assert set(predicted["decision"]) == {"review", "reject"}
     confident = predicted.query("decision == 'review' and confidence > 0.76")
@@ -64,9 +64,8 @@ def test_a_clean_set_teaches_and_holds_the_limit():
 
 def test_trusted_labels_hold_the_limit(cli, tmp_path):
     np.savez(tmp_path / "rows.npz", x=X[:1500], y=TRUE[:1500])
-    assert (
-        cli("train", tmp_path / "rows.npz", "--trust-labels", "--out", tmp_path / "run").status == 0
-    )
+    flags = "--trust-labels", "--epochs", 4, "--no-rehearsal", "--out", tmp_path / "run"
+    assert cli("train", tmp_path / "rows.npz", *flags).status == 0
     assert_taught_and_within_the_limit(labelproof.load(tmp_path / "run"))
 
 
@@ -76,7 +75,7 @@ def test_no_label_that_sets_the_threshold_reaches_the_model_that_scores_it(monke
     learn, calls = fit.learn, []
     monkeypatch.setattr(fit, "learn", lambda *given: calls.append(given) or learn(*given))
     corrections = spot_checks(600, 120)
-    train(600, corrections=corrections, epochs=2, **more)
+    train(600, corrections=corrections, epochs=1, **more)
     measured = 0
     for inputs, layout, rows, *rest in calls[-3:]:
         held = np.setdiff1d(corrections["row"], rows)
@@ -93,7 +92,7 @@ def test_no_label_that_sets_the_threshold_reaches_the_model_that_scores_it(monke
 
 def test_a_clean_set_may_bring_a_class_and_may_not_repeat_the_data():
     x, _, true = blobs(1200, classes=3, flipped=0, gap=5)
-    run = labelproof.train(x[:800], true[:800] % 2, checked=(x[780:1000], true[780:1000]))
+    run = labelproof.train(x[:800], true[:800] % 2, checked=(x[780:1000], true[780:1000]), **QUICK)
     assert any("repeat a row of The checked data" in note for note in run.summary["notes"])
     assert np.mean(run.predict(x[1000:])["label"] == true[1000:]) > 0.9
     with pytest.raises(InputError, match="trust_labels"):
@@ -105,7 +104,7 @@ def test_a_clean_set_may_bring_a_class_and_may_not_repeat_the_data():
 def test_the_estimator_learns_from_checked_labels(estimator, further):
     each_row = pd.Series(TRUE[:1500]).where(np.arange(1500) < 200)
     checked = (X[2000:2200], TRUE[2000:2200]) if further else each_row
-    model = RobustClassifier(estimator, epochs=10).fit(X[:1500], GIVEN[:1500], checked=checked)
+    model = RobustClassifier(estimator, epochs=4).fit(X[:1500], GIVEN[:1500], checked=checked)
     assert model.score(X[NEW], TRUE[NEW]) > 0.9 and model.p_wrong_.shape == (1500,)
 
 
@@ -140,7 +139,6 @@ def test_a_clean_set_serves_votes_too():
 def test_rows_are_held_out_at_random_when_all_are_checked():
     x, _, true = blobs(400, flipped=0)
     x, true = x[np.argsort(true)], np.sort(true)
-    run = labelproof.train(
-        x, true, corrections=pd.DataFrame({"row": range(400), "corrected": true})
-    )
+    corrections = pd.DataFrame({"row": range(400), "corrected": true})
+    run = labelproof.train(x, true, corrections=corrections, **QUICK)
     assert np.mean(run.predict(blobs(1000, seed=1)[0])["decision"] == "reject") < 0.15

@@ -15,6 +15,7 @@ def data(table=None):
     return read_dataset(pets()[0] if table is None else table, Columns("species", "id"))
 
 
+@pytest.mark.slow
 def test_the_loop_closes_and_loses_no_edit(trained, cli, tmp_path):
     folder = shutil.copytree(trained[1], tmp_path / "run")
     labels = pd.read_csv(folder / "labels.csv", dtype=str)

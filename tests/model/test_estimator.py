@@ -14,14 +14,14 @@ from sklearn.utils import estimator_checks
 
 from labelproof import RobustClassifier
 
-pytestmark = pytest.mark.filterwarnings("ignore::labelproof.InputWarning")
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::labelproof.InputWarning")]
 
 
 def test_scikit_learns_contract():
     # Like scikit-learn's own randomised models, it cannot equal a fit on repeated rows exactly.
     unequal = [f"check_sample_weight_equivalence_on_{kind}_data" for kind in ("dense", "sparse")]
     results = estimator_checks.check_estimator(
-        RobustClassifier(epochs=2),
+        RobustClassifier(epochs=2, vmr=0),
         on_skip=None,
         on_fail=None,
         expected_failed_checks=dict.fromkeys(unequal, "random"),
@@ -96,7 +96,7 @@ def test_balance_and_weights_both_find_a_rare_class(own):
     (x, y), (test, true) = rare_class(), rare_class(5000, seed=1)
 
     def balanced(weights=None, **settings):
-        model = RobustClassifier(own, epochs=5, **settings).fit(x, y, sample_weight=weights)
+        model = RobustClassifier(own, epochs=3, **settings).fit(x, y, sample_weight=weights)
         return balanced_accuracy_score(true, model.predict(test))
 
     assert min(balanced(balance=True), balanced(1 + 23 * y)) > max(0.8, balanced() + 0.08)

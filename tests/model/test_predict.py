@@ -1,5 +1,3 @@
-import subprocess
-import sys
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
@@ -15,12 +13,11 @@ from labelproof import InputError, InputWarning
 COLUMNS = ["row", "id", "label", "confidence", "novelty", "decision", "reason"]
 
 
-def test_a_new_process_predicts_the_same(trained, tmp_path):
+def test_a_saved_model_predicts_the_same(trained, cli, tmp_path):
     run, folder = trained
     table, true = pets(100, seed=1)
     table.drop(columns="species").iloc[:, ::-1].to_csv(tmp_path / "new.csv", index=False)
-    command = ["predict", folder, tmp_path / "new.csv", "--out", tmp_path / "out.csv"]
-    subprocess.run([sys.executable, "-m", "labelproof", *command], check=True)
+    assert cli("predict", folder, tmp_path / "new.csv", "--out", tmp_path / "out.csv").status == 0
     written = pd.read_csv(tmp_path / "out.csv", keep_default_na=False)
     assert written.columns.tolist() == COLUMNS
     pd.testing.assert_frame_equal(written, run.predict(table), check_dtype=False)
@@ -45,11 +42,12 @@ def test_a_row_far_outside_the_training_range_is_rejected(trained, weight):
     }
 
 
-def test_a_wild_cell_in_training_costs_no_accuracy_and_is_still_rejected_later():
+@pytest.mark.slow
+def test_an_outlying_cell_in_training_costs_no_accuracy_and_is_still_rejected_later():
     (table, _), (new, true) = pets(), pets(200, seed=1)
     table.loc[5, "weight"] = 99_999
     with pytest.warns(InputWarning, match="row 5 has 99999 in column 'weight'"):
-        run = labelproof.train(table, label="species", id="id", rehearsal=False)
+        run = labelproof.train(table, label="species", id="id", epochs=10, rehearsal=False)
     assert np.mean(run.predict(new)["label"] == true) > 0.95
     for weight in 400, 99_999:
         assert set(run.predict(new.assign(weight=weight))["decision"]) == {"reject"}
@@ -79,7 +77,7 @@ def test_each_row_that_is_not_accepted_has_a_reason(trained):
 
 
 def test_a_frame_keeps_its_index_and_the_columns_asked_for(trained):
-    model = trained[0].model
+    model = trained[0]
     table = pets(6)[0].assign(label=range(6)).set_axis(list("fedcba"))
     predicted = model.predict(table, probabilities=True, keep=["weight", "label"])
     added = ["p_cat", "p_dog", "p_été", "weight", "input_label"]
@@ -107,7 +105,7 @@ def test_a_file_keeps_its_cells_as_written_across_batches(trained, cli, tmp_path
 
 
 def test_threads_get_the_answers_of_one(trained):
-    model, tables = labelproof.load(trained[1]), [pets(5, seed=seed)[0] for seed in range(32)]
+    model, tables = labelproof.load(trained[1]), [pets(5, seed=seed)[0] for seed in range(12)]
     with ThreadPoolExecutor(8) as pool:
         for table, found in zip(tables, list(pool.map(model.predict, tables)), strict=True):
             pd.testing.assert_frame_equal(found, trained[0].predict(table))

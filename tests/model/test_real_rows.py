@@ -12,27 +12,27 @@ from labelproof.model.settings import Settings
 from labelproof.model.split import split_rows
 from labelproof.report.run.page import run_text
 
-pytestmark = pytest.mark.filterwarnings("ignore::labelproof.InputWarning")
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::labelproof.InputWarning")]
 
 
 def train(x, y, **more):
-    return labelproof.train(x, y, **{"epochs": 10, "rehearsal": False} | more)
+    return labelproof.train(x, y, **{"epochs": 5, "rehearsal": False} | more)
 
 
 @given(st.integers(0, 999), st.booleans(), st.integers(0, 150), st.booleans())
-def test_a_split_keeps_units_whole_and_calibrates_on_independent_rows(
+def test_a_split_keeps_groups_whole_and_calibrates_on_independent_rows(
     seed, validate, checks, cross_fit
 ):
     random = np.random.default_rng(seed)
-    y, units = random.integers(-1, 3, 400), random.integers(random.integers(30, 900), size=400)
+    y, groups = random.integers(-1, 3, 400), random.integers(random.integers(30, 900), size=400)
     spot_checks = random.permutation(np.flatnonzero(y >= 0))[:checks]
-    split = split_rows(y, units, spot_checks, y[:0], Settings(seed=seed), validate, cross_fit)
+    split = split_rows(y, groups, spot_checks, y[:0], Settings(seed=seed), validate, cross_fit)
     *uses, crossed = vars(split).values()
-    assert set(crossed) <= set(split.train) & set(spot_checks) and len(set(units[crossed])) == len(
+    assert set(crossed) <= set(split.train) & set(spot_checks) and len(set(groups[crossed])) == len(
         crossed
     )
     assert sorted(np.concatenate(uses)) == np.flatnonzero(y >= 0).tolist()
-    used = [set(units[rows]) for rows in (split.train, split.calibration, split.validation)]
+    used = [set(groups[rows]) for rows in (split.train, split.calibration, split.validation)]
     assert sum(map(len, used)) == len(set.union(*used))
     assert len(used[1]) == len(split.calibration) and bool(used[2]) == validate
     assert len(split.train) > 0.4 * np.sum(y >= 0)
@@ -40,11 +40,11 @@ def test_a_split_keeps_units_whole_and_calibrates_on_independent_rows(
 
 def test_copies_do_not_change_which_rows_are_held_out():
     random, none = np.random.default_rng(0), np.empty(0, int)
-    y, units = random.integers(3, size=400), np.r_[np.arange(400), random.integers(400, size=800)]
-    plain = split_rows(y, units[:400], none, none, Settings(), True, False)
-    copied = split_rows(y[units], units, none, none, Settings(), True, False)
-    assert set(units[copied.validation]) == set(plain.validation)
-    assert set(units[copied.calibration]) == set(plain.calibration)
+    y, groups = random.integers(3, size=400), np.r_[np.arange(400), random.integers(400, size=800)]
+    plain = split_rows(y, groups[:400], none, none, Settings(), True, False)
+    copied = split_rows(y[groups], groups, none, none, Settings(), True, False)
+    assert set(groups[copied.validation]) == set(plain.validation)
+    assert set(groups[copied.calibration]) == set(plain.calibration)
 
 
 def test_copies_do_not_make_random_labels_look_learnt():

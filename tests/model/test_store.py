@@ -8,17 +8,37 @@ import sys
 from pathlib import Path
 
 import pytest
-from made_tables import pets
 
 import labelproof
 from labelproof import InputError
+from labelproof.model.store import save
 
 RELEASED = Path(__file__).parents[1] / "release/models"
+
+
+@pytest.fixture(scope="module")
+def saved(tmp_path_factory):
+    """A model with trees, in the current format."""
+    save(labelproof.load(RELEASED / "boosted_trees"), folder := tmp_path_factory.mktemp("saved"))
+    return folder
 
 
 def edit_description(folder, **changes):
     path = folder / "model.json"
     path.write_text(json.dumps(json.loads(path.read_bytes()) | changes))
+
+
+def test_an_old_model_that_is_saved_again_predicts_the_same(saved):
+    old, rows = RELEASED / "boosted_trees", RELEASED / "boosted_trees/rows.csv"
+    assert labelproof.load(saved).predict(rows).equals(labelproof.load(old).predict(rows))
+
+
+def test_lightgbm_never_parses_damaged_text(saved, tmp_path, monkeypatch):
+    weights = shutil.copytree(saved, tmp_path / "run") / "model.safetensors"
+    weights.write_bytes(weights.read_bytes().replace(b"left_child=1", b"left_child=9"))
+    monkeypatch.setattr("lightgbm.Booster", lambda **_: pytest.fail("It was parsed."))
+    with pytest.raises(InputError, match="safetensors is damaged"):
+        labelproof.load(tmp_path / "run")
 
 
 @pytest.mark.parametrize(
@@ -30,12 +50,13 @@ def edit_description(folder, **changes):
         ),
         (lambda run: (run / "model.safetensors").unlink(), "is missing"),
         (lambda run: (run / "model.json").unlink(), "does not exist"),
-        (lambda run: edit_description(run, format=2), "Upgrade labelproof"),
+        (lambda run: edit_description(run, format=3), "Upgrade labelproof"),
+        (lambda run: edit_description(run, format=1), "json is damaged"),
         (lambda run: edit_description(run, novelty={}), "json is damaged"),
     ],
 )
-def test_a_damaged_or_newer_model_is_refused(trained, tmp_path, damage, cause):
-    damage(shutil.copytree(trained[1], tmp_path / "run"))
+def test_a_damaged_or_newer_model_is_refused(saved, tmp_path, damage, cause):
+    damage(shutil.copytree(saved, tmp_path / "run"))
     with pytest.raises(InputError, match=cause):
         labelproof.load(tmp_path / "run")
 
@@ -62,18 +83,17 @@ def changed(source, folder, change):
     return folder
 
 
-@pytest.mark.parametrize("released", [False, True])
 @pytest.mark.parametrize("damage", DAMAGE)
-def test_a_changed_description_is_refused(trained, tmp_path, damage, released):
-    source = RELEASED / "table_with_text" if released else trained[1]
+def test_a_changed_description_is_refused_where_there_is_no_checksum(tmp_path, damage):
+    source = RELEASED / "table_with_text"
     with pytest.raises(InputError, match="json is damaged"):
         labelproof.load(changed(source, tmp_path / "run", DAMAGE[damage]))
 
 
-def test_a_plausible_change_is_refused_but_another_layout_is_not(trained, tmp_path):
+def test_a_plausible_change_is_refused_but_another_layout_is_not(saved, tmp_path):
     with pytest.raises(InputError, match="changed after training"):
-        labelproof.load(changed(trained[1], tmp_path / "a", lambda m: m["classes"].reverse()))
-    assert labelproof.load(changed(trained[1], tmp_path / "b", len)).classes == trained[0].classes
+        labelproof.load(changed(saved, tmp_path / "a", lambda m: m["classes"].reverse()))
+    assert labelproof.load(changed(saved, tmp_path / "b", len)).classes == ("no", "yes")
 
 
 SERVICE = """
@@ -82,7 +102,7 @@ from pathlib import Path
 
 class Absent:
     def find_spec(self, name, *_):
-        if name in ("torch", "numba"):
+        if name == "torch":
             raise ModuleNotFoundError(name, name=name)
 
 sys.meta_path.insert(0, Absent())
@@ -90,7 +110,7 @@ import labelproof
 
 run, rows, released = map(Path, sys.argv[1:])
 print(len(labelproof.load(run).predict(rows)))
-for name in "boosted_trees", "vectors", "ensemble", "neck", "tfidf":
+for name in "vectors", "ensemble", "neck", "tfidf":
     labelproof.load(released / name).predict(next((released / name).glob("rows.*")))
 try:
     labelproof.load(released / "own_module")
@@ -99,11 +119,11 @@ except labelproof.InputError as error:
 """
 
 
-def test_tables_and_vectors_need_no_torch_no_numba_and_no_home(trained, tmp_path):
-    rows = tmp_path / "rows.csv"
-    pets(7)[0].to_csv(rows, index=False)
+@pytest.mark.slow
+def test_tables_and_vectors_need_no_torch_and_no_home(saved, tmp_path):
+    rows = shutil.copy(RELEASED / "boosted_trees/rows.csv", tmp_path / "rows.csv")
     nowhere = dict.fromkeys(["HOME", "XDG_CACHE_HOME", "LABELPROOF_CACHE"], str(rows / "home"))
-    command = [sys.executable, "-c", SERVICE, trained[1], rows, RELEASED]
+    command = [sys.executable, "-c", SERVICE, saved, rows, RELEASED]
     printed = subprocess.check_output(command, env=os.environ | nowhere, text=True)
-    assert printed.startswith("7\n")
+    assert printed.startswith("12\n")
     assert "needs PyTorch" in printed

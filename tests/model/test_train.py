@@ -12,7 +12,7 @@ from labelproof import InputError, InputWarning
 from labelproof.model.settings import Settings
 from labelproof.model.split import split_rows
 
-pytestmark = pytest.mark.filterwarnings("ignore::labelproof.InputWarning")
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::labelproof.InputWarning")]
 QUICK = {"epochs": 6, "rehearsal": False}
 
 
@@ -28,7 +28,8 @@ def test_a_run_writes_the_contracts_files(trained):
     _, folder = trained
     names = {path.name for path in folder.iterdir()}
     assert {"model.safetensors", "model.json", "labels.csv", "audit.json", "report.html"} <= names
-    assert all(json.loads(path.read_bytes())["format"] == 1 for path in folder.glob("*.json"))
+    formats = {path.name: json.loads(path.read_bytes())["format"] for path in folder.glob("*.json")}
+    assert formats == {"model.json": 2, "run.json": 1, "audit.json": 1}
     columns = pd.read_csv(folder / "labels.csv").columns.tolist()
     assert columns[:7] == ["row", "id", "given", "suggested", "p_wrong", "suspect", "corrected"]
 
@@ -54,7 +55,7 @@ def test_without_a_test_set_the_report_says_that_the_labels_are_noisy(trained):
 
 def test_the_same_seed_gives_the_same_files(trained, tmp_path):
     first = trained[1]
-    labelproof.train(first.parent / "pets.csv", label="species", id="id", out=tmp_path)
+    labelproof.train(first.parent / "pets.csv", label="species", id="id", out=tmp_path, epochs=12)
     for name in ("model.safetensors", "model.json", "labels.csv", "audit.json", "report.html"):
         assert (tmp_path / name).read_bytes() == (first / name).read_bytes()
 

@@ -11,12 +11,12 @@ from torch import nn
 
 import labelproof
 
-MODELS = Path(__file__).parent / "models"
+MODELS = {folder.name: folder for folder in sorted(Path(__file__).parent.glob("**/models/*"))}
 
 
 def restore(name, folder):
     """The folder as a user has it: the weights unpacked, and the encoder's place filled in."""
-    shutil.copytree(MODELS / name, folder)
+    shutil.copytree(MODELS[name], folder)
     if (packed := folder / "model.safetensors.xz").exists():
         (folder / "model.safetensors").write_bytes(lzma.decompress(packed.read_bytes()))
     description = (folder / "model.json").read_text("utf-8")
@@ -25,17 +25,22 @@ def restore(name, folder):
     return folder
 
 
-@pytest.mark.parametrize("name", sorted(folder.name for folder in MODELS.iterdir()))
+def marked(name):
+    slow = name.startswith(("preact", "pretrained", "fastnet"))
+    return pytest.param(name, marks=[pytest.mark.slow] * slow)
+
+
+@pytest.mark.parametrize("name", [marked(name) for name in MODELS])
 def test_a_model_of_format_1_still_predicts_the_same(name, tmp_path, monkeypatch):
     folder, module = restore(name, tmp_path / name), None
     if name.startswith("pretrained"):
         pytest.importorskip("transformers", reason="needs the extra `pretrained`")
-        monkeypatch.setattr("labelproof.features.hub.has_bfloat16", lambda device: False)
+        monkeypatch.setattr("labelproof.features.pretrained.has_bfloat16", lambda device: False)
     if name == "own_module":
         module = nn.Sequential(nn.Linear(5, 8), nn.Tanh(), nn.Linear(8, 2))
     model, (rows,) = labelproof.load(folder, module=module, device="cpu"), folder.glob("rows.*")
 
-    expected = pd.read_csv(folder / "expected.csv")
+    expected = pd.read_csv(folder / "expected.csv", keep_default_na=False)
     released_columns = model.predict(rows).iloc[:, : expected.shape[1]]
     pd.testing.assert_frame_equal(released_columns, expected, check_dtype=False, atol=1e-3)
     if (path := folder / "probabilities.csv").exists():

@@ -89,9 +89,8 @@ def train(
     from labelproof.io.noise.added import add_noise, parse_noise
     from labelproof.model.fit import fit_model
     from labelproof.model.run import examine
-    from labelproof.model.settings import Settings
+    from labelproof.model.settings import Settings, checked_weights
     from labelproof.model.store import save
-    from labelproof.model.weights import checked_weights
 
     settings = Settings(
         learner=learner,

@@ -1,56 +1,48 @@
-"""Embeddings kept by content, a row at a time, so that a killed or widened job reuses them."""
+"""Embeddings cached by content, a row at a time, so that a killed or widened job reuses them."""
 
 import hashlib
 import sqlite3
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing, contextmanager, nullcontext
-from typing import TypeVar
+from contextlib import closing, contextmanager
+from typing import Any
 
 import numpy as np
 
 from labelproof._util.cache import cache_folder, caching
-from labelproof._util.progress import progress
-
-Item = TypeVar("Item")
+from labelproof._util.progress import track
 
 
 def embed_cached(
-    items: Sequence[Item],
+    items: Sequence[Any],
     *,
     encoder_key: str,
-    content: Callable[[Item], bytes],
-    embed: Callable[[list[Item]], np.ndarray],
+    content: Callable[[Any], bytes],
+    embed: Callable[[list[Any]], np.ndarray],
     batch_size: int,
     description: str,
+    load: Callable[[Sequence[Any]], list[Any]] = list,
 ) -> np.ndarray:
-    """Float32 vectors, shape (n, d). `embed` runs only on items that the cache lacks.
+    """Float32 vectors, shape (n, d). `embed` runs only on the items that the cache lacks.
 
-    `encoder_key` must change whenever the vectors would. `items` is read a batch at a time.
+    `encoder_key` must change whenever the vectors would. `load` reads one batch of `items`.
     """
-    vectors = np.empty((0, 0), np.float32)
-    shown = progress(description, len(items)) if len(items) > batch_size else nullcontext()
-    with _opened(encoder_key) as store, shown as advance:
+    starts, vectors = range(0, len(items), batch_size), bytearray()
+    with _opened(encoder_key) as store:
         store.execute("PRAGMA synchronous = NORMAL")
         store.execute("CREATE TABLE IF NOT EXISTS vectors (digest BLOB PRIMARY KEY, vector BLOB)")
-        for start in range(0, len(items), batch_size):
-            batch = items[start : start + batch_size]
+        for start in track(starts, description) if len(starts) > 1 else starts:
+            batch = load(items[start : start + batch_size])
             digests = [hashlib.sha256(content(item)).digest() for item in batch]
             query = f"SELECT * FROM vectors WHERE digest IN ({', '.join('?' * len(digests))})"
             known = dict(store.execute(query, digests))
-            missing = {d: item for d, item in zip(digests, batch, strict=True) if d not in known}
-            if missing:
+            if missing := {d: one for d, one in zip(digests, batch, strict=True) if d not in known}:
                 fresh = embed(list(missing.values())).astype(np.float32)
                 rows = [(d, vector.tobytes()) for d, vector in zip(missing, fresh, strict=True)]
                 with store:
                     store.executemany("INSERT OR REPLACE INTO vectors VALUES (?, ?)", rows)
                 known.update(rows)
-            block = np.stack([np.frombuffer(known[digest], np.float32) for digest in digests])
-            if start == 0:
-                vectors = np.empty((len(items), block.shape[1]), np.float32)
-            vectors[start : start + len(block)] = block
-            if advance is not None:
-                advance(len(batch))
-    return vectors
+            vectors += b"".join(known[digest] for digest in digests)
+    return np.frombuffer(vectors, np.float32).reshape(len(items), -1)
 
 
 @contextmanager

@@ -1,25 +1,23 @@
-"""Choosing, fitting and reloading the encoder for a data set.
+"""Choosing and fitting the encoder for a data set.
 
-Pretrained encoders are imported on use, so that tables and vectors never load PyTorch.
+Text and pretrained models are imported on use, so that tables and vectors never load PyTorch.
 """
 
 from functools import partial
+from importlib.util import find_spec
 
 import numpy as np
 
-from labelproof._util.errors import InputError
+from labelproof._util.errors import InputError, warn
 from labelproof._util.options import option
-from labelproof._util.state import State
-from labelproof.features.advice import advise_on_images, advise_on_text
-from labelproof.features.contract import Encoder
+from labelproof.features.encoder import Encoder
 from labelproof.features.pixels import PixelEncoder
-from labelproof.features.scaling import VectorEncoder, scaled, usual_ranges
-from labelproof.features.table import TableEncoder
-from labelproof.features.text import Text
-from labelproof.features.winsorise import Winsorised
+from labelproof.features.scaling import VectorEncoder, standardise, usual_ranges
+from labelproof.features.table import TableEncoder, TextModel
 from labelproof.io.dataset import Dataset
 
 _SIZES = range(8, 2049)
+_MIN_PHOTO_SIDE = 32  # tiny or grey arrays are seldom photographs
 
 
 def fit_encoder(data: Dataset, name: str | None = None, *, device: str = "auto") -> Encoder:
@@ -30,39 +28,27 @@ def fit_encoder(data: Dataset, name: str | None = None, *, device: str = "auto")
     if data.kind == "vectors":
         usual = usual_ranges(np.asarray(data.x))
         vectors = VectorEncoder.fit(np.asarray(data.x), usual=usual)
-        return Winsorised(vectors, scaled(usual, vectors.mean, vectors.unit))
+        return Encoder(vectors, standardise(usual, vectors.mean, vectors.unit))
     if data.kind == "table":
-        alone = np.shape(data.x)[1] == 1  # type: ignore[arg-type]
-        fit_text = partial(Text.fit, name=name, size=size, device=device, alone=alone)
         if name is None and data.columns.text:
-            advise_on_text(data)
-        table = TableEncoder.fit(data, fit_text)
-        return Winsorised(table, table.usual())
+            found = f"{data.name}: the text is read as counts of its words. For English sentences"
+            _suggest(found, "all-MiniLM-L6-v2", "usually")
+        return Encoder(*TableEncoder.fit(data, partial(_text_model, name, size, device)))
     if name in (None, "pixels"):
         pixels = PixelEncoder.fit(data, size)
-        if name is None:
-            advise_on_images(data, pixels)
-        return pixels
+        if (
+            not name
+            and pixels.channels == 3
+            and min(pixels.height, pixels.width) >= _MIN_PHOTO_SIDE
+        ):
+            shrunk = min(data.x[0].shape[:2]) > pixels.height
+            how = f"shrunk to {pixels.height} pixels a side and " * shrunk
+            found = f"{data.name}: the images are {how}learnt from scratch. For photographs"
+            _suggest(found, "dinov2-small", "far")
+        return Encoder(pixels, None)
     from labelproof.features.vision import ImageEncoder, ImageModel
 
-    return ImageEncoder.fit(data, ImageModel.find(str(name), size, device))
-
-
-def load_encoder(state: State, device: str = "auto") -> Encoder:
-    encoder = _load_untamed(state, device)
-    return Winsorised(encoder, state["usual"]) if "usual" in state else encoder
-
-
-def _load_untamed(state: State, device: str) -> Encoder:
-    if state["type"] == "vectors":
-        return VectorEncoder.from_state(state)
-    if state["type"] == "table":
-        return TableEncoder.from_state(state, partial(Text.from_state, device=device))
-    if state["type"] == "pixels":
-        return PixelEncoder.from_state(state)
-    from labelproof.features.vision import ImageEncoder
-
-    return ImageEncoder.from_state(state, device)
+    return Encoder(ImageEncoder.fit(data, ImageModel.find(str(name), size, device)), None)
 
 
 def split_name(name: str) -> tuple[str, int | None]:
@@ -79,6 +65,7 @@ def split_name(name: str) -> tuple[str, int | None]:
 
 
 def check_suits(name: str, data: Dataset) -> None:
+    """Refuse an encoder that is for another kind of data."""
     if data.kind == "vectors":
         raise InputError(f"{data.name} holds vectors already. Leave out {option('encoder', name)}.")
     if data.kind == "table" and not data.columns.text:
@@ -91,3 +78,21 @@ def check_suits(name: str, data: Dataset) -> None:
         raise InputError(
             f"The encoder {name} cannot read {data.name}. Leave out {option('encoder')}."
         )
+
+
+def _text_model(name: str | None, size: int | None, device: str, texts: list[str]) -> TextModel:
+    if name is None or name == "tfidf":
+        from labelproof.features.tfidf import Tfidf
+
+        return Tfidf.fit(texts, size)
+    from labelproof.features.sentences import SentenceModel
+
+    return SentenceModel.find(name, size, device)
+
+
+def _suggest(found: str, encoder: str, how_much: str) -> None:
+    needs = "" if find_spec("transformers") else 'needs pip install ".[pretrained]", and '
+    warn(
+        f"{found}, {option('encoder', encoder)} is {how_much} more accurate. "
+        f"It {needs}downloads 90 MB once."
+    )

@@ -8,20 +8,19 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import torch
-
 from labelproof._util.errors import InputError, needs_extra, out_of_memory, quoted
 from labelproof._util.options import option
-from labelproof.nn.device import has_bfloat16
 
 SHORT_NAMES = {
     "dinov2-small": "facebook/dinov2-small",
     "resnet-50": "microsoft/resnet-50",
     "all-MiniLM-L6-v2": "sentence-transformers/all-MiniLM-L6-v2",
 }
-
-_WEIGHTS = ("model.safetensors",)
-_VOCABULARIES = "tokenizer.json", "vocab.txt", "spiece.model", "sentencepiece.bpe.model"
+_NEEDS_ONE_OF = {
+    "AutoConfig": ["config.json"],
+    "AutoModel": ["model.safetensors"],
+    "AutoTokenizer": ["tokenizer.json", "vocab.txt", "spiece.model", "sentencepiece.bpe.model"],
+}
 
 
 @dataclass(frozen=True)
@@ -41,17 +40,15 @@ class Checkpoint:
         with _explained(location):
             return cls(location, _hub_file(location, "config.json", None).parent.name, local=False)
 
-    def check(self) -> None:
-        """Refuse a folder that is no longer what a model was trained with."""
-        if self.local and _folder_digest(Path(self.location)) != self.revision:
+    @classmethod
+    def restore(cls, location: str, revision: str, local: bool) -> "Checkpoint":
+        """A saved model's checkpoint. A folder that has changed since training is refused."""
+        if local and _folder_digest(Path(location)) != revision:
             raise InputError(
-                f"The encoder in {self.location} is missing, or has changed since training. "
+                f"The encoder in {location} is missing, or has changed since training. "
                 "Restore that folder, or train again."
             )
-
-    @property
-    def cache_key(self) -> str:
-        return f"{'folder' if self.local else self.location} {self.revision}"
+        return cls(location, revision, local)
 
     def settings(self, filename: str) -> dict[str, Any]:
         """One of the model's JSON files, or nothing if it has none of that name."""
@@ -64,60 +61,33 @@ class Checkpoint:
                 return json.loads(_hub_file(self.location, filename, self.revision).read_bytes())
         return {}
 
-    def load_model(self, device: torch.device, precision: str) -> tuple[Any, bool]:
-        """The model, and whether its pooling layer is trained. Some checkpoints leave it out."""
+    def load(self, auto_class: str, **options: object) -> Any:
+        """The config, model or tokenizer, by the name of its class in transformers."""
         with _explained(self.location), _quiet():
-            from transformers import AutoModel
+            import transformers
+            from huggingface_hub import try_to_load_from_cache
 
-            model, report = AutoModel.from_pretrained(
-                **self._source(_WEIGHTS),
-                dtype=getattr(torch, precision),
-                use_safetensors=True,
-                trust_remote_code=False,
-                output_loading_info=True,
+            # Given a hub id, and not a folder, transformers goes online even for cached files.
+            source = self.location
+            for filename in [] if self.local else _NEEDS_ONE_OF[auto_class]:
+                cached = try_to_load_from_cache(self.location, filename, revision=self.revision)
+                source = str(Path(cached).parent) if isinstance(cached, str) else source
+            return getattr(transformers, auto_class).from_pretrained(
+                source, revision=self.revision, trust_remote_code=False, **options
             )
+
+    def load_model(self, dtype: str) -> tuple[Any, bool]:
+        """The model, and whether its pooling layer is trained. Some checkpoints leave it out."""
+        model, report = self.load(
+            "AutoModel", dtype=dtype, use_safetensors=True, output_loading_info=True
+        )
         missing = sorted(key for key in report["missing_keys"] if "num_batches" not in key)
         if untrained := [key for key in missing if "pooler" not in key and "mask_token" not in key]:
             raise InputError(
                 f"The encoder {self.location} lacks the weights {quoted(untrained, 3)}. "
                 "Choose a complete model."
             )
-        return model.to(device).eval(), not any("pooler" in key for key in missing)
-
-    def load_tokenizer(self) -> Any:
-        with _explained(self.location), _quiet():
-            from transformers import AutoTokenizer
-
-            return AutoTokenizer.from_pretrained(
-                **self._source(_VOCABULARIES), trust_remote_code=False
-            )
-
-    def positions(self) -> int | None:
-        """The most tokens that a text model can read."""
-        with _explained(self.location), _quiet():
-            from transformers import AutoConfig
-
-            config = AutoConfig.from_pretrained(
-                **self._source(("config.json",)), trust_remote_code=False
-            )
-        return getattr(getattr(config, "text_config", config), "max_position_embeddings", None)
-
-    def _source(self, any_of: tuple[str, ...]) -> dict[str, str]:
-        """A folder if it can be: given a hub id, transformers goes online even for cached files."""
-        from huggingface_hub import try_to_load_from_cache
-
-        if self.local:
-            return {"pretrained_model_name_or_path": self.location}
-        for filename in any_of:
-            cached = try_to_load_from_cache(self.location, filename, revision=self.revision)
-            if isinstance(cached, str):
-                return {"pretrained_model_name_or_path": str(Path(cached).parent)}
-        return {"pretrained_model_name_or_path": self.location, "revision": self.revision}
-
-
-def native_precision(device: torch.device) -> str:
-    """The fastest in PyTorch."""
-    return "bfloat16" if has_bfloat16(device) else "float32"
+        return model, not any("pooler" in key for key in missing)
 
 
 def _hub_file(location: str, filename: str, revision: str | None) -> Path:
@@ -125,11 +95,9 @@ def _hub_file(location: str, filename: str, revision: str | None) -> Path:
     from huggingface_hub import hf_hub_download, try_to_load_from_cache
 
     cached = try_to_load_from_cache(location, filename, revision=revision)
-    if isinstance(cached, str):
-        return Path(cached)
-    if cached is not None:  # the hub's mark for a file that it knows is absent
+    if cached is not None and not isinstance(cached, str):  # the mark of a file known to be absent
         raise FileNotFoundError(f"It has no {filename}")
-    return Path(hf_hub_download(location, filename, revision=revision))
+    return Path(cached or hf_hub_download(location, filename, revision=revision))
 
 
 def _folder_digest(folder: Path) -> str:
@@ -142,20 +110,12 @@ def _folder_digest(folder: Path) -> str:
 
 @contextmanager
 def _explained(location: str) -> Iterator[None]:
+    """The hub's HTTP client and the tokenizers raise errors that share no class."""
     with needs_extra("pretrained", f"The encoder {location}"):
         try:
             yield
-        except ImportError as error:
-            if "timm" not in str(error).lower():
-                raise
-            raise InputError(
-                f"The encoder {location} is a timm model, and timm is not installed or does not "
-                f"import. Name {quoted(SHORT_NAMES)}, or a model of the transformers library."
-            ) from error
-        except (
-            Exception
-        ) as error:  # the hub's HTTP client and the tokenizers have their own classes
-            if out_of_memory(error):
+        except Exception as error:
+            if out_of_memory(error) or isinstance(error, ModuleNotFoundError):
                 raise
             cause = str(error).strip().partition("\n")[0].partition(". ")[0]
             raise InputError(

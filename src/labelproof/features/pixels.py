@@ -5,16 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from labelproof._util.progress import track
-from labelproof._util.state import State
 from labelproof.features.scaling import spread_rows
 from labelproof.io.dataset import Dataset
 from labelproof.io.images.files import reshaped
 from labelproof.io.layout import Layout
 
-LARGEST_SIDE = 64
-"""Of image files, unless the user gives a size. Arrays keep their own."""
-
-_FILES_TO_MEASURE = 32
+LARGEST_SIDE = 64  # of image files, unless the user gives a size. Arrays keep their own
 _FEW_IMAGES = 64  # as in a request to a service, which should draw no progress bar
 
 
@@ -25,6 +21,7 @@ class PixelEncoder:
     height: int
     width: int
     channels: int
+    type: str = "pixels"
 
     layout = Layout("images")
 
@@ -33,10 +30,8 @@ class PixelEncoder:
         if isinstance(data.x, np.ndarray):
             _, height, width, channels = data.x.shape
             return cls(side or height, side or width, 1 if channels < 3 else 3)
-        if side is None:
-            rows = spread_rows(len(data), _FILES_TO_MEASURE)
-            usual = int(np.median([min(data.x[row].shape[:2]) for row in rows]))
-            side = min(usual, LARGEST_SIDE)
+        sides = (min(data.x[row].shape[:2]) for row in spread_rows(len(data), 32))
+        side = side or min(int(np.median(list(sides))), LARGEST_SIDE)
         return cls(side, side, 3)
 
     def __call__(self, data: Dataset) -> np.ndarray:
@@ -48,10 +43,3 @@ class PixelEncoder:
         for row in track(rows, f"Reading {data.name}") if len(data) > _FEW_IMAGES else rows:
             out[row] = reshaped(data.x[row], *shape)
         return out
-
-    def state(self) -> State:
-        return {"type": "pixels", **vars(self)}
-
-    @classmethod
-    def from_state(cls, state: State) -> "PixelEncoder":
-        return cls(state["height"], state["width"], state["channels"])

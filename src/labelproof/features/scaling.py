@@ -1,20 +1,16 @@
-"""Numbers brought to unit scale. They are not clipped here, so that an outlier stays one."""
+"""Standardisation. Nothing is clipped here, so that an outlier stays one."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from labelproof._util.state import State
+from labelproof._util.blocks import row_blocks
 from labelproof.features.winsorise import GAP, usual_range
 from labelproof.io.dataset import Dataset
 from labelproof.io.layout import Layout
 
-# Only so that squares and sums stay finite in float32. No ordinary row comes near it.
-FARTHEST = 1e12
-
-_ROWS_AT_ONCE = 8192
-_EMBEDDING_WIDTH = 32
-_FAINTEST = 20
+_MAX_VALUE = 1e12  # only so that squares and sums stay finite in float32
+_MIN_EMBEDDING_WIDTH, _MAX_SCALE_RATIO = 32, 20
 
 
 def spread_rows(count: int, most: int = 2_000) -> np.ndarray:
@@ -22,19 +18,14 @@ def spread_rows(count: int, most: int = 2_000) -> np.ndarray:
     return np.linspace(0, count - 1, min(count, most)).round().astype(int)
 
 
-def unit_for(mean: np.ndarray, spread: np.ndarray) -> np.ndarray:
-    """What to divide by. In a constant column, a tenth of the constant (or of 1) is one unit."""
-    constant = spread <= 1e-12 * np.abs(mean)
-    return np.where(constant, 0.1 * np.where(mean == 0, 1, np.abs(mean)), spread)
+def unit_for(mean: np.ndarray, std: np.ndarray) -> np.ndarray:
+    """Divisor for standardising: `std`, or for a constant column a tenth of it (or of 1)."""
+    return np.where(std <= 1e-12 * np.abs(mean), 0.1 * np.where(mean == 0, 1, np.abs(mean)), std)
 
 
-def scaled(x: np.ndarray, mean: np.ndarray | float, unit: np.ndarray | float) -> np.ndarray:
+def standardise(x: np.ndarray, mean: np.ndarray | float, unit: np.ndarray | float) -> np.ndarray:
     with np.errstate(over="ignore"):
-        return ((x.astype(np.float64) - mean) / unit).clip(-FARTHEST, FARTHEST)
-
-
-def within(values: np.ndarray, low: float, high: float) -> np.ndarray:
-    return values[(values >= low) & (values <= high)]
+        return ((x.astype(np.float64) - mean) / unit).clip(-_MAX_VALUE, _MAX_VALUE)
 
 
 def usual_ranges(x: np.ndarray) -> np.ndarray:
@@ -55,23 +46,20 @@ class VectorEncoder:
     mean: np.ndarray
     unit: np.ndarray
     per_column: bool
+    type: str = "vectors"
 
     @classmethod
     def fit(
         cls, x: np.ndarray, *, embeddings: bool = False, usual: np.ndarray | None = None
     ) -> "VectorEncoder":
         """Values outside their column's range in `usual` (2, d) do not count."""
-        mean = x.mean(axis=0, dtype=np.float64)
-        blocks = range(0, len(x), _ROWS_AT_ONCE)
-        squares = sum(((x[at : at + _ROWS_AT_ONCE] - mean) ** 2).sum(axis=0) for at in blocks)
-        spread = np.sqrt(squares / len(x))
-        if usual is not None:
-            for at in np.flatnonzero((x.min(axis=0) < usual[0]) | (x.max(axis=0) > usual[1])):
-                kept = within(x[:, at].astype(np.float64), *usual[:, at])
-                mean[at], spread[at] = kept.mean(), kept.std()
-        if spread.any() and (embeddings or _look_like_embeddings(x[spread_rows(len(x))], spread)):
-            return cls(mean, np.full_like(mean, np.sqrt(np.mean(spread**2))), per_column=False)
-        return cls(mean, unit_for(mean, spread), per_column=True)
+        counted = np.ones(x.shape, bool) if usual is None else (x >= usual[0]) & (x <= usual[1])
+        mean = x.mean(axis=0, dtype=np.float64, where=counted)
+        squares = sum(((x[rows] - mean) ** 2 * counted[rows]).sum(axis=0) for rows in row_blocks(x))
+        std = np.sqrt(squares / counted.sum(axis=0))
+        if std.any() and (embeddings or _look_like_embeddings(x[spread_rows(len(x))], std)):
+            return cls(mean, np.full_like(mean, np.sqrt(np.mean(std**2))), per_column=False)
+        return cls(mean, unit_for(mean, std), per_column=True)
 
     @property
     def layout(self) -> Layout:
@@ -84,24 +72,15 @@ class VectorEncoder:
 
     def scale(self, x: np.ndarray) -> np.ndarray:
         out = np.empty(x.shape, np.float32)
-        for at in range(0, len(x), _ROWS_AT_ONCE):
-            out[at : at + _ROWS_AT_ONCE] = scaled(x[at : at + _ROWS_AT_ONCE], self.mean, self.unit)
+        for rows in row_blocks(x):
+            out[rows] = standardise(x[rows], self.mean, self.unit)
         return out
 
-    def state(self) -> State:
-        return {"type": "vectors", **vars(self)}
 
-    @classmethod
-    def from_state(cls, state: State) -> "VectorEncoder":
-        return cls(state["mean"], state["unit"], state["per_column"])
-
-
-def _look_like_embeddings(sample: np.ndarray, spread: np.ndarray) -> bool:
+def _look_like_embeddings(sample: np.ndarray, std: np.ndarray) -> bool:
     """Many columns of like scale. Those that are mostly zero, as ReLU units are, may be smaller."""
-    if len(spread) < _EMBEDDING_WIDTH:
-        return False
-    typical = np.median(spread[spread > 0])
-    dense = spread[(spread > 0) & ((sample != 0).mean(axis=0) > 0.5)]
+    typical = np.median(std[std > 0])
+    dense = std[(std > 0) & ((sample != 0).mean(axis=0) > 0.5)]
     # One column of sqrt(d) times the usual spread varies as much as all the others together.
-    none_dominates = spread.max() <= typical * np.sqrt(len(spread))
-    return bool(none_dominates and (dense >= typical / _FAINTEST).all())
+    alike = std.max() <= typical * np.sqrt(len(std)) and (dense >= typical / _MAX_SCALE_RATIO).all()
+    return bool(alike and len(std) >= _MIN_EMBEDDING_WIDTH)

@@ -13,7 +13,6 @@ from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.preprocessing import normalize
 
 from labelproof._util.progress import track
-from labelproof._util.state import State
 from labelproof.features.scaling import spread_rows
 
 WIDTH = 768
@@ -23,14 +22,12 @@ _ANALYSERS: dict[str, dict[str, object]] = {
     "characters": {"analyzer": "char_wb", "ngram_range": (2, 4)},
     "4-grams": {"analyzer": "char_wb", "ngram_range": (4, 4)},
 }
-_MOST_TERMS = 30_000
+_MAX_TERMS, _MAX_TEXTS, _BATCH = 30_000, 20_000, 5_000
 # Above the usual 1, or the SVD spends its few dimensions on common words.
 _IDF_POWER = 1.5
-_MOST_TEXTS = 20_000
 # Character n-grams help with typos, inflection and scripts without spaces. The more words a text
 # has, the more time they cost and the less they add. Each kind serves texts under so many words.
 _N_GRAMS = {"characters": 20, "4-grams": 50}
-_TEXTS_AT_ONCE = 5_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,15 +54,16 @@ class Terms:
 
 @dataclass(frozen=True, eq=False)
 class Tfidf:
-    """`basis` has a row for each term. It is float16, which halves the saved model."""
+    """Latent semantic analysis. `basis` has a row for each term, in float16 to halve the file."""
 
     terms: list[Terms]
     basis: np.ndarray
+    type: str = "tfidf"
 
     @classmethod
     def fit(cls, texts: Sequence[str], width: int | None) -> "Tfidf":
-        texts = [texts[row] for row in spread_rows(len(texts), _MOST_TEXTS)]
-        tokens, uses = _tokenised(texts)
+        texts = [texts[row] for row in spread_rows(len(texts), _MAX_TEXTS)]
+        tokens, uses = _tokenise(texts)
         length = uses.sum() / len(texts)
         kinds = ["words", *[kind for kind, limit in _N_GRAMS.items() if length < limit][:1]]
         terms, blocks = [], []
@@ -73,10 +71,10 @@ class Tfidf:
             counter = _counter(kind)
             with suppress(ValueError):  # there is no term, or none occurs twice
                 counts = uses @ counter.fit_transform(tokens)
-                spread, totals = counts.getnnz(axis=0), counts.sum(axis=0).A1
+                documents, totals = counts.getnnz(axis=0), counts.sum(axis=0).A1
                 common = np.argsort(-totals, kind="stable")
-                kept = np.sort(common[spread[common] > 1][: _MOST_TERMS // len(kinds)])
-                idf = np.log((1 + len(texts)) / spread[kept]) ** _IDF_POWER
+                kept = np.sort(common[documents[common] > 1][: _MAX_TERMS // len(kinds)])
+                idf = np.log((1 + len(texts)) / documents[kept]) ** _IDF_POWER
                 vocabulary = counter.get_feature_names_out()[kept].tolist()
                 found = Terms(kind, vocabulary, idf.astype(np.float32))
                 blocks.append(found.weigh(counts[:, kept]))
@@ -89,10 +87,10 @@ class Tfidf:
 
     def embed(self, texts: Sequence[str]) -> np.ndarray:
         out = np.zeros((len(texts), self.basis.shape[1]), np.float32)
-        starts = range(0, len(texts) if self.terms else 0, _TEXTS_AT_ONCE)
+        starts = range(0, len(texts) if self.terms else 0, _BATCH)
         for start in track(starts, "Reading text") if len(starts) > 1 else starts:
-            block = texts[start : start + _TEXTS_AT_ONCE]
-            tokenised = _tokenised(block)
+            block = texts[start : start + _BATCH]
+            tokenised = _tokenise(block)
             matrix = sparse.hstack([terms(*tokenised) for terms in self.terms], format="csr")
             out[start : start + len(block)] = normalize(matrix @ self._basis)
         return out
@@ -101,20 +99,12 @@ class Tfidf:
     def _basis(self) -> np.ndarray:
         return self.basis.astype(np.float32)
 
-    def state(self) -> State:
-        terms = [{"kind": t.kind, "vocabulary": t.vocabulary, "idf": t.idf} for t in self.terms]
-        return {"type": "tfidf", "terms": terms, "basis": self.basis}
-
-    @classmethod
-    def from_state(cls, state: State) -> "Tfidf":
-        return cls([Terms(**terms) for terms in state["terms"]], state["basis"])
-
 
 def _counter(kind: str, **options: object) -> CountVectorizer:
     return CountVectorizer(dtype=np.float32, **_ANALYSERS[kind], **options)
 
 
-def _tokenised(texts: Sequence[str]) -> tuple[list[str], sparse.csr_matrix]:
+def _tokenise(texts: Sequence[str]) -> tuple[list[str], sparse.csr_matrix]:
     """The distinct tokens between spaces, and each text's count of each.
 
     No term spans a space, so a token is analysed once, however often it occurs.

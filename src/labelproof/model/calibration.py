@@ -1,9 +1,6 @@
-"""The thresholds, from predictions for rows that did not train the model that made them."""
+"""The thresholds, with a note where the held-out rows are too few to set one."""
 
-from collections.abc import Callable
 from dataclasses import replace
-
-import numpy as np
 
 from labelproof._util.errors import warn
 from labelproof._util.options import option
@@ -16,27 +13,7 @@ from labelproof.auditing.decisions.thresholds import (
     estimated_thresholds,
     rows_needed,
 )
-from labelproof.labels.scorers.folds import assign_folds
 from labelproof.model.settings import Settings
-from labelproof.model.split import RowUses
-
-FOLDS = 3
-
-
-def cross_fitted_logits(
-    split: RowUses,
-    y: np.ndarray,
-    groups: np.ndarray,
-    seed: int,
-    predict: Callable[[int, np.ndarray, np.ndarray], np.ndarray],
-) -> np.ndarray:
-    """For `split.cross_fitted`. `predict(fold, training, rows)` trains anew and scores `rows`."""
-    rows = split.cross_fitted
-    folds, parts = assign_folds(y[rows], FOLDS, seed), []
-    for fold in range(FOLDS):
-        training = split.train[~np.isin(groups[split.train], groups[rows[folds == fold]])]
-        parts.append(predict(fold, training, rows[folds == fold]))
-    return np.concatenate(parts)[np.argsort(np.argsort(folds, kind="stable"))]
 
 
 def fit_thresholds(held: Calibration, settings: Settings) -> Thresholds:

@@ -8,13 +8,13 @@ import pandas as pd
 from scipy import sparse
 from scipy.special import softmax
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
-from sklearn.utils import Tags, check_random_state, get_tags
+from sklearn.utils import Tags, _safe_indexing, check_random_state, get_tags
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, column_or_1d, has_fit_parameter, validate_data
 
 from labelproof._util.errors import InputError
 from labelproof.features.fit import fit_encoder
-from labelproof.io.dataset import UNLABELLED, Columns, Dataset
+from labelproof.io.dataset import UNLABELLED, Columns
 from labelproof.io.read import read_dataset
 from labelproof.io.schema import Schema
 from labelproof.io.tables.memory import from_strings
@@ -24,8 +24,7 @@ from labelproof.labels.findings import Findings
 from labelproof.labels.inputs import Inputs
 from labelproof.labels.judge import judge
 from labelproof.model.learning import learn
-from labelproof.model.settings import Settings
-from labelproof.model.weights import checked_weights
+from labelproof.model.settings import Settings, checked_weights
 from labelproof.rows.rows import RowChecks
 
 FOLDS = 5
@@ -104,15 +103,13 @@ class RobustClassifier(ClassifierMixin, BaseEstimator):
         random teach most.
         """
         further, checked = checked if _is_pair(checked) else (None, checked)
-        numbers, answers = self._numbered(y, checked)
-        X, n = self._checked(X, reset=True), len(numbers)
+        numbers, answers = self._class_numbers(y, checked)
+        X, n = self._validated(X, reset=True), len(numbers)
         weights = checked_weights(sample_weight, n)
         annotations = Annotations.unchecked(numbers)
         if further is not None:
-            X, annotations = (
-                _joined(X, self._checked(further, False)),
-                annotations.extended(answers),
-            )
+            X = _joined(X, self._validated(further, reset=False))
+            annotations = annotations.extended(answers)
             weights = None if weights is None else np.pad(weights, (0, len(answers)), "mean")
             groups = None if groups is None else [*groups, *[None] * len(answers)]
         elif checked is not None:
@@ -147,17 +144,17 @@ class RobustClassifier(ClassifierMixin, BaseEstimator):
                 balance=self.balance,
             )
             result = learn(inputs, layout, rows, settings, settings.schedule(), weights)
-            self._predictor, self.estimator_ = result.predictor.in_float64(), None
+            self._predictor, self.estimator_ = result.predictor, None
             judged = result.judged
         else:
             # The user's estimator would learn the errors from a confounder, and repeat them.
-            own = {} if inputs.confounders else {"estimator": self._held_out(X, inputs)}
+            own = {} if inputs.confounders else {"estimator": self._held_out_scores(X, inputs)}
             judged = judge(inputs, own)
         judged = with_clean_rows(judged, inputs, np.arange(n, len(data)))
         findings = Findings.of(data, inputs, judged, checks)
         found, checks = findings.issues, findings.row_checks
         if self.estimator is not None:
-            self.estimator_ = self._refitted(X, rows, found.suggested[rows], weights)
+            self.estimator_ = self._fit_clone(X, rows, found.suggested[rows], weights)
         self.p_wrong_, self.suspect_ = found.p_wrong[:n], found.suspect[:n]
         self.suggested_ = self.classes_[found.suggested[:n]]
         self.copy_of_, self.outlier_ = checks.copy_of[:n], checks.outlier[:n]
@@ -166,12 +163,12 @@ class RobustClassifier(ClassifierMixin, BaseEstimator):
     def predict_proba(self, X: Any) -> np.ndarray:
         """Shape (n_samples, n_classes), in the order of `classes_`."""
         check_is_fitted(self)
-        X = self._checked(X, reset=False)
+        X = self._validated(X, reset=False)
         if self.estimator_ is not None:
             return _probabilities(self.estimator_, X, self.classes_)
-        data: Dataset = read_dataset(_readable(X), labels="none", like=self._schema, name="X")
-        logits = self._predictor(self._encoder(data), self.device).logits
-        return softmax(logits.astype(np.float64), axis=1)
+        x = self._encoder(read_dataset(_readable(X), labels="none", like=self._schema, name="X"))
+        # A float32 product rounds a row by its place in the batch, which scikit-learn forbids.
+        return softmax(self._predictor(x.astype(np.float64), self.device).logits, axis=1)
 
     def predict(self, X: Any) -> np.ndarray:
         best = self.predict_proba(X).argmax(axis=1)
@@ -184,7 +181,7 @@ class RobustClassifier(ClassifierMixin, BaseEstimator):
         tags.input_tags.sparse = wrapped is None or wrapped.sparse
         return tags
 
-    def _numbered(self, y: Any, checked: Any) -> tuple[np.ndarray, np.ndarray]:
+    def _class_numbers(self, y: Any, checked: Any) -> tuple[np.ndarray, np.ndarray]:
         """Both as class numbers. It sets `classes_`, which has the classes of either."""
         if y is None:
             validate_data(self, y=y)  # which raises as scikit-learn words it
@@ -207,7 +204,7 @@ class RobustClassifier(ClassifierMixin, BaseEstimator):
         answers[~unchecked] = self.classes_.searchsorted(right) if len(right) else 0
         return numbers, answers
 
-    def _checked(self, X: Any, reset: bool) -> Any:
+    def _validated(self, X: Any, reset: bool) -> Any:
         if isinstance(X, pd.DataFrame):
             return validate_data(self, X, reset=reset, skip_check_array=True)
         if from_strings(X) is not None:
@@ -216,19 +213,23 @@ class RobustClassifier(ClassifierMixin, BaseEstimator):
             self, X, reset=reset, accept_sparse="csr", ensure_all_finite="allow-nan"
         )
 
-    def _held_out(self, X: Any, inputs: Inputs) -> np.ndarray:
+    def _held_out_scores(self, X: Any, inputs: Inputs) -> np.ndarray:
         """Log probabilities for each fold, from the user's estimator fitted on the others."""
         folds, y = inputs.split().folds(FOLDS), inputs.training_labels
         probs = np.zeros((len(y), len(self.classes_)))
         for fold in np.unique(folds):
             inside = np.flatnonzero((folds != fold) & (y != UNLABELLED))
             if len(np.unique(y[inside])) > 1:
-                member = clone(self.estimator).fit(_take(X, inside), self.classes_[y[inside]])
+                member = clone(self.estimator).fit(
+                    _safe_indexing(X, inside), self.classes_[y[inside]]
+                )
                 outside = np.flatnonzero(folds == fold)
-                probs[outside] = _probabilities(member, _take(X, outside), self.classes_)
+                probs[outside] = _probabilities(member, _safe_indexing(X, outside), self.classes_)
         return np.log(probs + 1e-3).astype(np.float32)
 
-    def _refitted(self, X: Any, rows: np.ndarray, y: np.ndarray, weights: np.ndarray | None) -> Any:
+    def _fit_clone(
+        self, X: Any, rows: np.ndarray, y: np.ndarray, weights: np.ndarray | None
+    ) -> Any:
         weights = None if weights is None else weights[rows]
         if self.balance:
             weights = np.ones(len(y)) if weights is None else weights
@@ -239,7 +240,7 @@ class RobustClassifier(ClassifierMixin, BaseEstimator):
                 "balance=True need. Weigh the classes in the estimator itself."
             )
         extra = {} if weights is None else {"sample_weight": weights}
-        return clone(self.estimator).fit(_take(X, rows), self.classes_[y], **extra)
+        return clone(self.estimator).fit(_safe_indexing(X, rows), self.classes_[y], **extra)
 
 
 def _labels(y: Any) -> tuple[np.ndarray, np.ndarray]:
@@ -262,12 +263,6 @@ def _joined(X: Any, more: Any) -> Any:
     if isinstance(X, list | tuple):
         return [*X, *more]
     return sparse.vstack([X, more], "csr") if sparse.issparse(X) else np.concatenate([X, more])
-
-
-def _take(X: Any, rows: np.ndarray) -> Any:
-    if isinstance(X, list | tuple):
-        return [X[row] for row in rows]
-    return X.iloc[rows] if isinstance(X, pd.DataFrame | pd.Series) else X[rows]
 
 
 def _probabilities(estimator: Any, X: Any, classes: np.ndarray) -> np.ndarray:

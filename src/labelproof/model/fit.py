@@ -21,36 +21,36 @@ from labelproof.labels.annotations import Annotations
 from labelproof.labels.clean_rows import with_clean_rows
 from labelproof.labels.findings import Findings
 from labelproof.labels.inputs import Inputs
-from labelproof.model.calibration import cross_fitted_logits, fit_thresholds
-from labelproof.model.learning import learn
+from labelproof.labels.scorers.folds import assign_folds
+from labelproof.model.calibration import fit_thresholds
+from labelproof.model.learning import Learning, learn
 from labelproof.model.model import Model
 from labelproof.model.settings import Settings
-from labelproof.model.split import RowUses, split_rows
+from labelproof.model.split import Split, split_rows
 from labelproof.rows.leaks import repeated_rows
 from labelproof.rows.rows import RowChecks
 from labelproof.training.contract import TrainingSet
 
-MOST_REFERENCE_ROWS = 10_000
-RARE = 10
+MAX_REFERENCE_ROWS, RARE, FOLDS = 10_000, 10, 3
 
 
 @dataclass(frozen=True, eq=False)
 class Fitted:
-    """`reference` is a sample of the training rows under their corrected labels, and
+    """A model, and what its training found. Positions past the data's own are the `clean` rows.
+
+    `reference` is a sample of the training rows under their corrected labels, and
     `reference_outputs` the model's outputs for it: what feature scores are fitted on.
     `trusted` marks the rows of `split.train` whose label the learner believed, if it says.
-    `check_errors` says, of each checked row that set the threshold, whether the prediction was
-    wrong, and `accepted_checks` the same of those that were accepted.
-    Positions past the data's own are the `clean` rows."""
+    `calibration` has the predictions that set the thresholds.
+    """
 
     model: Model
-    labels: Findings
-    split: RowUses
+    findings: Findings
+    split: Split
     reference: TrainingSet
     reference_outputs: Outputs
     trusted: np.ndarray | None
-    check_errors: np.ndarray
-    accepted_checks: np.ndarray
+    calibration: Calibration
     clean: Dataset | None
 
 
@@ -65,7 +65,7 @@ def fit_model(
     checkpoints: Path | None = None,
     shared: Path | None = None,
 ) -> Fitted:
-    """Judge every label, train, fit the novelty score, and set the thresholds.
+    """Estimate the label posterior, train, fit the novelty score, and set the thresholds.
 
     With `validate`, some rows are held out to stand in for a test set. `clean` has further rows,
     whose labels are right.
@@ -73,92 +73,69 @@ def fit_model(
     annotations, seed, n = annotations or Annotations.of(data), settings.seed, len(data)
     unused = annotations.dropped if weights is None else annotations.dropped | (weights == 0)
     y, rows = np.where(unused, UNLABELLED, annotations.labels), replace(data, y_true=None)
-    _note_thin_labels(replace(rows, y=y), annotations, clean)
-    checks, digested = RowChecks.of(rows), digest(replace(rows, y=annotations.labels))
+    _warn_of_few_labels(data, y if clean is None else np.r_[y, clean.y], annotations)
+    checks, data_sha256 = RowChecks.of(rows), digest(replace(rows, y=annotations.labels))
     groups, copy_of = checks.groups, checks.copy_of
     if clean is not None:
         y = np.r_[_without_repeats(y, rows, clean), clean.y]
         groups = np.r_[groups, groups.max() + 1 + RowChecks.of(clean).groups]
-        copy_of, annotations = (
-            np.r_[copy_of, np.full(len(clean), -1)],
-            annotations.extended(clean.y),
-        )
-        weights = None if weights is None else np.r_[weights, np.full(len(clean), weights.mean())]
+        copy_of = np.pad(copy_of, (0, len(clean)), constant_values=-1)
+        weights = None if weights is None else np.pad(weights, (0, len(clean)), "mean")
+        annotations = annotations.extended(clean.y)
     spot_checks = annotations.spot_checks[y[annotations.spot_checks] != UNLABELLED]
     clean_rows = n + np.random.default_rng(seed).permutation(len(y) - n)
     # Training again for each fold takes seconds on vectors, and far longer on pixels.
-    cheap = settings.learner == "auto" and (data.kind != "images" or _is_pretrained(settings))
-    split = split_rows(
-        y, groups, spot_checks, clean_rows, settings, validate, cheap and not settings.certify
-    )
+    pixels = data.kind == "images" and split_name(settings.encoder or "pixels")[0] == "pixels"
+    cross_fit = settings.learner == "auto" and not pixels and not settings.certify
+    split = split_rows(y, groups, spot_checks, clean_rows, settings, validate, cross_fit)
 
     hidden = np.isin(groups, groups[split.cross_fitted]) | (np.arange(len(y)) >= n)
     hidden[np.setdiff1d(np.arange(len(y)), split.train)] = True
-    encoder = fit_encoder(
-        rows.take(np.flatnonzero(~hidden)), settings.encoder, device=settings.device
-    )
+    visible = rows.take(np.flatnonzero(~hidden))
+    encoder = fit_encoder(visible, settings.encoder, device=settings.device)
     x = encoder(rows) if clean is None else np.concatenate([encoder(rows), encoder(clean)])
     layout, schedule = encoder.layout, settings.schedule(checkpoints, shared)
-    table = layout.kind == "table"
-    inputs = Inputs(
-        annotations, len(data.classes), x, table, copy_of, groups, hidden, seed, thorough=True
-    )
+    parts = x, layout.kind == "table", copy_of, groups, hidden, seed
+    inputs = Inputs(annotations, len(data.classes), *parts, thorough=True)
     inputs = inputs if settings.trust_labels else inputs.without_confounders(rows, layout)
     result = learn(inputs, layout, split.train, settings, schedule, weights)
-    learned, predictor = result.learned, result.predictor
 
-    reference = _reference(result.training, result.posterior, seed)
-    outputs = replace(predictor(reference.x, settings.device), y=reference.y)
-    _note_one_class(outputs, data)
+    reference = _reference(result, seed)
+    outputs = replace(result.predictor(reference.x, settings.device), y=reference.y)
+    _warn_of_one_class(outputs, data)
     novelty = Novelty.fit(reference.x, outputs, bounds_of=result.training.x)
 
-    def predict(fold: int, training: np.ndarray, held: np.ndarray) -> np.ndarray:
-        part = schedule.of_part(f"fold{fold}")
-        judged = result.judged if learned.trees else replace(result.judged, boosted=None)
-        again = learn(inputs, layout, training, settings, part, weights, judged)
-        return again.predictor(x[held], settings.device).logits
-
-    logits, novelties = np.empty((0, len(data.classes))), np.empty(0)
-    if len(split.calibration):
-        scored = predictor(x[split.calibration], settings.device)
-        logits, novelties = scored.logits, novelty(x[split.calibration], scored)
+    # Each held row is scored by a model that did not train on it: this one, or one for its fold.
+    held, size = np.r_[split.calibration, split.cross_fitted], len(split.calibration)
+    logits, novelties = np.empty((len(held), len(data.classes))), np.full(len(held), np.nan)
+    if size:
+        scored = result.predictor(x[split.calibration], settings.device)
+        logits[:size], novelties[:size] = scored.logits, novelty(x[split.calibration], scored)
     if len(split.cross_fitted):
-        logits = np.vstack([logits, cross_fitted_logits(split, y, groups, seed, predict)])
-        novelties = np.r_[novelties, np.full(len(split.cross_fitted), np.nan)]
-    setting = np.r_[split.calibration, split.cross_fitted]
-    checked = np.isin(setting, np.r_[spot_checks, clean_rows]) | settings.trust_labels
-    wrong = logits.argmax(axis=1) != y[setting]
-    held = Calibration(novelties, log_odds_against(logits), wrong, checked)
-    thresholds = fit_thresholds(held, settings)
+        folds = assign_folds(y[split.cross_fitted], FOLDS, seed)
+        judged = result.judged if result.learned.trees else replace(result.judged, boosted=None)
+        for fold in range(FOLDS):
+            at, part = size + np.flatnonzero(folds == fold), schedule.of_part(f"fold{fold}")
+            others = split.train[~np.isin(groups[split.train], groups[held[at]])]
+            again = learn(inputs, layout, others, settings, part, weights, judged)
+            logits[at] = again.predictor(x[held[at]], settings.device).logits
+    checked = np.isin(held, np.r_[spot_checks, clean_rows]) | settings.trust_labels
+    wrong = logits.argmax(axis=1) != y[held]
+    calibration = Calibration(novelties, log_odds_against(logits), wrong, checked)
 
     record = {
         "settings": settings.record(),
-        "learner": learned.details,
-        "rows": {name: len(positions) for name, positions in vars(split).items()}
-        | {"clean": len(clean_rows)},
-        "data_sha256": digested,
+        "learner": result.learned.details,
+        "rows": {use: len(one) for use, one in vars(split).items()} | {"clean": len(clean_rows)},
+        "data_sha256": data_sha256,
         "versions": {"labelproof": __version__}
         | {name: version(name) for name in ("numpy", "scikit-learn", "torch")},
     }
-    model = Model(
-        data.classes,
-        Schema.of(data),
-        encoder,
-        predictor,
-        novelty,
-        thresholds,
-        record,
-        settings.device,
-    )
-    judged = with_clean_rows(result.judged, inputs, clean_rows)
-    findings = Findings.of(data, inputs, judged, checks)
-    decided = thresholds.decide(np.nan_to_num(novelties, nan=-np.inf), held.doubt)
-    errors = wrong[checked], wrong[checked & (decided == "accept")]
-    return Fitted(model, findings, split, reference, outputs, learned.trusted, *errors, clean)
-
-
-def _is_pretrained(settings: Settings) -> bool:
-    return settings.encoder is not None and split_name(settings.encoder)[0] != "pixels"
+    fitted = encoder, result.predictor, novelty, fit_thresholds(calibration, settings)
+    model = Model(data.classes, Schema.of(data), *fitted, record, settings.device)
+    findings = Findings.of(data, inputs, with_clean_rows(result.judged, inputs, clean_rows), checks)
+    trusted = result.learned.trusted
+    return Fitted(model, findings, split, reference, outputs, trusted, calibration, clean)
 
 
 def _without_repeats(y: np.ndarray, data: Dataset, clean: Dataset) -> np.ndarray:
@@ -178,18 +155,17 @@ def _without_repeats(y: np.ndarray, data: Dataset, clean: Dataset) -> np.ndarray
     return np.where(repeated, UNLABELLED, y)
 
 
-def _reference(training: TrainingSet, posterior: np.ndarray, seed: int) -> TrainingSet:
-    corrected = posterior.argmax(axis=1)
-    size = max(MOST_REFERENCE_ROWS, 20 * training.n_classes)
+def _reference(result: Learning, seed: int) -> TrainingSet:
+    data, corrected = result.training, result.posterior.argmax(axis=1)
+    size = max(MAX_REFERENCE_ROWS, 20 * data.n_classes)
     order = np.random.default_rng([seed, 2]).permutation(len(corrected))
     # Rare classes come whole, or their ordinary rows would look novel.
     rare = np.flatnonzero(np.bincount(corrected)[corrected] * size / len(order) < RARE)
-    rows = np.union1d(order[:size], rare)
-    x, verified = training.x[rows], training.verified[rows]
-    return TrainingSet(x, corrected[rows], training.n_classes, training.layout, verified)
+    at = np.union1d(order[:size], rare)
+    return TrainingSet(data.x[at], corrected[at], data.n_classes, data.layout, data.verified[at])
 
 
-def _note_one_class(outputs: Outputs, data: Dataset) -> None:
+def _warn_of_one_class(outputs: Outputs, data: Dataset) -> None:
     """The other classes are predicted for under a twentieth as many rows as they have."""
     predicted = outputs.logits.argmax(axis=1)
     usual = np.bincount(predicted).argmax()
@@ -201,13 +177,12 @@ def _note_one_class(outputs: Outputs, data: Dataset) -> None:
         )
 
 
-def _note_thin_labels(data: Dataset, annotations: Annotations, clean: Dataset | None) -> None:
-    if unlabelled := int(np.sum((annotations.labels == UNLABELLED) & ~annotations.dropped)):
+def _warn_of_few_labels(data: Dataset, y: np.ndarray, annotations: Annotations) -> None:
+    if unlabelled := np.sum((annotations.labels == UNLABELLED) & ~annotations.dropped):
         warn(
             f"Training skips the {unlabelled:,} of {len(data):,} rows that have no label. "
             "labels.csv suggests one for each, at its end."
         )
-    y = data.y if clean is None else np.r_[data.y, clean.y]
     counts = np.bincount(y[y != UNLABELLED], minlength=len(data.classes))
     if len(rare := np.flatnonzero(counts < RARE)):
         warn(

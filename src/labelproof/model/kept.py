@@ -1,7 +1,6 @@
 """Columns of the input that are copied to its predictions."""
 
-from collections.abc import Collection, Iterator
-from typing import Any
+from collections.abc import Iterator
 
 import pandas as pd
 
@@ -14,37 +13,23 @@ from labelproof.io.tables.dialect import Dialect
 from labelproof.io.tables.roles import listing, resolve
 
 
-class Kept:
-    """Gives each batch's cells in turn. A file is read beside the batches, as text."""
-
-    def __init__(self, source: Source, keep: tuple[str, ...], dialect: Dialect, rows: int) -> None:
-        self._source, self._keep, self._dialect, self._rows = source, keep, dialect, rows
-        self._as_text: Iterator[Dataset] | None = None
-
-    def __call__(self, batch: Dataset, taken: Collection[str]) -> dict[str, Any]:
-        """By name. One that is `taken` by a column of the predictions gets `input_` in front."""
-        if not batch.header:
-            raise InputError(f"{batch.name} has no columns to copy. Leave out {option('keep')}.")
-        names = tuple(dict.fromkeys(_column(given, batch) for given in self._keep))
-        kept = {}
-        for name, cells in zip(names, self._cells(batch, names), strict=True):
-            title = name
-            while title in taken or title in kept:
-                title = f"input_{title}"
-            kept[title] = cells.array
-        return kept
-
-    def _cells(self, batch: Dataset, names: tuple[str, ...]) -> list[pd.Series]:
-        if isinstance(self._source, pd.DataFrame):
-            return [self._source.iloc[batch.rows, batch.header.index(name)] for name in names]
-        if self._as_text is None:
-            like = Schema("table", Columns(text=names), batch.header, names)
-            self._as_text = read_batches(
-                self._source, like.columns, like=like, rows=self._rows, dialect=self._dialect
-            )
-        with muted_notes():
-            table = pd.DataFrame(next(self._as_text).x)
-        return [table[name] for name in names]
+def kept_columns(
+    source: Source, keep: tuple[str, ...], first: Dataset, dialect: Dialect
+) -> Iterator[pd.DataFrame]:
+    """The cells as they were written, in batches as long as the `first`."""
+    if not (header := first.header):
+        raise InputError(f"{first.name} has no columns to copy. Leave out {option('keep')}.")
+    names, rows = tuple(dict.fromkeys(_column(given, first) for given in keep)), len(first)
+    if isinstance(source, pd.DataFrame):
+        table = source.iloc[:, [header.index(name) for name in names]].set_axis(names, axis=1)
+        yield from (table.iloc[start : start + rows] for start in range(0, len(table), rows))
+        return
+    as_text = Schema("table", Columns(text=names), header, names)
+    batches = read_batches(source, as_text.columns, like=as_text, rows=rows, dialect=dialect)
+    while True:
+        with muted_notes():  # the model's own reading gives them
+            table = pd.DataFrame(next(batches).x)
+        yield table[list(names)]
 
 
 def _column(given: str, batch: Dataset) -> str:

@@ -1,4 +1,4 @@
-"""From encoded rows to a predictor: judge every label, and then train on the verdict."""
+"""From encoded rows to a predictor: estimate the label posterior, and train on it."""
 
 from dataclasses import dataclass, replace
 
@@ -51,9 +51,9 @@ def learn(
     if weights is not None and not auto:
         raise InputError(f"Only the learner auto takes {option('sample_weight')}.")
     x = inputs.x if len(rows) == len(inputs.x) else inputs.x[rows]
-    relative = None if weights is None else weights[rows] / weights[rows].mean()
+    weights = None if weights is None else weights[rows] / weights[rows].mean()
     y, verified = annotations.labels[rows], annotations.checked[rows]
-    training = TrainingSet(x, y, inputs.n_classes, layout, verified, weights=relative)
+    training = TrainingSet(x, y, inputs.n_classes, layout, verified, weights=weights)
     check_request(training, schedule)
 
     if getattr(learner, "judges_labels", True):
@@ -63,11 +63,9 @@ def learn(
         y = y if annotations.votes is None else posterior.argmax(axis=1)
         training = replace(training, y=y, judged=found)
     else:
-        identity = np.eye(inputs.n_classes)
-        judged = LabelPosterior(
-            bayes(likelihood(identity, annotations.given), np.ones(1)), identity
-        )
-        posterior = likelihood(identity, y)
+        clean = np.eye(inputs.n_classes)
+        judged = LabelPosterior(bayes(likelihood(clean, annotations.given), np.ones(1)), clean)
+        posterior = likelihood(clean, y)
 
     learned = learner.fit(training, schedule)
     if schedule.vmr and "vmr" not in learned.details:
@@ -75,42 +73,26 @@ def learn(
             "VMR cannot reach this learner, which has a training loop of its own. Set "
             f"{option('vmr')} to 0. A learner that applies VMR itself says so in details['vmr']."
         )
-    predictor = Predictor(learned.net, learned.trees)
     if not auto and training.judged and needs_conv_net(x) and annotations.votes is None:
-        judged = _as_the_net_sees(inputs, rows, judged, learned, predictor, settings.device)
+        # A learner's own conv net tells far more than coarse pixels do, at no further cost.
+        judged = replace(judged, posterior=judged.posterior.copy())
+        judged.posterior[rows[~verified]] = learned.posterior[~verified]
+        if len(unseen := np.setdiff1d(np.arange(len(inputs.x)), rows)):
+            probs = softmax(Predictor.of(learned.net)(inputs.x[unseen], settings.device).logits, 1)
+            given = likelihood(judged.transition, annotations.given[unseen])
+            judged.posterior[unseen] = bayes(probs + 1e-6, given)
         posterior = np.where(verified[:, None], posterior, judged.posterior[rows])
     if settings.balance:
-        _balance(learned, posterior, relative)
-        predictor = Predictor(learned.net, learned.trees)
-    return Learning(judged, posterior, training, learned, predictor)
+        _adjust_logits(learned, posterior, weights)
+    return Learning(judged, posterior, training, learned, Predictor.of(learned.net, learned.trees))
 
 
-def _as_the_net_sees(
-    inputs: Inputs,
-    rows: np.ndarray,
-    judged: LabelPosterior,
-    learned: Learned,
-    predictor: Predictor,
-    device: str,
-) -> LabelPosterior:
-    """A learner's own conv net tells far more than coarse pixels do, at no further cost."""
-    assert inputs.x is not None
-    posterior, unchecked = judged.posterior.copy(), ~inputs.annotations.checked[rows]
-    posterior[rows[unchecked]] = learned.posterior[unchecked]
-    if len(unseen := np.setdiff1d(np.arange(len(posterior)), rows)):
-        probs = softmax(predictor(inputs.x[unseen], device).logits, axis=1)
-        labels = likelihood(judged.transition, inputs.annotations.given[unseen])
-        posterior[unseen] = bayes(probs + 1e-6, labels)
-    return replace(judged, posterior=posterior)
-
-
-def _balance(learned: Learned, posterior: np.ndarray, weights: np.ndarray | None) -> None:
-    """Logit adjustment (Menon et al., 2021): predict as if all classes were equally common.
+def _adjust_logits(learned: Learned, posterior: np.ndarray, weights: np.ndarray | None) -> None:
+    """Predict as if all classes were equally common (Menon et al., 2021).
 
     Weighting rows instead would magnify the wrong labels that a rare class is full of.
     """
     shares = np.average(posterior, axis=0, weights=weights)
     present = shares * len(posterior) >= 0.5
     shift = np.log(shares * present.sum(), where=present, out=np.zeros_like(shares))
-    with torch.no_grad():
-        learned.net.head.bias.sub_(torch.tensor(shift, dtype=torch.float32))
+    learned.net.head.bias.detach().sub_(torch.tensor(shift, dtype=torch.float32))

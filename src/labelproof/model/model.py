@@ -1,29 +1,29 @@
 """A trained model: all that is needed to go from a user's rows to decisions."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, field, replace
-from functools import cached_property
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, Unpack
 
 import numpy as np
 import pandas as pd
+from scipy.special import softmax
 
 from labelproof._util.cache import without_caching
+from labelproof._util.options import TableOptions, public
 from labelproof.auditing.decisions.novelty import Novelty
 from labelproof.auditing.decisions.thresholds import Thresholds
 from labelproof.auditing.outputs import Outputs
 from labelproof.auditing.scores.softmax import log_odds_against
-from labelproof.features.contract import Encoder
-from labelproof.features.winsorise import Winsorised
+from labelproof.features.encoder import Encoder
 from labelproof.io.dataset import Column, Columns, Dataset, Label
 from labelproof.io.digest import digest
-from labelproof.io.labels import class_names, with_classes
-from labelproof.io.read import Labels, Source, read_batches, read_dataset
+from labelproof.io.labels import class_names
+from labelproof.io.read import Source, read_batches
 from labelproof.io.schema import Schema
 from labelproof.io.tables.dialect import GUESSED, Dialect
-from labelproof.model.kept import Kept
+from labelproof.model.kept import kept_columns
 from labelproof.model.predictor import Predictor
-from labelproof.model.reasons import Encoded, for_review
+from labelproof.model.reasons import reject_reasons, review_reasons, warn_of_new_categories
 
 _BATCH = 20_000
 
@@ -41,23 +41,20 @@ class Model:
     predictor: Predictor
     novelty: Novelty
     thresholds: Thresholds
-    record: Mapping[str, Any] = field(default_factory=dict)
-    device: str = "auto"
+    record: Mapping[str, Any]
+    device: str
 
     def __repr__(self) -> str:
         return f"<labelproof model: {len(self.classes)} classes, on {self.schema.kind}>"
 
+    @public
     def predict(
         self,
         data: Source,
         *,
         probabilities: bool = False,
         keep: Column | Iterable[Column] | None = None,
-        separator: str | None = None,
-        decimal: str | None = None,
-        header_row: int | None = None,
-        sheet: str | int | None = None,
-        encoding: str | None = None,
+        **table: Unpack[TableOptions],
     ) -> pd.DataFrame:
         """For each input: `row`, (`id`), `label`, `confidence`, `novelty`, `decision`, `reason`.
 
@@ -65,25 +62,16 @@ class Model:
         index. `probabilities` adds `p_CLASS` for each class, and `keep` copies columns of `data`.
         The other keywords say how a table file is written, if it is misread.
         """
-        dialect = Dialect(separator, decimal, header_row, sheet, encoding)
-        parts = list(self.predict_batches(data, probabilities, keep, dialect))
-        return _indexed(parts[0] if len(parts) == 1 else pd.concat(parts, ignore_index=True), data)
+        parts = self.predict_batches(data, probabilities, keep, Dialect(**table))
+        return _joined(list(parts), data)
 
-    def predict_proba(
-        self,
-        data: Source,
-        *,
-        separator: str | None = None,
-        decimal: str | None = None,
-        header_row: int | None = None,
-        sheet: str | int | None = None,
-        encoding: str | None = None,
-    ) -> pd.DataFrame:
+    @public
+    def predict_proba(self, data: Source, **table: Unpack[TableOptions]) -> pd.DataFrame:
         """Each input's probability of each class. The columns are `classes`."""
-        batches = self._encoded(data, (), Dialect(separator, decimal, header_row, sheet, encoding))
-        logits = [self.predictor(self._tamed(batch.x), self.device).logits for batch in batches]
-        probs = _softmax(np.concatenate(logits))
-        return _indexed(pd.DataFrame(probs, columns=list(self.classes)), data)
+        batches = self._encoded(data, (), Dialect(**table))
+        logits = (self.predictor(self.encoder.winsorise(x), self.device).logits for _, x in batches)
+        probs = (softmax(one.astype(np.float64), axis=1) for one in logits)
+        return _joined([pd.DataFrame(one, columns=list(self.classes)) for one in probs], data)
 
     def predict_batches(
         self,
@@ -93,100 +81,78 @@ class Model:
         dialect: Dialect = GUESSED,
     ) -> Iterator[pd.DataFrame]:
         """`predict` in parts, so that a table need not fit in memory."""
-        copied = Columns.of(ignore=keep).ignore
-        kept = Kept(data, copied, dialect, _BATCH)
-        for batch in self._encoded(data, copied, dialect, mark_unread=True):
-            rows, outputs = batch.data, self.score(batch.x)
-            probs, decisions = _softmax(outputs.logits), self.decide(outputs)
-            columns = {"row": rows.rows} | ({} if rows.ids is None else {"id": rows.ids})
-            columns |= {
-                "label": self._labels[outputs.logits.argmax(axis=1)],
-                "confidence": probs.max(axis=1),
-                "novelty": outputs.model_scores["novelty"],
-                "decision": decisions,
-                "reason": self._reasons(batch, outputs.logits, decisions),
-            }
-            if probabilities:
-                columns |= {f"p_{one}": p for one, p in zip(self.classes, probs.T, strict=True)}
-            if rows.unread is not None:
-                columns |= _unanswered(columns, rows.unread)
-            yield pd.DataFrame(columns | kept(rows, columns) if copied else columns, copy=False)
-
-    def read(self, source: Source, labels: Labels = "optional", name: str | None = None) -> Dataset:
-        """Read rows as the training data was read, with labels numbered by `classes`."""
-        data = read_dataset(source, self.schema.columns, labels=labels, like=self.schema, name=name)
-        return with_classes(data, self.classes)
+        names, kept = Columns.of(ignore=keep).ignore, None
+        for rows, x in self._encoded(data, names, dialect, mark_unread=True):
+            table = {"row": rows.rows} | ({} if rows.ids is None else {"id": rows.ids})
+            table |= self._predictions(rows, x, probabilities)
+            if names:
+                kept = kept or kept_columns(data, names, rows, dialect)
+                for name, cells in next(kept).items():
+                    while name in table:
+                        name = f"input_{name}"
+                    table[name] = cells.array
+            yield pd.DataFrame(table, copy=False)
 
     def outputs(self, data: Dataset, odin: bool = False) -> Outputs:
         """What the audit takes. `odin` costs a backward pass, which trees do not have."""
-        x = self._as_given(data)
-        outputs = self.score(x)
+        outputs = self.score(x := self.encoder.transform(data))
         scores = dict(outputs.model_scores)
         if odin and self.predictor.trees is None:
             from labelproof.auditing.adapters.probe import odin_scores
 
-            scores["odin"] = odin_scores(self.predictor.module, self._tamed(x), self.device)
+            x = self.encoder.winsorise(x)
+            scores["odin"] = odin_scores(self.predictor.module, x, self.device)
         return replace(outputs, y=data.y, model_scores=scores, digest=digest(data))
 
     def score(self, x: np.ndarray) -> Outputs:
-        """Logits, features and novelty of encoded rows. Only novelty sees a wild cell as it is."""
-        outputs = self.predictor(self._tamed(x), self.device)
+        """Logits, features and novelty of encoded rows. Only novelty sees outlying cells."""
+        outputs = self.predictor(self.encoder.winsorise(x), self.device)
         return replace(outputs, model_scores={"novelty": self.novelty(x, outputs)})
 
     def decide(self, outputs: Outputs) -> np.ndarray:
-        doubt = log_odds_against(outputs.logits)
-        return self.thresholds.decide(outputs.model_scores["novelty"], doubt)
-
-    @property
-    def _as_given(self) -> Encoder:
-        return self.encoder.as_given if isinstance(self.encoder, Winsorised) else self.encoder
-
-    def _tamed(self, x: np.ndarray) -> np.ndarray:
-        return self.encoder.winsorise(x) if isinstance(self.encoder, Winsorised) else x
-
-    @cached_property
-    def _labels(self) -> np.ndarray:
-        return class_names(self.classes, np.arange(len(self.classes)))
+        uncertainty = log_odds_against(outputs.logits)
+        return self.thresholds.decide(outputs.model_scores["novelty"], uncertainty)
 
     def _encoded(
         self, data: Source, keep: tuple[str, ...], dialect: Dialect, mark_unread: bool = False
-    ) -> Iterator[Encoded]:
+    ) -> Iterator[tuple[Dataset, np.ndarray]]:
         columns = replace(self.schema.columns, ignore=(*self.schema.columns.ignore, *keep))
-        noted: set[int] = set()
+        named: set[int] = set()
         for rows in read_batches(
             data, columns, like=self.schema, rows=_BATCH, dialect=dialect, mark_unread=mark_unread
         ):
             with without_caching():
-                batch = Encoded(rows, self._as_given(rows), self._as_given)
-            batch.note_categories(noted)
-            yield batch
+                x = self.encoder.transform(rows)
+            warn_of_new_categories(rows, x, self.encoder, named)
+            yield rows, x
 
-    def _reasons(self, batch: Encoded, logits: np.ndarray, decisions: np.ndarray) -> np.ndarray:
-        reasons = np.full(len(decisions), "", object)
+    def _predictions(self, data: Dataset, x: np.ndarray, probabilities: bool) -> dict[str, Any]:
+        outputs = self.score(x)
+        probs, decisions = softmax(outputs.logits.astype(np.float64), axis=1), self.decide(outputs)
+        reasons = np.full(len(x), "", object)
         if len(rows := np.flatnonzero(decisions == "review")):
-            reasons[rows] = for_review(logits[rows], self.classes, self.thresholds)
+            reasons[rows] = review_reasons(outputs.logits[rows], self.classes, self.thresholds)
         if len(rows := np.flatnonzero(decisions == "reject")):
-            reasons[rows] = batch.for_reject(rows, self.novelty.far_dimension(batch.x[rows]))
-        return reasons
+            far = self.novelty.far_dimension(x[rows])
+            reasons[rows] = reject_reasons(data.take(rows), x[rows], self.encoder, far)
+        columns = {
+            "label": class_names(self.classes, outputs.logits.argmax(axis=1)),
+            "confidence": probs.max(axis=1),
+            "novelty": outputs.model_scores["novelty"],
+            "decision": decisions,
+            "reason": reasons,
+        }
+        if probabilities:
+            columns |= {f"p_{one}": p for one, p in zip(self.classes, probs.T, strict=True)}
+        if data.unread is None:
+            return columns
+        # A row whose image cannot be read is rejected, and shows nothing of its placeholder.
+        blank: dict[str, Any] = {"label": None, "decision": "reject", "reason": data.unread}
+        return {k: np.where(data.unread != "", blank.get(k, np.nan), v) for k, v in columns.items()}
 
 
-def _softmax(logits: np.ndarray) -> np.ndarray:
-    """SciPy's would take longer to import than a row takes to predict."""
-    odds = np.exp(logits - logits.max(axis=1, keepdims=True).astype(np.float64))
-    return odds / odds.sum(axis=1, keepdims=True)
-
-
-def _unanswered(columns: Mapping[str, Any], faults: np.ndarray) -> dict[str, np.ndarray]:
-    """A row whose image cannot be read is rejected, and shows nothing of its stand-in."""
-    blanks: dict[str, Any] = {"label": None, "decision": "reject", "reason": faults}
-    return {
-        name: np.where(faults != "", blanks.get(name, np.nan), values)
-        for name, values in columns.items()
-        if name not in ("row", "id")
-    }
-
-
-def _indexed(table: pd.DataFrame, like: Source) -> pd.DataFrame:
+def _joined(parts: list[pd.DataFrame], like: Source) -> pd.DataFrame:
+    table = parts[0] if len(parts) == 1 else pd.concat(parts, ignore_index=True)
     if isinstance(like, pd.DataFrame | pd.Series):
         table.index = like.index
     return table

@@ -16,8 +16,7 @@ from labelproof.model.settings import Settings
 from labelproof.training.auto.recipe import default_epochs, fit_net
 from labelproof.training.contract import TrainingSet
 
-MOST_ROWS = 4000
-FEWEST_CLASSES, FEWEST_ROWS = 4, 10
+MAX_ROWS, MIN_CLASSES, MIN_CLASS_ROWS = 4000, 4, 10
 
 Figures = dict[str, Any]
 
@@ -50,24 +49,24 @@ def _scramble(data: TrainingSet, random: np.random.Generator) -> np.ndarray:
 def _hold_out_classes(
     data: TrainingSet, settings: Settings, random: np.random.Generator
 ) -> Figures | None:
-    """Train a quick stand-in without a fifth of the classes, and see if it finds them strange.
+    """Train a quick proxy without a fifth of the classes, and see if it finds them strange.
 
     The labels are the corrected ones: given labels would leak hidden classes into the others.
     """
-    rows = random.permutation(len(data.y))[: max(MOST_ROWS, 20 * data.n_classes)]
-    common = np.flatnonzero(np.bincount(data.y[rows]) >= FEWEST_ROWS)
-    if len(common) < FEWEST_CLASSES:
+    rows = random.permutation(len(data.y))[: max(MAX_ROWS, 20 * data.n_classes)]
+    common = np.flatnonzero(np.bincount(data.y[rows]) >= MIN_CLASS_ROWS)
+    if len(common) < MIN_CLASSES:
         return None
     hidden = np.sort(random.choice(common, round(len(common) / 5), replace=False))
     is_hidden = np.isin(data.y[rows], hidden)
-    ordinary, taught = np.split(rows[~is_hidden], [(~is_hidden).sum() // 4])
-    shown, y = np.unique(data.y[taught], return_inverse=True)
-    stand_in = replace(data, x=data.x[taught], y=y, n_classes=len(shown), verified=y < 0)
+    ordinary, train = np.split(rows[~is_hidden], [(~is_hidden).sum() // 4])
+    shown, y = np.unique(data.y[train], return_inverse=True)
+    proxy = replace(data, x=data.x[train], y=y, n_classes=len(shown), verified=y < 0)
 
-    epochs = min(default_epochs(stand_in) // 2, settings.epochs or 100)
+    epochs = min(default_epochs(proxy) // 2, settings.epochs or 100)
     schedule = replace(settings.schedule(), epochs=max(1, epochs), preset=None)
-    predictor = Predictor(fit_net(stand_in, np.eye(len(shown))[y], y >= 0, schedule).net)
-    novelty = Novelty.fit(stand_in.x, replace(predictor(stand_in.x, settings.device), y=y))
+    predictor = Predictor.of(fit_net(proxy, np.eye(len(shown))[y], y >= 0, schedule).net)
+    novelty = Novelty.fit(proxy.x, replace(predictor(proxy.x, settings.device), y=y))
 
     def score(x: np.ndarray) -> Outputs:
         outputs = predictor(x, settings.device)

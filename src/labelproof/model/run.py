@@ -23,7 +23,6 @@ from labelproof.model.rehearsal import rehearse
 from labelproof.model.settings import Settings
 from labelproof.rows.leaks import repeated_rows
 
-HELD_OUT = "held-out rows"
 LEAKS_LISTED = 1000
 
 
@@ -56,11 +55,11 @@ class Run:
     def classes(self) -> tuple[Label, ...]:
         return self.model.classes
 
-    def predict(self, data: Source) -> pd.DataFrame:
-        return self.model.predict(data)
+    def predict(self, data: Source, **options: Any) -> pd.DataFrame:
+        return self.model.predict(data, **options)
 
-    def predict_proba(self, data: Source) -> pd.DataFrame:
-        return self.model.predict_proba(data)
+    def predict_proba(self, data: Source, **options: Any) -> pd.DataFrame:
+        return self.model.predict_proba(data, **options)
 
 
 def examine(
@@ -73,8 +72,8 @@ def examine(
     rehearsal: bool = True,
 ) -> Run:
     """Audit a model that is already frozen. With no `test`, the held-out rows stand in."""
-    model, annotations = fitted.model, fitted.labels.issues.annotations
-    data = replace(fitted.labels.data, y=annotations.labels)
+    model, annotations = fitted.model, fitted.findings.issues.annotations
+    data = replace(fitted.findings.data, y=annotations.labels)
     rows = data.take(np.sort(fitted.split.validation)) if test is None else test
     odin = bool(near or far)
     tested = model.outputs(rows, odin)
@@ -93,55 +92,56 @@ def examine(
         classes=model.classes,
         noisy_labels=test is None and not settings.trust_labels,
         seed=settings.seed,
-        test_name=HELD_OUT if test is None else test.name,
+        test_name="held-out rows" if test is None else test.name,
     )
     if odin and model.predictor.trees is not None:
         audit.unavailable["odin"] = "The model has boosted trees, which give no gradient."
-    summary = fitted.labels.summary() | {
+    summary = fitted.findings.summary() | {
         "true_accuracy": _accuracy(tested.logits.argmax(axis=1), rows.y_true),
         "checked_accuracy": _checked_accuracy(fitted),
         "decisions": {
             "test": _decisions(model, tested),
             "sets": {k: _decisions(model, v) for k, v in (near_outputs | far_outputs).items()},
         }
-        | _accepted_error(fitted, None if test is None else tested),
+        | _accepted_error(fitted, None if test is None else tested, settings),
         "test_leak": None if test is None else _leak(test, [data, fitted.clean], tested),
         "rehearsal": rehearse(fitted, tested, settings) if rehearsal and not odin else None,
     }
-    return Run(model, audit, summary, fitted.labels)
+    return Run(model, audit, summary, fitted.findings)
 
 
 def _checked_accuracy(fitted: Fitted) -> dict[str, Any] | None:
     if not fitted.model.thresholds.measured:
         return None
-    right = ~fitted.check_errors
-    interval = [float(end) for end in wilson(int(right.sum()), len(right)).interval or ()]
-    return {"accuracy": float(right.mean()), "interval": interval, "rows": len(right)}
+    accuracy, interval = _share(right := ~fitted.calibration.wrong[fitted.calibration.checked])
+    return {"accuracy": accuracy, "interval": interval, "rows": len(right)}
 
 
-def _accepted_error(fitted: Fitted, tested: Outputs | None) -> dict[str, Any]:
+def _accepted_error(fitted: Fitted, tested: Outputs | None, settings: Settings) -> dict[str, Any]:
     """By trusted test labels, or else by the checked rows that set the threshold."""
-    model, wrong, source = fitted.model, np.empty(0, bool), None
+    model, held, wrong, source = fitted.model, fitted.calibration, np.empty(0, bool), None
     if tested is not None and tested.y is not None:
         accepted = (model.decide(tested) == "accept") & (tested.y != UNLABELLED)
         wrong, source = (tested.logits.argmax(axis=1) != tested.y)[accepted], "test"
     elif model.thresholds.measured:
-        wrong, source = fitted.accepted_checks, _checked_by(model.record)
-    interval = wilson(int(wrong.sum()), len(wrong)).interval if len(wrong) else None
+        decided = model.thresholds.decide(np.nan_to_num(held.novelty, nan=-np.inf), held.doubt)
+        wrong = held.wrong[held.checked & (decided == "accept")]
+        source = "checked rows" if fitted.clean else "spot checks"
+        source = "trusted labels" if settings.trust_labels else source
+    error, interval = _share(wrong) if len(wrong) else (None, None)
     return {
         "measured": source is not None,
         "measured_on": source,
-        "max_error": model.thresholds.max_error,
-        "error": float(wrong.mean()) if len(wrong) else None,
-        "error_interval": interval and [float(end) for end in interval],
-        "missed": bool(interval and interval[0] > model.thresholds.max_error),
+        "max_error": settings.max_error,
+        "error": error,
+        "error_interval": interval,
+        "missed": bool(interval and interval[0] > settings.max_error),
     }
 
 
-def _checked_by(record: Mapping[str, Any]) -> str:
-    if record["settings"]["trust_labels"]:
-        return "trusted labels"
-    return "checked rows" if record["rows"]["clean"] else "spot checks"
+def _share(marked: np.ndarray) -> tuple[float, list[float]]:
+    interval = wilson(int(marked.sum()), len(marked)).interval
+    return float(marked.mean()), [float(end) for end in interval or ()]
 
 
 def _leak(test: Dataset, training: list[Dataset | None], tested: Outputs) -> dict[str, Any]:

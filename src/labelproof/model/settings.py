@@ -2,7 +2,9 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
+import numpy as np
 from torch import nn
 
 from labelproof._util.errors import InputError
@@ -77,6 +79,19 @@ class Settings:
         plain = {name: _json_value(value) for name, value in vars(self).items()}
         del plain["batch"], plain["compiled"]
         return plain | {"vmr": self.vmr_weight}
+
+
+def checked_weights(sample_weight: Any, rows: int) -> np.ndarray | None:
+    """A finite weight of 0 or more for each row, from one number or one for each."""
+    if sample_weight is None:
+        return None
+    try:
+        weights = np.broadcast_to(np.asarray(sample_weight, np.float64), rows)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"sample_weight must hold a number for each of {rows:,} rows.") from error
+    if not (np.isfinite(weights).all() and (weights >= 0).all() and weights.any()):
+        raise InputError("Each sample_weight must be finite and not negative, and not all zero.")
+    return weights
 
 
 def _json_value(value: object) -> object:

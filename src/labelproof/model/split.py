@@ -14,11 +14,11 @@ from labelproof.labels.spot_checks import PLANNED
 from labelproof.model.settings import Settings
 
 KEPT_FOR_TRAINING = 5  # groups of each class
-LARGEST_HELD_OUT, MOST_SPOT_CHECKS = 1 / 4, 1 / 3  # shares of the rows
+MAX_HELD_OUT, MAX_SPOT_CHECKS = 1 / 4, 1 / 3  # shares of the rows
 
 
 @dataclass(frozen=True, eq=False)
-class RowUses:
+class Split:
     """Positions of labelled rows, disjoint but for the last. Held-out ones are in random order.
 
     `calibration` has one row of each of its groups, so that its rows are independent. The other
@@ -41,7 +41,7 @@ def split_rows(
     settings: Settings,
     validate: bool,
     cross_fit: bool,
-) -> RowUses:
+) -> Split:
     """Whole groups are held out at random: choosing by trust would void the reject guarantee.
 
     Spot checks and the further `clean` rows show what is really wrong. With `cross_fit` they train
@@ -50,14 +50,15 @@ def split_rows(
     seed, checks_wanted = settings.seed, checks_needed(settings.max_error)
     order = np.random.default_rng([seed, 1]).permutation(np.flatnonzero(y != UNLABELLED))
     sizes = np.bincount(groups[order])
-    first = _one_of_each(np.r_[clean, spot_checks, order], groups)
+    first = np.r_[clean, spot_checks, order]
+    first = first[~pd.Index(groups[first]).duplicated()]
     spot, others = np.split(first, [np.isin(first, np.r_[clean, spot_checks]).sum()])
     if len(first) < len(order):
-        # A large unit's first row comes early. This is the order that single rows would have had.
+        # A large group's first row comes early. This is the order that single rows would have had.
         others = np.random.default_rng([seed, 1]).permutation(others[np.argsort(groups[others])])
     # The judge learns from none of their groups, so most rows must be left to it.
     taken = (sizes[groups[spot]] * ~np.isin(spot, clean)).cumsum()
-    spot = spot[taken <= MOST_SPOT_CHECKS * (len(order) - len(clean))]
+    spot = spot[taken <= MAX_SPOT_CHECKS * (len(order) - len(clean))]
     crossed = spot[: len(spot) * (cross_fit and len(spot) >= checks_wanted)]
     held = len(spot) if settings.certify else max(PLANNED, checks_wanted, len(spot) // 2)
     useful = len(spot) >= checks_wanted or settings.trust_labels
@@ -66,7 +67,7 @@ def split_rows(
 
     later_in_class = pd.Series(y[first]).groupby(y[first]).cumcount(ascending=False).to_numpy()
     spare = later_in_class >= np.clip(later_in_class.max(), 1, KEPT_FOR_TRAINING)
-    spare = first[spare & (sizes[groups[first]] <= max(1, LARGEST_HELD_OUT * len(order)))]
+    spare = first[spare & (sizes[groups[first]] <= max(1, MAX_HELD_OUT * len(order)))]
     spare = spare[np.isin(spare, spot) | ~np.isin(spare, clean)]
     if np.isin(spare, clean).all() and (validate or len(first) == len(order)):
         raise InputError(
@@ -90,8 +91,4 @@ def split_rows(
     )
     unused = np.setdiff1d(order[calibrating], calibration)
     train = np.sort(order[~calibrating & ~validating])
-    return RowUses(train, calibration, order[validating], unused, crossed[np.isin(crossed, train)])
-
-
-def _one_of_each(rows: np.ndarray, groups: np.ndarray) -> np.ndarray:
-    return rows[~pd.Index(groups[rows]).duplicated()]
+    return Split(train, calibration, order[validating], unused, crossed[np.isin(crossed, train)])

@@ -3,21 +3,21 @@
 import hashlib
 import json
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import safetensors.numpy
-from safetensors import SafetensorError
 
 from labelproof._util.errors import InputError, lacks_torch
 from labelproof._util.files import PathLike, finish_writing, read_json, write_json
+from labelproof._util.migrations.models import FORMAT, check_unsealed, upgrade
+from labelproof._util.state import State
 from labelproof.auditing.decisions.novelty import Novelty
 from labelproof.auditing.decisions.thresholds import Thresholds
-from labelproof.features.fit import load_encoder
+from labelproof.features.encoder import Encoder
 from labelproof.io.schema import Schema
 from labelproof.model.model import Model
 from labelproof.model.predictor import Predictor
-from labelproof.model.soundness import faults
 
 if TYPE_CHECKING:
     from torch import nn
@@ -28,59 +28,49 @@ _SEAL = "description_sha256"  # among the weights, so that each file vouches for
 
 def save(model: Model, folder: Path) -> None:
     arrays: dict[str, np.ndarray] = {}
-    parts = {
-        "schema": model.schema.state(),
-        "encoder": model.encoder.state(),
-        "predictor": model.predictor.state(),
-        "novelty": model.novelty.state(),
-    }
-    parts = _without_arrays(parts, "", arrays)
-    description = {
-        "classes": list(model.classes),
-        "thresholds": model.thresholds.state(),
-        "training": model.record,
-    }
-    weights = safetensors.numpy.save(arrays | {_SEAL: _seal(description | parts)})
-    (folder / WEIGHTS).write_bytes(weights)
-    description["weights_sha256"] = hashlib.sha256(weights).hexdigest()
-    write_json(folder / DESCRIPTION, description | parts)
+
+    def set_aside(array: np.ndarray) -> State:
+        arrays[name := str(len(arrays))] = np.require(array, requirements="C")
+        return {"$array": name}
+
+    state = {"format": FORMAT, "classes": model.classes, "training": model.record}
+    for part in "thresholds", "schema", "encoder", "predictor", "novelty":
+        state[part] = getattr(model, part).state()
+    description = json.loads(json.dumps(state, default=set_aside))
+    (folder / WEIGHTS).write_bytes(safetensors.numpy.save(arrays | {_SEAL: _seal(description)}))
+    checksum = hashlib.sha256((folder / WEIGHTS).read_bytes()).hexdigest()
+    write_json(folder / DESCRIPTION, description | {"weights_sha256": checksum})
 
 
 def load(run: PathLike, *, device: str = "auto", module: "nn.Module | None" = None) -> Model:
-    """The model that `train` wrote to the folder `run`.
+    """Load the model that `train` wrote to the folder `run`.
 
     Code is never saved: for a model that trained your own `module`, pass an instance of it.
     """
     folder = Path(run).expanduser()
-    if folder.name in (DESCRIPTION, WEIGHTS):
-        folder = folder.parent
-    finish_writing(folder)
-    description = read_json(folder / DESCRIPTION)
+    folder = folder.parent if folder.name in (DESCRIPTION, WEIGHTS) else folder
     try:
         if device not in ("auto", "cpu"):
             from labelproof.nn.device import pick_device
 
             pick_device(device)
-        arrays = _read_weights(folder, description["weights_sha256"])
-        if _SEAL in arrays and not np.array_equal(arrays[_SEAL], _seal(description)):
-            raise _damaged(folder, "it was changed after training")
-        state = _with_arrays(description, arrays)
-        model = Model(
+        state = _read(folder)
+        return Model(
             tuple(state["classes"]),
             Schema.from_state(state["schema"]),
-            load_encoder(state["encoder"], device),
+            Encoder.from_state(state["encoder"], device),
             Predictor.from_state(state["predictor"], module),
             Novelty.from_state(state["novelty"]),
             Thresholds.from_state(state["thresholds"]),
             state["training"],
             device,
         )
-        if _SEAL not in arrays and (fault := next(faults(model, state), None)):
-            raise _damaged(folder, fault)
     except InputError:
         raise
-    except (LookupError, TypeError, ValueError, AttributeError, SafetensorError) as error:
-        raise _damaged(folder, repr(error)) from error
+    except (LookupError, TypeError, ValueError, AttributeError) as error:
+        raise InputError(
+            f"{folder / DESCRIPTION} is damaged ({error}). Restore it, or train again."
+        ) from error
     except ModuleNotFoundError as error:
         if not lacks_torch(error):
             raise
@@ -88,55 +78,37 @@ def load(run: PathLike, *, device: str = "auto", module: "nn.Module | None" = No
             f"The model in {folder} needs PyTorch, which is not installed. Run: pip install torch. "
             "Only MLPs and trees on tables or vectors predict without it, on the CPU."
         ) from error
-    return model
 
 
-def _damaged(folder: Path, cause: str) -> InputError:
-    return InputError(f"{folder / DESCRIPTION} is damaged ({cause}). Restore it, or train again.")
+def _read(folder: Path) -> State:
+    """Both files as one state in the current format, once both checksums hold."""
+    finish_writing(folder)
+    description, path = read_json(folder / DESCRIPTION, FORMAT), folder / WEIGHTS
+    if not path.is_file():
+        raise InputError(f"{path} is missing. Copy it along with {DESCRIPTION}.")
+    if hashlib.sha256(content := path.read_bytes()).hexdigest() != description["weights_sha256"]:
+        raise InputError(
+            f"{path} is damaged, or comes from another run than {DESCRIPTION}. "
+            "Restore both from one run, or train again."
+        )
+    arrays = safetensors.numpy.load(content)
+    if _SEAL in arrays and not np.array_equal(arrays[_SEAL], _seal(description)):
+        raise ValueError("it was changed after training")
+    text = json.dumps(description)
+    state = json.loads(text, object_hook=lambda d: arrays[d["$array"]] if "$array" in d else d)
+    if _SEAL not in arrays:
+        check_unsealed(state)
+    upgrade(state)
+    return state
 
 
-def _seal(description: dict[str, Any]) -> np.ndarray:
+def _seal(description: State) -> np.ndarray:
     """A checksum of the content, which other line ends or indents leave as it is."""
 
-    def movable(part: dict[str, Any]) -> dict[str, Any]:
+    def movable(part: State) -> State:
         """An encoder's folder may be named anew, since its files have a checksum of their own."""
         return part | {"location": None} if part.get("local") is True else part
 
     content = {k: v for k, v in description.items() if k not in ("format", "weights_sha256")}
     text = json.dumps(json.loads(json.dumps(content), object_hook=movable), sort_keys=True)
     return np.frombuffer(hashlib.sha256(text.encode()).digest(), np.uint8)
-
-
-def _read_weights(folder: Path, sha256: str) -> dict[str, np.ndarray]:
-    path = folder / WEIGHTS
-    if not path.is_file():
-        raise InputError(f"{path} is missing. Copy it along with {DESCRIPTION}.")
-    content = path.read_bytes()
-    if hashlib.sha256(content).hexdigest() != sha256:
-        raise InputError(
-            f"{path} is damaged, or comes from another run than {DESCRIPTION}. "
-            "Restore both from one run, or train again."
-        )
-    return safetensors.numpy.load(content)
-
-
-def _without_arrays(state: Any, path: str, arrays: dict[str, np.ndarray]) -> Any:
-    """Move each array to `arrays`, and leave its name in its place."""
-    if isinstance(state, np.ndarray):
-        arrays[path] = np.require(state, requirements="C")
-        return {"$array": path}
-    if isinstance(state, dict):
-        return {key: _without_arrays(one, f"{path}/{key}", arrays) for key, one in state.items()}
-    if isinstance(state, list | tuple):
-        return [_without_arrays(one, f"{path}/{at}", arrays) for at, one in enumerate(state)]
-    return state
-
-
-def _with_arrays(state: Any, arrays: dict[str, np.ndarray]) -> Any:
-    if isinstance(state, list):
-        return [_with_arrays(one, arrays) for one in state]
-    if not isinstance(state, dict):
-        return state
-    if state.keys() == {"$array"}:
-        return arrays[state["$array"]]
-    return {key: _with_arrays(one, arrays) for key, one in state.items()}

@@ -10,7 +10,6 @@ from labelproof._util.state import State
 from labelproof.nn.build import build_net
 from labelproof.nn.classifier import Classifier, NetConfig
 from labelproof.nn.ensemble import SideBySide, join
-from labelproof.nn.frozen import FrozenMlp
 
 
 def net_state(net: Classifier) -> State:
@@ -20,8 +19,7 @@ def net_state(net: Classifier) -> State:
         return {"members": members, "head": _arrays(net.head)}
     if net.blueprint is None:
         raise InputError("This net cannot be saved, as it was not made by labelproof's loop.")
-    blueprint = asdict(net.blueprint) | {"shape": list(net.blueprint.shape)}
-    return {"blueprint": blueprint, "weights": _arrays(net)}
+    return {"blueprint": asdict(net.blueprint), "weights": _arrays(net)}
 
 
 def net_from_state(state: State, module: nn.Module | None = None) -> Classifier:
@@ -30,17 +28,10 @@ def net_from_state(state: State, module: nn.Module | None = None) -> Classifier:
         net = join([net_from_state(member, module) for member in state["members"]])
         _load(net.head, state["head"])
         return net
-    described = state["blueprint"] | {"shape": tuple(state["blueprint"]["shape"])}
-    net = build_net(NetConfig(**described), module=module)
+    config = state["blueprint"] | {"shape": tuple(state["blueprint"]["shape"])}
+    net = build_net(NetConfig(**config), module=module)
     _load(net, state["weights"])
     return net
-
-
-def frozen_mlp(net: Classifier) -> FrozenMlp | None:
-    """The net in NumPy, if it is one of our MLPs on vectors, or several."""
-    members = net.body.members if isinstance(net.body, SideBySide) else [net]
-    ours = all(one.blueprint is not None and one.blueprint.name == "mlp" for one in members)
-    return FrozenMlp.from_state(net_state(net)) if ours else None
 
 
 def _arrays(module: nn.Module) -> State:
