@@ -1,4 +1,4 @@
-"""All that anyone said of the labels, none of it overwriting another."""
+"""Given labels, votes and checked answers, none overwriting another."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -22,8 +22,8 @@ class Votes:
     names: tuple[str, ...]
 
     def counts(self, n: int, n_classes: int) -> np.ndarray:
-        cells = np.bincount(self.rows * n_classes + self.labels, minlength=n * n_classes)
-        return cells.reshape(n, n_classes)
+        entries = np.bincount(self.rows * n_classes + self.labels, minlength=n * n_classes)
+        return entries.reshape(n, n_classes)
 
     def majority(self, n: int, n_classes: int) -> np.ndarray:
         """Each row's commonest vote. Of tied labels, the one that was voted first."""

@@ -1,4 +1,4 @@
-"""Who to trust: each annotator against the consensus, and how far they all agree."""
+"""Annotators' accuracy against the consensus, and their agreement."""
 
 import numpy as np
 import pandas as pd
@@ -28,25 +28,25 @@ def annotator_table(
         accuracy = total(right) / cast
     # A vote on a row whose class is in doubt says less about the voter (Louis, 1982). And that
     # doubt does not average out, since every row is weighed by the same estimates.
-    doubt, spread = total(right * (1 - right)), accuracy * (1 - accuracy) + 1e-12
-    worth = (cast - doubt / spread).clip(0)
-    worth /= 1 + worth * (doubt / cast.clip(1)) ** 2 / spread
+    uncertainty, spread = total(right * (1 - right)), accuracy * (1 - accuracy) + 1e-12
+    worth = (cast - uncertainty / spread).clip(0)
+    worth /= 1 + worth * (uncertainty / cast.clip(1)) ** 2 / spread
     hits, misses = accuracy * worth, (1 - accuracy) * worth
 
     pairs, pair_of = np.unique(votes.annotators * n_classes + votes.labels, return_inverse=True)
-    who, said = np.divmod(pairs, n_classes)
+    who, voted = np.divmod(pairs, n_classes)
     shape = len(pairs), len(posterior)
     ones = np.ones(len(pair_of), posterior.dtype)
     counts = sparse.csr_array((ones, (pair_of, votes.rows)), shape) @ posterior
     seen = np.zeros((size, n_classes))
     np.add.at(seen, who, counts)
-    chance = np.bincount(who, counts.sum(axis=1) * seen[who, said], size) / cast.clip(1) ** 2
+    chance = np.bincount(who, counts.sum(axis=1) * seen[who, voted], size) / cast.clip(1) ** 2
 
-    counts[np.arange(len(pairs)), said] = 0
+    counts[np.arange(len(pairs)), voted] = 0
     mistaken, taken_for, rows = np.full(size, -1), np.full(size, -1), np.zeros(size)
     worst = np.argsort(counts.max(axis=1))  # an annotator's last assignment stands
     worst = worst[counts.max(axis=1)[worst] >= LEAST_CONFUSED]
-    mistaken[who[worst]], taken_for[who[worst]] = counts.argmax(axis=1)[worst], said[worst]
+    mistaken[who[worst]], taken_for[who[worst]] = counts.argmax(axis=1)[worst], voted[worst]
     rows[who[worst]] = counts.max(axis=1)[worst]
     table = pd.DataFrame(
         {

@@ -22,7 +22,7 @@ SCALES, FOLDS = (0, 0.5, 1), 4  # the multiples of the last two that are average
 SELECTION = 30.0  # all but flat
 FLATTEST = -0.9  # answers can flatten the judge's ranking, but not turn it over
 SURE = 5.0  # log odds beyond this are drawn in, or no run of answers could outweigh them
-MOST_ROWS, MOST_CELLS = 2000, 200_000
+MOST_ROWS, MOST_ENTRIES = 2000, 200_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -97,7 +97,7 @@ def fit_answer_model(
     if not len(rows):
         return model
     kept = np.random.default_rng(0).permutation(len(rows))
-    kept = kept[: int(np.clip(MOST_CELLS // k, 200, MOST_ROWS))]
+    kept = kept[: int(np.clip(MOST_ENTRIES // k, 200, MOST_ROWS))]
     rows, truth, selected = rows[kept], truth[kept], selected[kept]
     if vectors is not None:
         # Leading components vary most slowly with the input, so few answers can pin them down.
@@ -109,13 +109,13 @@ def fit_answer_model(
     design = np.hstack([np.ones((len(rows), 1)), labels, features, votes[rows].toarray()])
     offsets, widths = model.offsets(rows), [1, k, features.shape[1], len(voters)]
     # Weights that all classes share: the slope, the selection, and the trust in each source.
-    cast, cells = votes[rows].tocoo(), np.arange(len(rows) * k)
+    cast, entries = votes[rows].tocoo(), np.arange(len(rows) * k)
     by_voter = (cast.data, (cast.row * k + voted[cast.col], voters[cast.col]))
     terms = [offsets, -labels * selected[:, None], labels]
     shared = sparse.hstack(
         [
             sparse.csr_array(np.reshape(terms, (3, -1)).T),
-            sparse.csr_array(by_voter, (len(cells), voters.max(initial=-1) + 1)),
+            sparse.csr_array(by_voter, (len(entries), voters.max(initial=-1) + 1)),
         ],
         format="csr",
     )

@@ -1,4 +1,4 @@
-"""What checked rows teach about the class of an input, whatever label it was given."""
+"""Class probabilities and the transition matrix, corrected by a clean set."""
 
 from dataclasses import replace
 

@@ -156,9 +156,9 @@ def _moved(table: pd.DataFrame, by_number: np.ndarray, data: Dataset) -> np.ndar
     if (stayed | ~pd.Index(then).isin(now)).all():
         return None
 
-    def numbered(marks: np.ndarray) -> pd.MultiIndex:
-        alike = pd.Series(marks).groupby(marks)
-        return pd.MultiIndex.from_arrays([marks, alike.cumcount(), alike.transform("size")])
+    def numbered(hashes: np.ndarray) -> pd.MultiIndex:
+        same = pd.Series(hashes).groupby(hashes)
+        return pd.MultiIndex.from_arrays([hashes, same.cumcount(), same.transform("size")])
 
     order = np.argsort(pd.to_numeric(table["row"], errors="coerce").to_numpy(), kind="stable")
     return numbered(now).get_indexer(numbered(then[order]))[np.argsort(order)]

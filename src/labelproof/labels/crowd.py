@@ -36,14 +36,14 @@ class Consensus:
 class Crowd:
     """Only the pairs of an annotator and a label that occur are held, so classes may be many."""
 
-    def __init__(self, votes: Votes, teaching: np.ndarray, n_classes: int) -> None:
-        """Annotators are judged on the rows that `teaching` (n,) marks."""
+    def __init__(self, votes: Votes, training: np.ndarray, n_classes: int) -> None:
+        """Annotators are judged on the rows that `training` (n,) marks."""
         pairs, pair_of = np.unique(votes.annotators * n_classes + votes.labels, return_inverse=True)
         self.annotator, self.label = np.divmod(pairs, n_classes)
-        self.by_row = _indicator(votes.rows, pair_of, len(teaching))
+        self.by_row = _indicator(votes.rows, pair_of, len(training))
         self.voted = np.diff(self.by_row.indptr) > 0
-        self.teaching = (teaching & self.voted).astype(np.float32)
-        self.by_pair = sparse.csr_array(self.by_row.T * self.teaching)
+        self.training = (training & self.voted).astype(np.float32)
+        self.by_pair = sparse.csr_array(self.by_row.T * self.training)
         self.by_annotator = _indicator(self.annotator, np.arange(len(pairs)), len(votes.names))
         self.by_label = _indicator(self.label, np.arange(len(pairs)), n_classes)
 
@@ -58,9 +58,9 @@ class Crowd:
             posterior = start.posterior
         from_inputs = None if probs is None else np.log(probs)
         for _ in range(MOST_STEPS):
-            log_chances, matrix = self._confusions(posterior)
-            logs = self.by_row @ log_chances
-            prior = np.log(self.teaching @ posterior + 1) if from_inputs is None else from_inputs
+            log_likelihoods, matrix = self._confusions(posterior)
+            logs = self.by_row @ log_likelihoods
+            prior = np.log(self.training @ posterior + 1) if from_inputs is None else from_inputs
             before, posterior = posterior, softmax(logs + prior, axis=1)
             if np.abs(posterior - before).sum() < SETTLED * len(posterior):
                 break

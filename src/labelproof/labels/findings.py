@@ -1,4 +1,4 @@
-"""What `check` or `train` found out about the labels and the rows."""
+"""Label issues and row checks, as the tables and summary of `check` and `train`."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -66,13 +66,13 @@ class Findings:
 
     def table(self) -> pd.DataFrame:
         """labels.csv: most suspect first, and rows with no label last."""
-        data, found, annotations = self.data, self.issues, self.issues.annotations
+        data, issues, annotations = self.data, self.issues, self.issues.annotations
         copy_of = self.row_checks.copy_of
         table = data.row_names().assign(
             given=class_names(data.classes, annotations.labels),
-            suggested=class_names(data.classes, found.suggested),
-            p_wrong=found.p_wrong,
-            suspect=found.suspect,
+            suggested=class_names(data.classes, issues.suggested),
+            p_wrong=issues.p_wrong,
+            suspect=issues.suspect,
             corrected=class_names(data.classes, annotations.answers),
             spot_check=pd.arrays.IntegerArray(annotations.spot_order, annotations.spot_order == 0),
             copy_of=pd.arrays.IntegerArray(data.rows[copy_of].astype(np.int64), copy_of < 0),
@@ -80,16 +80,16 @@ class Findings:
             drop=pd.arrays.BooleanArray(annotations.dropped, ~annotations.dropped),
             original=class_names(data.classes, annotations.given),
             alternative=class_names(
-                data.classes, np.where(annotations.unreviewed, found.alternative, UNLABELLED)
+                data.classes, np.where(annotations.unreviewed, issues.alternative, UNLABELLED)
             ),
         )
         if annotations.votes is not None:
             table["votes"] = np.bincount(annotations.votes.rows, minlength=len(data))
         shown = preview_columns(data, taken=["id", "fingerprint", *table.columns])
         table = pd.concat([table, shown], axis=1)
-        if (marks := row_fingerprints(data)) is not None:
-            table["fingerprint"] = marks
-        return table.take(found.order).reset_index(drop=True)
+        if (hashes := row_fingerprints(data)) is not None:
+            table["fingerprint"] = hashes
+        return table.take(issues.order).reset_index(drop=True)
 
     @cached_property
     def annotators(self) -> pd.DataFrame | None:
@@ -115,33 +115,29 @@ class Findings:
 
     def summary(self) -> dict[str, Any]:
         """The fields of run.json that `check` and `train` share."""
-        found, annotations, votes = (
-            self.issues,
-            self.issues.annotations,
-            self.issues.annotations.votes,
-        )
-        checks, agreement = self.row_checks, self.judged.agreement
+        issues, annotations = self.issues, self.issues.annotations
+        votes, checks, agreement = annotations.votes, self.row_checks, self.judged.agreement
         sizes = np.bincount(annotations.given[annotations.given != UNLABELLED], minlength=1)
         chance = np.sum((sizes / max(1, sizes.sum())) ** 2)
         labels = {
             "rows": len(self.data),
             "unlabelled": int(np.sum(annotations.labels == UNLABELLED)),
             "corrected": int(annotations.checked.sum()),
-            "suspects": int(found.suspect.sum()),
-            "noise_rate": found.noise_rate,
+            "suspects": int(issues.suspect.sum()),
+            "noise_rate": issues.noise_rate,
             "against_true_labels": self._score(),
             "spot_checks": len(annotations.spot_checks),
-            "noise_interval": found.noise_interval and list(found.noise_interval),
+            "noise_interval": issues.noise_interval and list(issues.noise_interval),
             "changed": int(np.sum(annotations.corrected)),
             "dropped": int(annotations.dropped.sum()),
-            "suspects_wrong": float(found.p_wrong[found.suspect].sum()),
+            "suspects_wrong": float(issues.p_wrong[issues.suspect].sum()),
             "unjudged_classes": [self.data.classes[k] for k in self.judged.unpredictable],
             "scorers": self.judged.shares(),
             "agreement": agreement,
             "weak_scores": agreement is not None and bool(agreement < 1 - WEAK * (1 - chance)),
-            "visible_rate": found.visible_rate,
+            "visible_rate": issues.visible_rate,
             "by_class": self._by_class(),
-            "spot_checks_wanted": found.spot_checks_wanted,
+            "spot_checks_wanted": issues.spot_checks_wanted,
         }
         row_checks = {
             "copies": int(np.sum(checks.copy_of >= 0)),
@@ -156,21 +152,21 @@ class Findings:
             "annotators": len(votes.names),
             "alpha": krippendorff_alpha(votes),
             "overturned": int(
-                np.sum(annotations.unreviewed & (found.suggested != annotations.given))
+                np.sum(annotations.unreviewed & (issues.suggested != annotations.given))
             ),
         }
         return {"data": self.data.name, "labels": labels, "row_checks": row_checks, "votes": crowd}
 
     def _by_class(self) -> dict[str, dict[str, Any]]:
         """Each given label's rows, and the share of them that is wrong now."""
-        found, own, by_class = self.issues, self.issues.annotations, {}
+        issues, own, by_class = self.issues, self.issues.annotations, {}
         for label, name in enumerate(self.data.classes):
             among = own.given == label
-            rate, interval = found.measured(among, among & ~own.dropped)
+            rate, interval = issues.measured(among, among & ~own.dropped)
             by_class[str(name)] = {
                 "rows": int(np.sum(among & ~own.dropped)),
                 "spot_checks": int(among[own.spot_checks].sum()),
-                "suspects": int(found.suspect[among].sum()),
+                "suspects": int(issues.suspect[among].sum()),
                 "noise_rate": rate,
                 "noise_interval": interval and list(interval),
             }
@@ -202,14 +198,14 @@ class Findings:
 
     def _score(self) -> dict[str, float | None] | None:
         """The one place that reads true labels."""
-        found, true = self.issues, self.data.y_true
-        if true is None or not (known := ~np.isnan(found.p_wrong) & (true >= 0)).any():
+        issues, true = self.issues, self.data.y_true
+        if true is None or not (known := ~np.isnan(issues.p_wrong) & (true >= 0)).any():
             return None
         from sklearn.metrics import average_precision_score
 
-        wrong, flagged = (found.annotations.labels != true)[known], found.suspect[known]
+        wrong, flagged = (issues.annotations.labels != true)[known], issues.suspect[known]
         hits, errors, flags = int((wrong & flagged).sum()), int(wrong.sum()), int(flagged.sum())
-        ranking = average_precision_score(wrong, found.p_wrong[known]) if errors else None
+        ranking = average_precision_score(wrong, issues.p_wrong[known]) if errors else None
         return {
             "noise_rate": float(wrong.mean()),
             "precision": hits / flags if flags else None,

@@ -133,20 +133,20 @@ def find_issues(
     if not checked.any():
         return LabelIssues(annotations, posterior, judged_wrong, posterior[:0])
     rows, selected = teaching_rows(annotations, judged_wrong, copies)
-    taught = fit_answer_model(posterior, annotations, vectors, rows, selected).posterior()
+    learnt = fit_answer_model(posterior, annotations, vectors, rows, selected).posterior()
 
     labelled = annotations.given != UNLABELLED
     bounds = _error_bounds(annotations, judged_wrong, labelled)
     if bounds is None and selected.all():  # such answers say which labels are wrong, not how many
         bounds = 0.0, float(judged_wrong[annotations.unreviewed].sum())
-    if bounds is not None and len(open_rows := np.flatnonzero(annotations.unreviewed)):
-        wrong = against(taught, annotations.given)[0][open_rows]
+    if bounds is not None and len(unreviewed := np.flatnonzero(annotations.unreviewed)):
+        wrong = against(learnt, annotations.given)[0][unreviewed]
         if not bounds[0] <= wrong.sum() <= bounds[1]:
-            shifted = with_mean(wrong, np.clip(wrong.sum(), *bounds) / len(open_rows))
-            set_p_wrong(taught, open_rows, annotations.given, shifted)
-    unchecked = taught[checked]
+            shifted = with_mean(wrong, np.clip(wrong.sum(), *bounds) / len(unreviewed))
+            set_p_wrong(learnt, unreviewed, annotations.given, shifted)
+    unchecked = learnt[checked]
     return LabelIssues(
-        annotations, keep_labels(taught, annotations.answers, checked), judged_wrong, unchecked
+        annotations, keep_labels(learnt, annotations.answers, checked), judged_wrong, unchecked
     )
 
 

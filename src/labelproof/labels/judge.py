@@ -109,10 +109,12 @@ def judge(
         labels = likelihood(found.matrix, inputs.annotations.given[block])
         judged.posterior[block] = bayes(judged.class_probs(block), labels)
     # The scorers share some errors that depend on the input, and are then sure and wrong.
-    given, doubt = inputs.annotations.given, inputs.constants.shared_errors * found.mixture_weight
+    given, shared = inputs.annotations.given, inputs.constants.shared_errors * found.mixture_weight
     rows = np.flatnonzero(given != UNLABELLED)
-    judged.posterior[...] *= np.where(given == UNLABELLED, 1, 1 - doubt)[:, None].astype(np.float32)
-    judged.posterior[rows, given[rows]] += doubt
+    judged.posterior[...] *= np.where(given == UNLABELLED, 1, 1 - shared)[:, None].astype(
+        np.float32
+    )
+    judged.posterior[rows, given[rows]] += shared
     _pool_copies(judged, inputs)
     return judged
 
@@ -148,12 +150,12 @@ def _pool_copies(judged: LabelPosterior, inputs: Inputs) -> None:
     """Copies have one true class. Each label among them counts once, however often it repeats."""
     first, y = inputs.first_copy, inputs.annotations.given
     copied = np.flatnonzero(np.bincount(first)[first] > 1)
-    teaching = copied[inputs.training_labels[copied] != UNLABELLED]
-    split = np.flatnonzero(np.bincount(first[teaching]) > 1)
+    training = copied[inputs.training_labels[copied] != UNLABELLED]
+    split = np.flatnonzero(np.bincount(first[training]) > 1)
     if len(split):
-        teaching, rows = (one[np.isin(first[one], split)] for one in (teaching, copied))
+        training, rows = (one[np.isin(first[one], split)] for one in (training, copied))
         logs = np.zeros((len(split), inputs.n_classes))
-        each = np.log(likelihood(judged.transition, y[teaching]))
-        np.add.at(logs, split.searchsorted(first[teaching]), each)
+        each = np.log(likelihood(judged.transition, y[training]))
+        np.add.at(logs, split.searchsorted(first[training]), each)
         pooled = bayes(judged.class_probs(split), np.exp(logs - logs.max(axis=1, keepdims=True)))
         judged.posterior[rows] = pooled[split.searchsorted(first[rows])]

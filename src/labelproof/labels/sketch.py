@@ -4,14 +4,14 @@ import numpy as np
 
 from labelproof._util.blocks import row_blocks
 
-_ROWS, _CELLS, _WIDTHS = 2000, 2**24, (16, 128)
+_ROWS, _ENTRIES, _WIDTHS = 2000, 2**24, (16, 128)
 
 
 def sketch(vectors: np.ndarray | None) -> np.ndarray | None:
     """Centred, in float16, with the leading components first."""
     if vectors is None or not vectors.size:
         return None
-    width = int(np.clip(_CELLS // len(vectors), *_WIDTHS))
+    width = int(np.clip(_ENTRIES // len(vectors), *_WIDTHS))
     random = np.random.default_rng(0)
     sample = vectors[random.choice(len(vectors), min(len(vectors), _ROWS), replace=False)]
     centre = sample.mean(axis=0)

@@ -41,7 +41,7 @@ class Stack:
 
 
 def softmax(logits: np.ndarray, axis: int) -> np.ndarray:
-    """The floor keeps every likelihood positive, and exp clear of slow subnormal numbers."""
+    """Softmax with a floor, which SciPy's lacks: no class may get a probability of 0."""
     odds = logits - logits.max(axis=axis, keepdims=True)
     np.exp(np.maximum(odds, -30, out=odds), out=odds)
     odds /= odds.sum(axis=axis, keepdims=True)

@@ -12,7 +12,7 @@ from labelproof.labels.posterior import likelihood
 from labelproof.labels.scorers.choose import TREE_SCORERS
 from labelproof.labels.stacking import Scores, Stack, fit_stack, sample_rows
 
-MOST_CELLS = 3_000_000  # of the rows that the matrix is read from
+MOST_ENTRIES = 3_000_000  # of the rows that the matrix is read from
 
 
 class Transition(NamedTuple):
@@ -38,7 +38,7 @@ def estimate_transition(
     """From the labelled rows. `columns` counts the features behind the scores, indicators aside."""
     n_classes = next(iter(scores.values())).shape[1]
     rows = np.random.default_rng(0).permutation(np.flatnonzero(y >= 0))
-    rows = np.sort(rows[: max(MOST_CELLS // n_classes, 10 * n_classes)])
+    rows = np.sort(rows[: max(MOST_ENTRIES // n_classes, 10 * n_classes)])
     members, y = [one[rows] for one in scores.values()], y[rows]
     few, identity = sample_rows(len(y), n_classes), np.eye(n_classes)
     stack = fit_stack([one[few] for one in members], likelihood(identity, y[few]))
@@ -51,8 +51,8 @@ def estimate_transition(
         return Transition(matrix, predictable, agreement, 0.0)
     # Trees' scores bunch whatever the labels are.
     smooth = Stack(stack.weights * [name not in TREE_SCORERS for name in scores], stack.bias)
-    mixed, chance, overlap = mixture_transition(smooth.logits(members), y, matrix)
-    weight *= chance * max(0, 1 - (overlap / constants.most_overlap) ** 3)
+    mixed, evidence, overlap = mixture_transition(smooth.logits(members), y, matrix)
+    weight *= evidence * max(0, 1 - (overlap / constants.most_overlap) ** 3)
     excess = weight * (mixed - matrix).clip(0) * (1 - identity) * predictable
     # Together, the two find no more wrong labels than there are that disagree with the scores.
     shares = np.bincount(logits.argmax(axis=1), minlength=n_classes) / len(y)

@@ -22,7 +22,7 @@ TREE_SCORERS = "forest", "boosting"
 FEWEST_ROWS_TO_BOOST, FEW_CLASSES, CLEAR_LEAD = 500, 10, 0.01
 NARROW = 600  # on more columns, a kernel of a few landmarks sees less than the linear ridge does
 MOST_CLASSES = 60  # trees cost time for each class, so more classes get none
-PILOT_CELLS = 40_000_000  # rows × columns × trees in a round
+PILOT_ENTRIES = 40_000_000  # rows × columns × trees in a round
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,7 +70,7 @@ def _kernel_adds(split: TrainingSplit) -> bool:
 
 
 def _boosting_adds(split: TrainingSplit, scores: dict[str, np.ndarray]) -> bool:
-    size = max(PILOT_ROWS, PILOT_CELLS // (split.x.shape[1] * trees_per_round(split)))
+    size = max(PILOT_ROWS, PILOT_ENTRIES // (split.x.shape[1] * trees_per_round(split)))
     if not _can_boost(pilot := split.sample(size)):
         return False
     held, logits = boost_briefly(pilot)

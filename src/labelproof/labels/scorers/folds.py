@@ -1,4 +1,4 @@
-"""Which rows a scorer may learn from, and which must be kept apart."""
+"""A scorer's training split, and its stratified group folds."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property

@@ -22,7 +22,7 @@ class _Logarithms:
 
 
 def as_scores(probs: np.ndarray, n_classes: int) -> dict[str, Scores]:
-    """Blending both lets the fit discount a model that is far too sure near 0."""
+    """Stacking both lets the fit discount a model that is far too sure near 0."""
     if added := n_classes - probs.shape[1]:  # by a reviewer
         probs = np.pad(probs, ((0, 0), (0, added)))
     return {"your model": _Logarithms(probs), "your model, unlogged": probs}

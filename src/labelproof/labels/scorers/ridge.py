@@ -11,7 +11,7 @@ from labelproof.labels.scorers.folds import TrainingSplit
 
 PENALTIES = np.logspace(1.5, -4, 12)  # as multiples of a column's mean sum of squares
 WIDEST = 1536  # wider vectors are projected at random, or a solve would take minutes
-MOST_CELLS = 25_000_000  # of the rows that a fit learns from
+MOST_ENTRIES = 25_000_000  # of the rows that a fit learns from
 MOST_KERNEL_ROWS, PILOT_ROWS = 20_000, 2_000
 BLOCK_ROWS = 10_000
 
@@ -115,7 +115,7 @@ def _solve(factor: Factor, moment: np.ndarray) -> np.ndarray:
 
 def linear_ridge(split: TrainingSplit) -> Ridge:
     width = split.x.shape[1]
-    most_rows = max(MOST_KERNEL_ROWS, MOST_CELLS // max(width, split.n_classes))
+    most_rows = max(MOST_KERNEL_ROWS, MOST_ENTRIES // max(width, split.n_classes))
     if width <= WIDEST:
         return Ridge(split, lambda x: x, most_rows)
     axes = split.random().standard_normal((width, WIDEST), np.float32)
