@@ -41,6 +41,7 @@ def test_the_figures_are_scikit_learns(pairs):
     assert found["majority_accuracy"] == max(np.mean(y == label) for label in y)
 
 
+@pytest.mark.slow
 def test_the_interval_of_balanced_accuracy_covers_the_truth():
     rng, y, recalls = np.random.default_rng(0), np.repeat([0, 1], [200, 8]), np.array([0.97, 0.8])
     covered = []

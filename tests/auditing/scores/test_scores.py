@@ -210,12 +210,11 @@ def test_few_fit_rows_get_ledoit_and_wolfs_covariance():
     )
 
 
-@pytest.mark.filterwarnings("ignore:Figures are rough")
 def test_empty_and_one_row_classes_are_named():
     y = np.append(FIT.y[:-1] % 2, 3)
     with pytest.warns(InputWarning, match="'2', '3' have under two fit rows"):
         audit = audit_outputs(
-            TEST,
+            replace(TEST, y=None),
             near={},
             far={"fit": FIT},
             fit=replace(FIT, y=y),

@@ -54,7 +54,7 @@ class FeatureExtractor:
 
         copies = {key: x.clone() for key, x in inputs.items()}
         with ExitStack() as hooks:
-            for layer in {*layers, self._layer} - {None}:
+            for layer in (one for one in {*layers, self._layer} if one is not None):
                 hooks.enter_context(layer.register_forward_hook(hook, with_kwargs=True))
             result = self.module(**copies) if len(copies) > 1 else self.module(*copies.values())
         floats = [t for t in _tensors(result) if t.is_floating_point()]

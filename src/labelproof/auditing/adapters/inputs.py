@@ -2,7 +2,7 @@
 
 import hashlib
 import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence, Sized
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -130,9 +130,8 @@ class Rows:
         if getattr(source, "drop_last", False):
             warn(f"The loader of {self._name} drops its last rows. Set drop_last=False.")
         streamed = isinstance(getattr(source, "dataset", None), loading.IterableDataset)
-        if isinstance(source, Sized) and not streamed:
-            source = track(source, description)
-        yield from map(self._batch, source)
+        counted = hasattr(source, "__len__") and not streamed
+        yield from map(self._batch, track(source, description) if counted else source)
 
     def _batch(self, item: Any) -> Batch:
         y = None

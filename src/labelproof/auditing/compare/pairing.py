@@ -52,8 +52,9 @@ def _aligned(audit: Audit, like: Audit, same_rows: bool) -> Audit:
     sets = {name: theirs["sets"][own] for name, own in matches.items()}
     for name, one in sets.items():
         _check_rows(f"the set {name!r}", ours["sets"][name], one, same_rows)
+    own_names = matches.values()
     values = {
-        score: np.hstack([audit.inside(score), *map(audit.outside(score).get, matches.values())])
+        score: np.hstack([audit.inside(score), *(audit.outside(score)[k] for k in own_names)])
         for score in audit.values
     }
     return replace(audit, summary=audit.summary | {"data": theirs | {"sets": sets}}, values=values)

@@ -156,8 +156,9 @@ def _head(
         b = np.zeros(len(w)) if bias is None else bias
         if w.ndim == 2 and len(b) == len(w) in heights and w.shape[1] in widths:
             return (w, b) if len(w) > 1 else (np.vstack([-w, w]) / 2, np.append(-b, b) / 2)
+    given = f"{weight.shape}" + ("" if bias is None else f" and bias {bias.shape}")
     raise InputError(
-        f"{name}: weight has shape {weight.shape} and bias {np.shape(bias)}. They must be "
+        f"{name}: weight has shape {given}. Save the last layer's, of shape "
         f"({n_classes}, {'features' if features is None else widths[0]}) and ({n_classes},)."
     )
 

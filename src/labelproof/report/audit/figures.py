@@ -65,8 +65,9 @@ def projection(audit: Audit, axes: Axes) -> str | None:
     dots = []
     for group, points in audit.projection.points.items():
         # Mistakes are crosses on top, so that they show without colour.
-        style = {"marker": "x", "zorder": 3} if group == "wrong" else {"marker": ".", "alpha": 0.5}
-        dots += axes.plot(*points.T, ls="", ms=4, color=_GROUPS[group][1], rasterized=True, **style)
+        marker, layer = ("x", 3) if group == "wrong" else (".", 2)
+        style: dict[str, Any] = {"color": _GROUPS[group][1], "zorder": layer, "alpha": 0.6}
+        dots += axes.plot(*points.T, marker, markersize=4, rasterized=True, **style)
     axes.set(xticks=[], yticks=[], xlabel="First principal axis", ylabel="Second principal axis")
     legend_above(axes, dots, [_GROUPS[group][0] for group in audit.projection.points])
     return (

@@ -114,8 +114,8 @@ def _pareto_plot(summary: Summary, kind: str) -> tuple[str, str]:
         axes.plot(*zip(*front, strict=True), "--", color=GREY)
         for one, marker, colour in zip(models.values(), cycle("osD^vP*X"), cycle(PALETTE)):
             marks += axes.plot(one[x], one[y], marker, color=colour)
-            axes.hlines(one[y], *one[f"{x}_interval"], colour, linewidth=0.8)
-            axes.vlines(one[x], *one[f"{y}_interval"] or [one[y]] * 2, colour, linewidth=0.8)
+            axes.plot(one[f"{x}_interval"], [one[y]] * 2, color=colour, lw=0.8)
+            axes.plot([one[x]] * 2, one[f"{y}_interval"] or [one[y]] * 2, color=colour, lw=0.8)
         axes.set(xlabel="Accuracy", ylabel=f"{METRICS[y][0]}, {score_title(summary['score'])}")
         legend_above(axes, marks, models)
         caption = f"Accuracy against {kind} AUROC. A dashed line joins the Pareto front."
