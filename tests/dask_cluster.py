@@ -6,7 +6,7 @@ import subprocess
 import sys
 from contextlib import contextmanager
 
-from cell_work import wait_for
+from job_work import wait_for
 
 
 class RealCluster:
@@ -21,8 +21,10 @@ class RealCluster:
             process = subprocess.Popen(command, env=environment, stdout=log, stderr=log)
         self.processes.append(process)
 
-    def add_worker(self, threads, gpus=""):
-        options = "--no-nanny", "--nthreads", str(threads), "--local-directory", self.folder
+    def add_worker(self, threads, gpus="", nanny=False):
+        """Under a nanny, which is Dask's default, the worker is a daemon process."""
+        options = ["--nthreads", str(threads), "--local-directory", self.folder]
+        options.append("--nanny" if nanny else "--no-nanny")
         self.start("worker", self.address, *options, CUDA_VISIBLE_DEVICES=gpus)
 
 

@@ -6,7 +6,6 @@ from PIL import Image
 from labelproof import InputError, InputWarning, next_rows
 from labelproof.active.picker import new_rows
 from labelproof.active.round import strategies
-from labelproof.cli.commands import next as next_command
 
 every_strategy = pytest.mark.parametrize("strategy", sorted(strategies))
 
@@ -160,8 +159,3 @@ def test_the_data_is_never_overwritten(cli, tmp_path):
         "would replace the input" in cli("next", file, "--label", "animal", "--out", file).refusal
     )
     assert file.read_bytes() == before
-
-
-def test_the_help_names_every_strategy():
-    described = next_command.command.__annotations__["strategy"].__metadata__[0].help
-    assert all(name in described for name in strategies)

@@ -69,11 +69,10 @@ def study(
     """
     from labelproof.api import study_setup as setup
     from labelproof.api.job import STUDY, folder_job
-    from labelproof.experiments.jobs.grid import Grid
-    from labelproof.experiments.report.study.findings import findings
+    from labelproof.experiments.report.study_text import findings
+    from labelproof.experiments.runner import Runner
     from labelproof.experiments.study import design as designs
     from labelproof.experiments.study import paper as protocol
-    from labelproof.experiments.study.choices import Choices
     from labelproof.experiments.study.result import study_data, study_paper
     from labelproof.io.dataset import Columns
     from labelproof.io.read import read_dataset
@@ -93,7 +92,8 @@ def study(
             f"Give DATA and {option('label')} to study your own data, or {option('paper', True)} "
             f"(with {option('data_dir')}, if you have its files) for the published protocol."
         )
-    chosen, usual = Choices.parse(choices or {}), protocol.SEEDS if paper else DEFAULT_SEEDS
+    chosen = designs.Choices.parse(choices or {})
+    usual = protocol.SEEDS if paper else DEFAULT_SEEDS
     with folder_job(out, STUDY, [data]) as job, TemporaryDirectory() as scratch:
         seed_list = designs.checked_seeds(usual if seeds is None else seeds, seed)
         if data is None:
@@ -109,8 +109,8 @@ def study(
             subjects = {Path(rows.name).stem or rows.name: subject}
         # One worker is this process: there is then nothing to start, and no data to copy.
         store = (job.out or Path(scratch)) / "cells"
-        with Grid(store, workers=0 if workers == 1 else workers, scheduler=scheduler) as grid:
-            result = (study_paper if paper else study_data)(grid, subjects, design)
+        with Runner(store, workers=0 if workers == 1 else workers, scheduler=scheduler) as runner:
+            result = (study_paper if paper else study_data)(runner, subjects, design)
         result.summary.update(findings=findings(result.summary), notes=job.notes)
         if job.staging:
             setup.write_study(result, job.staging, design, subjects)

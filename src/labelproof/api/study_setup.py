@@ -9,11 +9,11 @@ from labelproof._util.errors import InputError, quoted, warn
 from labelproof._util.files import PathLike, write_json
 from labelproof._util.options import option
 from labelproof.api.picks import as_vectors
-from labelproof.experiments.jobs.manifest import write_manifest
+from labelproof.experiments.manifest import write_manifest
 from labelproof.experiments.study import paper
 from labelproof.experiments.study.design import Design
 from labelproof.experiments.study.result import Study
-from labelproof.experiments.study.setup import Subject
+from labelproof.experiments.study.split import Subject
 from labelproof.features.fit import fit_encoder
 from labelproof.io.dataset import UNLABELLED, Columns, Dataset
 from labelproof.io.digest import digest
@@ -62,7 +62,7 @@ def _positive(data: Dataset, label: object) -> int:
 
 def write_study(study: Study, folder: Path, design: Design, subjects: dict[str, Subject]) -> None:
     # Imported late, so that Matplotlib's memory does not add to the workers'.
-    from labelproof.experiments.report.study.page import write_study_report
+    from labelproof.experiments.report.study import write_study_report
 
     write_csv(study.curves, folder / "curves.csv")
     write_json(folder / "study.json", study.summary)

@@ -206,11 +206,11 @@ def bench(
         raise InputError("Name a folder for the results with --out, or pass --dry-run.")
     from labelproof.api import bench as api
     from labelproof.experiments.bench.gridfile import find_grid
-    from labelproof.experiments.report.bench import words
+    from labelproof.experiments.report import bench_text
 
     if dry_run or out is None:
         cells = api.dry_run(grid, out=out, seeds=seeds, device=device)
-        echo(f"Grid: {find_grid(grid)}\n{words.dry_run_text(cells, workers)}")
+        echo(f"Grid: {find_grid(grid)}\n{bench_text.dry_run_text(cells, workers)}")
         return
     benchmark, findings = api.bench(
         grid,
@@ -223,9 +223,9 @@ def bench(
         report_only=report_only,
         redo_stale=redo_stale,
     )
-    _report(words.closing_lines(benchmark, findings), out)
+    _report(bench_text.summary_lines(benchmark, findings), out)
     if len(benchmark.failed):
-        echo(words.failure_text(benchmark), err=True)
+        echo(bench_text.failure_text(benchmark), err=True)
         raise Exit(1)
 
 

@@ -1,4 +1,4 @@
-"""Small data on disk, grid files over it, and learners that wait or fail on request."""
+"""Small data on disk, grid files over it, and a learner that fails on request."""
 
 import json
 from importlib import import_module
@@ -67,9 +67,11 @@ def module_grid(tmp_path_factory):
 
 @pytest.fixture
 def no_figures(monkeypatch):
-    """For tests of what is run. Drawing would take most of their time."""
-    for name in ("profile", "before_and_after"):
-        monkeypatch.setattr(f"labelproof.experiments.report.bench.figures.{name}", lambda *_: "")
+    """For tests of what is run. Figures and the markup of tables would take most of their time."""
+    for name in ("to_html", "to_latex"):
+        monkeypatch.setattr(f"labelproof.experiments.report.bench.{name}", lambda *_: "")
+    for name in ("dot_plot", "energy_plot"):
+        monkeypatch.setattr(f"labelproof.experiments.report.bench.{name}", lambda *_: "")
 
 
 @pytest.fixture

@@ -9,15 +9,16 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from labelproof.experiments.bench.claims import judge_claims
-from labelproof.experiments.bench.gridfile import LOGIT_SCORES
+from labelproof.experiments.bench.claims import CLAIMS, check_claims
 from labelproof.experiments.bench.results import MISTAKES, NOT_RUN, TAXONOMY, Benchmark
-from labelproof.experiments.bench.tables import file_names, make_tables
-from labelproof.experiments.bench.trials import IDENTITY
-from labelproof.experiments.report.bench.markup import frame, latex, markdown
-from labelproof.io.tables.csv import write_csv
+from labelproof.experiments.bench.tables import make_tables
+from labelproof.experiments.bench.trials import IDENTITY, LOGIT_SCORES
+from labelproof.experiments.report.bench import new_path, write_table
+
+pytestmark = pytest.mark.slow
 
 LEARNERS = ["a", "b", "c", "d", "dividemix", "psscl"]
+KEYS = dict(zip(CLAIMS, ["accuracy", "scores", "collapse", "vmr"], strict=True))
 UNTESTED = "not tested at this scale"
 RISING = np.arange(6) / 50
 SHUFFLED = RISING[[2, 5, 0, 3, 1, 4]]
@@ -51,11 +52,11 @@ def made(far=SHUFFLED, msp=None, fall=0.2, gain=0.05, cost=0.0, jitter=0.001, se
         cells[IDENTITY].assign(score=name, kind="far", auroc=values)
         for name, values in aurocs.items()
     )
-    return Benchmark(cells, scores, {}, {"set": {"far:noise": 100}}, {})
+    return Benchmark(cells, scores, [], {"set": {"far:noise": 100}}, {})
 
 
 def by_claim(benchmark):
-    return {finding.claim.key: finding for finding in judge_claims(benchmark)}
+    return {KEYS[finding.claim]: finding for finding in check_claims(benchmark)}
 
 
 def verdicts(benchmark):
@@ -84,7 +85,7 @@ def test_a_false_claim_is_not_held_and_the_others_stand(claim, world):
 
 
 def test_one_seed_decides_nothing():
-    findings = judge_claims(made(seeds=1))
+    findings = check_claims(made(seeds=1))
     assert {finding.verdict for finding in findings} == {UNTESTED}
     assert all("two seeds" in finding.reason for finding in findings)
 
@@ -149,7 +150,7 @@ def test_learners_that_detect_too_little_on_clean_labels_do_not_decide_collapse(
     judged, everyone = finding.checks[:2]
     assert judged.name.endswith(", for c, d, dividemix, psscl")
     assert judged.estimate.value == pytest.approx(-0.05, abs=0.002)
-    assert "a, b" in everyone.name
+    assert "for a, b, c" in everyone.name
     assert everyone.estimate.value == pytest.approx((2 * 0.15 - 4 * 0.05) / 6, abs=0.002)
 
 
@@ -164,9 +165,9 @@ def test_collapse_is_not_tested_where_only_ce_detects_well_on_clean_labels():
 def test_a_seed_that_is_under_way_waits_and_takes_no_cell_from_the_others():
     benchmark = made()
     cells = benchmark.results
-    two = judge_claims(replace(benchmark, results=cells[cells.seed < 2]))
+    two = check_claims(replace(benchmark, results=cells[cells.seed < 2]))
     cells.loc[(cells.seed == 2) & (cells.learner != "a"), "error"] = NOT_RUN
-    assert judge_claims(benchmark) == two
+    assert check_claims(replace(benchmark)) == two
 
 
 def test_an_effect_lost_among_the_seeds_is_undecided():
@@ -178,7 +179,7 @@ def test_an_effect_lost_among_the_seeds_is_undecided():
 
 
 def test_a_ranking_that_only_chance_scrambles_is_not_evidence_against_accuracy():
-    finding = judge_claims(made(far=RISING, jitter=0.03, seeds=20))[0]
+    finding = check_claims(made(far=RISING, jitter=0.03, seeds=20))[0]
     assert finding.checks[0].verdict == "held"
     assert finding.verdict == UNTESTED
     assert "between seeds" in finding.reason
@@ -202,7 +203,7 @@ def test_the_correlation_is_spearmans_averaged_within_each_seed():
         )
         for _, one in hosts.groupby("seed")
     ]
-    checks = {check.published: check for check in judge_claims(benchmark)[0].checks}
+    checks = {check.published: check for check in check_claims(benchmark)[0].checks}
     whole = [stats.spearmanr(s.accuracy, s.far_auroc).statistic for _, s in hosts.groupby("seed")]
     assert checks["0.71"].estimate.value == pytest.approx(np.mean(whole))
     estimate = checks["0.23"].estimate
@@ -217,7 +218,7 @@ def test_a_failed_cell_takes_its_learner_out_of_every_seeds_mean():
     cells = benchmark.results
     cells.loc[(cells.learner == "a") & (cells.vmr > 0), "far_auroc"] += 0.2
     cells.loc[(cells.learner == "a") & (cells.seed == 1), "error"] = "It failed."
-    assert judge_claims(benchmark)[-1].checks[0].estimate.interval == pytest.approx((0.05, 0.05))
+    assert check_claims(benchmark)[-1].checks[0].estimate.interval == pytest.approx((0.05, 0.05))
 
 
 @pytest.mark.parametrize(
@@ -233,7 +234,7 @@ def test_a_failed_cell_takes_its_learner_out_of_every_seeds_mean():
 )
 def test_a_claim_that_the_grid_cannot_test_says_what_it_lacks(kept, claim, lack):
     whole = made()
-    part = Benchmark(whole.results.query(kept), whole.scores, {}, whole.sets, {})
+    part = Benchmark(whole.results.query(kept), whole.scores, [], whole.sets, {})
     finding = by_claim(part)[claim]
     assert finding.verdict == UNTESTED
     assert lack in finding.reason
@@ -246,43 +247,49 @@ def test_families_are_judged_apart():
     both = Benchmark(
         results, pd.concat([first.scores, second.scores.assign(**renamed)]), {}, {}, {}
     )
-    found = {one.scope: one.verdict for one in judge_claims(both) if one.claim.key == "collapse"}
+    found = {one.scope: one.verdict for one in check_claims(both) if KEYS[one.claim] == "collapse"}
     assert found == {"set": "held", "pixels": "not held"}
 
 
-def test_best_is_bold_and_the_runner_up_underlined_whichever_way_is_better():
-    tables = {table.name: table for table in make_tables(made(jitter=1e-9))}
-    for name in ("synthetic-far-auroc", "synthetic-far-fpr95"):
-        marks = {method: row[0].mark for method, row in tables[name].rows.items() if row[0].mark}
-        assert marks == {"b + VMR": "bold", "psscl + VMR": "underline"}
-    table = tables["synthetic-far-auroc"]
-    assert "| b + VMR | **98.0** ± 0.1 |" in markdown(table)
-    assert r"psscl + VMR & \underline{96.0}\,{\scriptsize $\pm$0.1}" in latex(table)
-    accuracy = tables["synthetic-accuracy"].rows
-    assert accuracy["psscl"][0].mark == accuracy["psscl + VMR"][0].mark == "bold", "a tie"
-    change = tables["vmr-set-all-noisy-settings"]
-    assert "| a + VMR | **+5.0** ± 0.1 | **-5.0** ± 0.1 | n/a | +0.0 ± 0.1 |" in markdown(change)
-    assert not {"synthetic-near-auroc", "real-accuracy"} & tables.keys()
+def written(benchmark, folder, *names):
+    for table in make_tables(benchmark):
+        if table.name in names:
+            write_table(table, folder)
+    return {path.name: path.read_text(encoding="utf-8") for path in folder.iterdir()}
+
+
+def test_best_is_bold_and_the_runner_up_underlined_whichever_way_is_better(tmp_path):
+    benchmark = made(jitter=1e-9)
+    marks = {one.name: next(iter(one.columns.values())).mark for one in make_tables(benchmark)}
+    for found in marks["synthetic far_auroc"], marks["synthetic far_fpr95"]:
+        assert found[found != ""].to_dict() == {"b + VMR": "bold", "psscl + VMR": "underline"}
+    assert set(marks["synthetic accuracy"][["psscl", "psscl + VMR"]]) == {"bold"}, "a tie"
+    assert not {"synthetic near_auroc", "real accuracy"} & marks.keys()
+    files = written(benchmark, tmp_path, "synthetic far_auroc", "vmr set, all noisy settings")
+    assert "| b + VMR | **98.0** ± 0.1 |" in files["synthetic-far-auroc.md"]
+    row = r"psscl + VMR & \underline{96.0}\,{\scriptsize $\pm$ 0.1}"
+    assert row in files["synthetic-far-auroc.tex"]
+    row = "| a + VMR | **+5.0** ± 0.1 | **-5.0** ± 0.1 | n/a | +0.0 ± 0.1 |"
+    assert row in files["vmr-set-all-noisy-settings.md"]
 
 
 def test_the_combined_table_wraps_to_fit_a_page_and_its_names_stay_text(tmp_path):
     whole = made()
     other = whole.results.query("noise == 'sym:0.5' and learner == 'psscl'").assign(data="=1&2")
     cells = pd.concat([whole.results, other]).replace({"learner": {"a": "@a_"}})
-    sets = whole.sets | {"=1&2": {}}
-    table = make_tables(Benchmark(cells.reset_index(), whole.scores[:0], {}, sets, {}))[0]
-    assert [list(panel.rows)[-2:] for panel in table.panels] == [["PSSCL", "PSSCL + VMR"]] * 2
-    assert [(len(panel.rows), len(panel.heads)) for panel in table.panels] == [(12, 6), (2, 2)]
-    lines = latex(table).splitlines()
-    assert r"\begin{tabular}{lrrrrrr}" in lines
-    assert r"\cmidrule(lr){2-3}\cmidrule(lr){4-5}\cmidrule(lr){6-7}" in lines
-    assert r" & \multicolumn{2}{c}{=1\&2 sym:0.5} \\" in lines
-    assert any(line.startswith(r"@a\_ + VMR & ") for line in lines)
-    write_csv(frame(table), tmp_path / "table.csv")
-    written = pd.read_csv(tmp_path / "table.csv")
-    assert (written.method[0], written.columns[-1]) == ("'@a_", "'=1&2 sym:0.5 Far seeds")
+    cells = cells.assign(near_auroc=cells.far_auroc).reset_index()
+    latex = written(Benchmark(cells, whole.scores[:0], [], {}, {}), tmp_path, "table1")[
+        "table1.tex"
+    ]
+    _, first, second = latex.split(r"\begin{tabular}")
+    assert first.startswith("{lrrrrrrrrr}") and "\n" + r"@a\_ + VMR & " in first
+    assert r"\multicolumn{3}{c}{=1\&2 sym:0.5}" in second
+    assert "PSSCL + VMR" in second and "DivideMix" not in second
+    table = pd.read_csv(tmp_path / "table1.csv")
+    assert (table.method[0], table.columns[-1]) == ("'@a_", "'=1&2 sym:0.5 Far seeds")
 
 
-def test_file_names_are_distinct_and_stay_in_their_folder():
-    names = file_names(["vmr ../a", "vmr A", "vmr 猫", "vmr 犬"])
-    assert names == ["vmr-a", "vmr-a--2", "vmr", "vmr--4"]
+def test_file_names_are_distinct_and_stay_in_their_folder(tmp_path):
+    for title in "vmr ../a", "vmr A", "vmr 猫", "vmr 犬":
+        new_path(tmp_path, title, ".md").touch()
+    assert {path.stem for path in tmp_path.iterdir()} == {"vmr-a", "vmr-a--1", "vmr", "vmr--3"}

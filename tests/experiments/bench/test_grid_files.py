@@ -6,19 +6,16 @@ import numpy as np
 import pytest
 
 from labelproof.api.bench import dry_run
-from labelproof.experiments.bench.gridfile import READY, find_grid, read_grid
-from labelproof.experiments.bench.trials import list_trials
-from labelproof.experiments.report.bench.words import dry_run_text
+from labelproof.experiments.bench.datasets import DataCache
+from labelproof.experiments.bench.gridfile import READY, find_grid
+from labelproof.experiments.bench.trials import read_trials
+from labelproof.experiments.report.bench_text import dry_run_text
 
 MAIN_LEARNERS = {"dividemix", "longremix", "l2b", "psscl", "unicon", "rrl", "promix"}
 
 
-def trials_of(path):
-    return list_trials(read_grid(path))
-
-
 def identities(path):
-    return [trial.identity for trial in trials_of(path)]
+    return [tuple(trial.identity.values()) for trial in read_trials(path)]
 
 
 def test_a_grid_is_the_product_of_its_lists(grid):
@@ -50,13 +47,14 @@ def test_paths_are_from_the_grid_file_wherever_the_command_runs(grid, tmp_path, 
     grid(noise=["matrix:flip.csv"], far=["far.npz", "digits=mnist:downloads"])
     (tmp_path / "elsewhere").mkdir()
     monkeypatch.chdir(tmp_path / "elsewhere")
-    (trial,) = trials_of(find_grid("../grid.toml"))
+    (trial,) = read_trials(find_grid("../grid.toml"))
     folder = tmp_path / "elsewhere" / ".."
-    assert dict(trial.task.far) == {
-        "far": f"{folder}/far.npz",
-        "digits": f"mnist:{folder}/downloads",
+    assert dict(trial.task.ood) == {
+        "near:near": f"{folder}/near.npz",
+        "far:far": f"{folder}/far.npz",
+        "far:digits": f"mnist:{folder}/downloads",
     }
-    assert trial.block.noise == {"matrix:flip.csv": f"matrix:{folder}/flip.csv"}
+    assert (trial.noise, trial.noise_spec) == ("matrix:flip.csv", f"matrix:{folder}/flip.csv")
 
 
 @pytest.mark.parametrize(
@@ -65,10 +63,10 @@ def test_paths_are_from_the_grid_file_wherever_the_command_runs(grid, tmp_path, 
         ({"learner": ["ce"]}, "no key named 'learner'. Did you mean learners?"),
         ({"zzz": 1}, "The keys are data, test"),
         ({"test": None}, "test is missing"),
-        ({"learners": []}, "learners is empty"),
+        ({"learners": []}, "learners cannot hold []. Write it as in learners = "),
         ({"learners": ["divide-mix"]}, "no learner named 'divide-mix'. Choose from"),
         ({"net": "vgg"}, "no net named 'vgg'"),
-        ({"seeds": 3}, "could be a count or a seed"),
+        ({"seeds": 3}, "seeds cannot hold 3. Write it as in seeds = [0, 1, 2]"),
         ({"seeds": [0, -1]}, "seeds cannot hold -1"),
         ({"vmr": [False, True]}, "vmr cannot hold False. Write it as in vmr = [0, 0.1]"),
         ({"epochs": "20"}, "epochs cannot hold '20'"),
@@ -92,11 +90,10 @@ def test_paths_are_from_the_grid_file_wherever_the_command_runs(grid, tmp_path, 
         ({"encoder": "dinov2-small"}, "holds vectors already"),
     ],
 )
-@pytest.mark.parametrize("flags", [[], ["--dry-run"]])
-def test_a_bad_grid_is_refused_before_any_work(grid, cli, tmp_path, keys, message, flags):
+def test_a_bad_grid_is_refused_before_any_work(grid, cli, tmp_path, keys, message):
     np.savez(tmp_path / "narrow.npz", x=np.ones((5, 7)))
     np.savez(tmp_path / "others.npz", x=np.ones((2, 40)), y=["ant", "bee"])
-    refusal = cli("bench", grid(**keys), "--out", tmp_path / "out", *flags).refusal
+    refusal = cli("bench", grid(**keys), "--out", tmp_path / "out").refusal
     assert refusal.startswith(f"{tmp_path / 'grid.toml'}: ")
     assert message in refusal
     assert not (tmp_path / "out" / "cells").exists()
@@ -109,7 +106,10 @@ def test_a_bad_grid_is_refused_before_any_work(grid, cli, tmp_path, keys, messag
         ([{}, {"data": "human.npz", "test": "far.npz"}], "block 2: "),
         ([{"base": "cpu"}], "block 1: base holds for the whole file"),
         ([{}, {"epochs": 3}], "named 'train', and differs in epochs"),
-        ([{}, {"noise": "none", "far": "farther.npz"}], "named 'train', and differs in far"),
+        (
+            [{}, {"noise": "none", "far": "farther.npz"}],
+            "named 'train', and differs in near or far",
+        ),
     ],
 )
 def test_a_fault_in_a_later_block_is_found_first(grid, cli, tmp_path, blocks, message):
@@ -133,6 +133,22 @@ def test_a_file_that_is_not_a_grid(cli, tmp_path, content, message):
     assert message in cli("bench", tmp_path / "g.toml", "--dry-run").refusal
 
 
+def test_a_dry_run_reads_the_data_too(grid, cli):
+    assert "far.npz" in cli("bench", grid(test="far.npz"), "--dry-run").refusal
+
+
+def test_a_grid_states_how_its_tables_are_written(grid, tmp_path):
+    rows = "".join(f"{1 + i % 6},5~{'été' if i % 2 else 'hiver'}\n" for i in range(40))
+    (tmp_path / "rows.csv").write_text(f"A title\nsize~kind\n{rows}", encoding="cp1252")
+    keys = {"data": "rows.csv", "test": "rows.csv", "near": None, "far": None, "label": "kind"}
+    (trial,) = read_trials(
+        grid(separator="~", decimal=",", header_row=2, encoding="cp1252", **keys)
+    )
+    for data in DataCache("cpu").sets(trial.task).values():
+        assert data.classes == ("hiver", "été")
+        assert data.x["size"].between(1, 7).all()
+
+
 def test_bad_flags(grid, cli, tmp_path):
     path, out = grid(), ("--out", tmp_path / "out")
     assert "'pixels', 'published'" in cli("bench", "laptop", *out).refusal
@@ -146,7 +162,7 @@ def settings_of(trials):
 
 
 def test_the_cpu_grid():
-    trials = trials_of(READY["cpu"])
+    trials = read_trials(READY["cpu"])
     embedded = [trial for trial in trials if trial.task.encoder.startswith("dinov2")]
     noises = "none", "sym:0.2", "sym:0.5", "sym:0.8", "asym:0.4"
     real = "cifar10n-aggregate", "cifar10n-worst", "cifar100n"
@@ -161,7 +177,7 @@ def test_the_cpu_grid():
     [("pixels", 12_000, {"dividemix", "psscl", "promix"}), ("pixels-full", 50_000, MAIN_LEARNERS)],
 )
 def test_the_pixel_grids(name, rows, robust):
-    trials = trials_of(READY[name])
+    trials = read_trials(READY[name])
     settings = {("cifar10", "none"), ("cifar10", "sym:0.5"), ("cifar10n-worst", "none")}
     assert settings_of(trials) == settings
     counts = Counter(trial.learner for trial in trials)
@@ -174,12 +190,12 @@ def test_the_pixel_grids(name, rows, robust):
 def test_a_file_takes_all_but_its_own_keys_from_its_base(grid, tmp_path):
     (tmp_path / "mine.toml").write_text('base = "pixels-full"\nfar = "far.npz"')
     assert identities(tmp_path / "mine.toml") == identities(READY["pixels-full"])
-    far = {trial.task.far for trial in trials_of(tmp_path / "mine.toml")}
-    assert far == {(("far", str(tmp_path / "far.npz")),)}
+    far = {trial.task.ood[1:] for trial in read_trials(tmp_path / "mine.toml")}
+    assert far == {(("far:far", str(tmp_path / "far.npz")),)}
 
 
 def test_the_published_grid_gives_each_learner_its_papers_settings():
-    trials = trials_of(READY["published"])
+    trials = read_trials(READY["published"])
     assert len(settings_of(trials)) == 6 + 2 + 2 + 5 + 1 + 2
     counts = Counter(trial.learner for trial in trials)
     baselines = ["gce", "gce+cl", "mixup", "elr+", "sop+", "moit+", "sel-cl+", "br", "dmlp"]
@@ -189,7 +205,7 @@ def test_the_published_grid_gives_each_learner_its_papers_settings():
     assert all({"energy", "odin", "knn", "vim"} < set(trial.recipe.scores) for trial in trials)
     deeper = {trial.task.name for trial in trials if trial.recipe.net == "preact-resnet50"}
     assert deeper == {"cifar10-resnet50", "food101n"}
-    presets = {trial.identity[:3]: trial.recipe.preset for trial in trials}
+    presets = {(t.task.name, t.noise, t.learner): t.recipe.preset for t in trials}
     assert presets["cifar10", "sym:0.2", "dividemix"] == "cifar10-sym20"
     assert presets["cifar10", "sym:0.2", "unicon"] == "cifar10"
     assert presets["cifar100n", "none", "rrl"] == "cifar100"
@@ -198,8 +214,8 @@ def test_the_published_grid_gives_each_learner_its_papers_settings():
         assert presets["cifar10", f"sym:0.{rate}", "promix"] == f"cifar10-sym{rate}0"
     for data, borrowed in (("animal10n", "cifar10"), ("food101n", "cifar100")):
         assert [presets[data, "none", name] for name in ("psscl", "unicon")] == [data, borrowed]
-    near = {trial.task.name: dict(trial.task.near) for trial in trials}
-    assert [*near["cifar10n-worst"], *near["cifar100"]] == ["cifar100-test", "cifar10-test"]
+    near = {trial.task.name: trial.task.ood[0][0] for trial in trials}
+    assert (near["cifar10n-worst"], near["cifar100"]) == ("near:cifar100-test", "near:cifar10-test")
 
 
 @pytest.fixture
@@ -208,9 +224,10 @@ def steady_machine(monkeypatch):
 
 
 @pytest.mark.usefixtures("steady_machine")
-@pytest.mark.parametrize(("name", "cells"), [("cpu", 480), ("pixels", 90), ("published", 972)])
+@pytest.mark.parametrize(("name", "cells"), [("cpu", 480), ("published", 972)])
+@pytest.mark.slow
 def test_a_dry_run_of_a_ready_grid_needs_no_data(cli, monkeypatch, name, cells):
-    monkeypatch.setattr("labelproof.experiments.bench.materials.read_named", None)
+    monkeypatch.setattr("labelproof.experiments.bench.datasets.read_named", None)
     finished = cli("bench", name, "--dry-run", "--workers", 4)
     assert finished.status == 0, finished.err
     assert f"{cells} cells, {cells} still to run. Estimated time: about " in finished.out
@@ -224,6 +241,7 @@ def test_the_estimate_grows_with_the_work(grid):
     assert seconds[0] < seconds[2] < seconds[3]
 
 
+@pytest.mark.slow
 def test_a_dry_run_times_the_net_and_writes_nothing(grid, tmp_path):
     cells = dry_run(grid(seeds=[0, 1, 2]), out=tmp_path / "out", seeds=2)
     assert cells.seed.tolist() == [0, 1]

@@ -14,7 +14,7 @@ from scipy import stats
 import labelproof
 from labelproof.api.bench import bench
 
-pytestmark = pytest.mark.filterwarnings("ignore::labelproof.InputWarning")
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::labelproof.InputWarning")]
 
 NAME = "<i>a_b & 5%|[x]$\\end"
 COLUMNS = "data noise learner vmr seed accuracy near_auroc near_fpr95 far_auroc far_fpr95 seconds"

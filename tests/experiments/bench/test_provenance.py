@@ -1,4 +1,4 @@
-"""An edit makes stale the cells that it can change, and no others."""
+"""An edit makes stale the trials that it can change, and no others."""
 
 from pathlib import Path
 
@@ -10,23 +10,21 @@ LEARNERS = "ce", "auto", "dividemix", "psscl"
 
 
 def codes():
-    provenance._common_code.cache_clear()
-    return {name: provenance.code_of.__wrapped__(name) for name in LEARNERS}
+    return {name: provenance.source_hash.__wrapped__(name) for name in LEARNERS}
 
 
 @pytest.mark.parametrize(
     "edited, stale",
     [
-        ("training/auto/recipe.py", {"auto"}),
+        ("training/auto/*.py", {"auto"}),
         ("training/learners/auto.py", {"auto"}),
         ("training/learners/dividemix.py", {"dividemix", "psscl"}),
-        ("nn/backbones/fast.py", set(LEARNERS)),
+        ("nn/device.py", set(LEARNERS)),
         ("experiments/bench/tables.py", set()),
     ],
 )
-def test_an_edit_changes_the_code_of_the_learners_that_use_the_file(edited, stale, monkeypatch):
-    target, read = provenance._ROOT / edited, Path.read_bytes
-    assert target.exists()
+def test_an_edit_changes_the_source_hash_the_learners_that_use_the_file(edited, stale, monkeypatch):
+    target, read = next(provenance._ROOT.glob(edited)), Path.read_bytes
     with monkeypatch.context() as patch:
         patch.setattr(Path, "read_bytes", lambda path: read(path) + b"#" * (path == target))
         after = codes()

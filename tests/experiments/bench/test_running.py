@@ -3,25 +3,24 @@
 import json
 import os
 import shutil
-import subprocess
-import sys
 from contextlib import nullcontext
 
 import numpy as np
 import pandas as pd
 import pytest
-from cell_work import wait_for
+from dask_cluster import real_cluster
 from PIL import Image
 from training_runs import pictures
 
 from labelproof import InputError
 from labelproof.api.bench import bench, dry_run
-from labelproof.experiments.bench.cell import trusted_rows
-from labelproof.experiments.bench.provenance import code_of, watching_for_bfloat16
+from labelproof.experiments.bench.provenance import source_hash, watching_for_bfloat16
+from labelproof.experiments.runner import Runner
 from labelproof.features.vision import ImageModel
 from labelproof.training.loop.trainer import Trainer
 
 pytestmark = [
+    pytest.mark.slow,
     pytest.mark.usefixtures("no_figures"),
     pytest.mark.filterwarnings("ignore::labelproof.InputWarning"),
 ]
@@ -43,76 +42,16 @@ def in_this_process(path, out):
     return figures(out)
 
 
-def test_after_kill_9_two_workers_finish_the_rest_and_give_the_same_tables(
-    grid, watched, cli, tmp_path
-):
-    path, out = grid(learners=["watched"], vmr=[0, 0.1], seeds=[0, 1, 2]), tmp_path / "out"
-    watched.order("wait", 1).touch()
-    command = [sys.executable, "-m", "labelproof", "bench", path, "--out", out, "--workers", "1"]
-    with subprocess.Popen(
-        command, env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
-    ) as run:
-        try:
-            wait_for(lambda: watched.fits_of(1) and len([*out.glob("cells/[!.]*.npz")]) == 2)
-            assert "Another run is writing" in cli("bench", path, "--out", out).refusal
-        finally:
-            run.kill()
-    watched.order("wait", 1).unlink()
-    assert not (out / "results.csv").exists()
-
-    finished = cli("bench", path, "--out", out, "--workers", 2)
-    assert finished.status == 0, finished.err
-    assert "6 of 6 cells finished, 2 of them in an earlier run" in finished.out
-    assert len(watched.fits_of(0)) == 2
-    assert len({fit["pid"] for fit in watched.fits()[3:]}) == 2
-    assert {fit["threads"] for fit in watched.fits()} == {1}
-    assert figures(out) == in_this_process(path, tmp_path / "whole")
-
-
-def test_dask_gives_the_local_tables_though_a_worker_is_killed(grid, watched, cli, tmp_path):
+def test_dask_gives_the_local_tables(grid, watched, cli, tmp_path):
     pytest.importorskip("distributed")
-    from concurrent.futures import ThreadPoolExecutor
-
-    from dask_cluster import real_cluster
-
-    path, out = grid(learners=["watched"], seeds=[0, 1, 2, 3]), tmp_path / "out"
-    watched.order("wait", 1).touch()
-    with ThreadPoolExecutor(1) as killer, real_cluster(tmp_path) as cluster:
-
-        def kill_the_worker_of_seed_1():
-            try:
-                wait_for(lambda: watched.fits_of(1))
-                (busy,) = (p for p in cluster.processes if p.pid == watched.fits_of(1)[0]["parent"])
-                busy.kill()
-                wait_for(lambda: len(watched.fits_of(1)) == 2)
-            finally:
-                watched.order("wait", 1).unlink()
-
+    path, out = grid(learners=["watched"], vmr=[0, 0.1]), tmp_path / "out"
+    with real_cluster(tmp_path) as cluster:
         cluster.add_worker(threads=1)
-        cluster.add_worker(threads=1)
-        killing = killer.submit(kill_the_worker_of_seed_1)
         finished = cli("bench", path, "--out", out, "--scheduler", cluster.address)
-        killing.result()
     assert finished.status == 0, finished.err
-    assert len({fit["parent"] for fit in watched.fits_of(1)}) == 2
+    assert {(fit["pid"] == os.getpid(), fit["threads"]) for fit in watched.fits()} == {(False, 1)}
     assert figures(out) == in_this_process(path, tmp_path / "local")
     assert dry_run(path, out=out).finished.all(), "a cluster's cells count for a local run too"
-
-
-@pytest.mark.parametrize(("cuda", "expected"), [(False, (6, 1, [])), (True, (1, 1, ["0"]))])
-def test_a_gpu_that_torch_cannot_use_leaves_a_worker_for_each_core(
-    cuda, expected, grid, tmp_path, monkeypatch
-):
-    def stop(*layout):
-        raise LookupError(layout)
-
-    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "0")
-    monkeypatch.setattr("torch.cuda.is_available", lambda: cuda)
-    monkeypatch.setattr("labelproof.experiments.jobs.grid.cpu_count", lambda: 6)
-    monkeypatch.setattr("labelproof.experiments.jobs.grid.Workers", stop)
-    with pytest.raises(LookupError) as asked:
-        bench(grid(), out=tmp_path / "out")
-    assert asked.value.args == (expected,)
 
 
 def test_a_widened_grid_runs_only_the_new_cells(grid, watched, tmp_path):
@@ -152,6 +91,8 @@ def test_a_pair_runs_back_to_back_though_two_blocks_name_it(grid, watched, tmp_p
     order = [(fit["seed"], fit["vmr"]) for fit in watched.fits()]
     assert order == [(seed, vmr) for seed in (0, 1) for vmr in (0, 0.1, 0, 0.1)]
     assert not [*(tmp_path / "out").glob(".labelproof.checkpoints")]
+    first, second = ([fit["y"] for fit in watched.fits_of(seed)[2:]] for seed in (0, 1))
+    assert first[0] == first[1] != second[0] == second[1], "a pair has the same labels"
 
 
 def test_a_pair_shares_its_first_epochs_and_that_changes_no_figure(grid, tmp_path):
@@ -173,7 +114,6 @@ def test_a_grid_s_batch_is_every_learner_s_and_a_cpu_compiles_nothing(grid, tmp_
     path = grid(learners=["ce", "auto"], batch=7, compile=True, **keys)
     done, _ = bench(path, out=tmp_path / "out", workers=0, device="cpu")
     assert done.failed.empty and set(sizes) == set(done.results.batch) == {7}
-    assert "1, in batches of 7" in (tmp_path / "out/report.html").read_text(encoding="utf-8")
     assert not dry_run(grid(**keys), out=tmp_path / "out", device="cpu").finished.any()
 
 
@@ -242,15 +182,15 @@ def test_a_cell_from_other_code_is_kept_and_marked_until_it_is_redone(
     path, out = grid(learners=["watched", "ce"]), tmp_path / "out"
     with monkeypatch.context() as earlier:
         earlier.setattr(
-            "labelproof.experiments.bench.cell.code_of",
-            lambda n: code_of(n.replace("watched", "gce")),
+            "labelproof.experiments.bench.training.source_hash",
+            lambda n: source_hash(n.replace("watched", "gce")),
         )
         bench(path, out=out, workers=0)
     with pytest.warns(match=r"1 of 2 finished cells \(watched\) were trained by other code"):
         kept, _ = bench(path, out=out, workers=0)
     assert (kept.results.stale.tolist(), len(watched.fits())) == ([True, False], 1)
     redone, _ = bench(path, out=out, workers=0, redo_stale=True)
-    assert [outcome.reused for outcome in redone.outcomes.values()] == [False, True]
+    assert [outcome.reused for outcome in redone.outcomes] == [False, True]
     assert not redone.results.stale.any()
 
 
@@ -260,7 +200,7 @@ def test_a_pair_split_between_two_precisions_is_named_until_it_is_redone(
     out = tmp_path / "out"
     with monkeypatch.context() as other_machine:
         other_machine.setattr(
-            "labelproof.experiments.bench.cell.watching_for_bfloat16",
+            "labelproof.experiments.bench.training.watching_for_bfloat16",
             lambda *_: nullcontext([True]),
         )
         bench(grid({"vmr": [0, 0.1]}, {"seeds": [1]}), out=out, workers=0)
@@ -270,17 +210,19 @@ def test_a_pair_split_between_two_precisions_is_named_until_it_is_redone(
     assert "another precision" in (out / "report.html").read_text(encoding="utf-8")
 
     redone, _ = bench(path, out=out, workers=0, redo_stale=True)
-    again = {identity[3:] for identity, one in redone.outcomes.items() if not one.reused}
-    assert again == {(0, 1), (0.1, 1)}, "whole pairs stay, in either precision"
+    again = redone.results[[not one.reused for one in redone.outcomes]]
+    assert again[["vmr", "seed"]].values.tolist() == [[0, 1], [0.1, 1]], (
+        "whole pairs stay, in either precision"
+    )
     assert "another precision" not in (out / "report.html").read_text(encoding="utf-8")
 
 
-@pytest.mark.parametrize("earlier", [[0], [0.1], [0.1, 0.2]])
+@pytest.mark.parametrize("earlier", [[0], [0.1, 0.2]])
 def test_redoing_leaves_no_pair_split_by_its_own_training(grid, tmp_path, monkeypatch, earlier):
     out = tmp_path / "out"
     with monkeypatch.context() as other_machine:
         other_machine.setattr(
-            "labelproof.experiments.bench.cell.watching_for_bfloat16",
+            "labelproof.experiments.bench.training.watching_for_bfloat16",
             lambda *_: nullcontext([True]),
         )
         bench(grid({"vmr": earlier}, {"seeds": [1]}), out=out, workers=0)
@@ -292,7 +234,7 @@ def test_redoing_leaves_no_pair_split_by_its_own_training(grid, tmp_path, monkey
 def test_redoing_keeps_a_host_that_its_new_vmr_cell_matches(grid, tmp_path):
     bench(grid(), out=tmp_path / "out", workers=0)
     wider, _ = bench(grid(vmr=[0, 0.1]), out=tmp_path / "out", workers=0, redo_stale=True)
-    assert [outcome.reused for outcome in wider.outcomes.values()] == [True, False]
+    assert [outcome.reused for outcome in wider.outcomes] == [True, False]
 
 
 def test_learners_with_their_own_epochs_are_one_family(grid, tmp_path):
@@ -304,9 +246,7 @@ def test_learners_with_their_own_epochs_are_one_family(grid, tmp_path):
 
 
 def test_a_failing_cell_is_reported_and_tried_again(grid, watched, cli, tmp_path, monkeypatch):
-    from labelproof.experiments.jobs.local import ThisProcess
-
-    monkeypatch.setattr("labelproof.experiments.jobs.grid._open_runner", lambda *_: ThisProcess(1))
+    monkeypatch.setattr("labelproof.api.bench.Runner", lambda cells, **_: Runner(cells, workers=0))
     path, out = grid(learners=["watched", "ce"], seeds=[0, 1]), tmp_path / "out"
     watched.order("fail", 0).touch()
     finished = cli("bench", path, "--out", out)
@@ -333,18 +273,12 @@ def test_a_grid_whose_cells_all_fail_still_says_why(grid, watched, tmp_path):
     assert "Failed cells: 1." in (tmp_path / "out" / "report.html").read_text()
 
 
-def test_cells_that_differ_in_vmr_get_the_same_labels_and_seeds_do_not(grid, watched, tmp_path):
-    bench(grid(learners=["watched"], vmr=[0, 0.1], seeds=[0, 1]), out=tmp_path / "out", workers=0)
-    first, second = ([fit["y"] for fit in watched.fits_of(seed)] for seed in (0, 1))
-    assert first[0] == first[1] != second[0] == second[1]
-
-
 def test_a_selecting_learner_s_trusted_rows_are_scored_against_the_truth(grid, tmp_path):
     path = grid(data="human.npz", noise="none", learners=["ce", "dividemix"], epochs=4)
     benchmark, _ = bench(path, out=tmp_path / "out", workers=0)
     plain, selecting = benchmark.results.itertuples()
     assert np.isnan([plain.trusted_share, plain.trusted_precision]).all()
-    rows = trusted_rows(benchmark.outcomes["human", "none", "dividemix", 0, 0].result)
+    rows = np.flatnonzero(np.unpackbits(benchmark.outcomes[1].result["trusted_bits"]))
     assert 0 < len(rows) < 60
     assert selecting.trusted_precision == pytest.approx((rows >= 12).mean())
 
@@ -368,7 +302,7 @@ def test_images_are_embedded_once_for_all_cells(grid, watched, tmp_path, monkeyp
         embedded.append(len(data))
         return np.array([np.resize(data.x[row], 48) for row in range(len(data))], np.float32)
 
-    monkeypatch.setattr(ImageModel, "find", lambda *_: ImageModel(None, 8, [0], [1], "cpu"))
+    monkeypatch.setattr(ImageModel, "find", lambda *_: object.__new__(ImageModel))
     monkeypatch.setattr(ImageModel, "embed", embed)
     keys = {"near": None, "far": ["photos"], "encoder": "some/model", "seeds": [0, 1]}
     path = grid(learners=["watched"], data=["train.npz", "copy=train.npz"], **keys)

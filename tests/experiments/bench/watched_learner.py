@@ -1,8 +1,7 @@
-"""Cross-entropy that logs each fit, and waits or fails when a file tells it to."""
+"""Cross-entropy that logs each fit, and fails when a file tells it to."""
 
 import json
 import os
-import time
 from pathlib import Path
 
 from labelproof.training.learners.ce import CrossEntropy
@@ -31,11 +30,9 @@ class Watched:
 
         watch = Watch(os.environ[FOLDER])
         fit = {"seed": schedule.seed, "vmr": schedule.vmr, "y": data.y.tolist()}
-        fit |= {"pid": os.getpid(), "parent": os.getppid(), "threads": torch.get_num_threads()}
+        fit |= {"pid": os.getpid(), "threads": torch.get_num_threads()}
         with (watch.folder / "fits.jsonl").open("a") as log:
             log.write(json.dumps(fit | {"shape": data.x.shape}) + "\n")
-        while watch.order("wait", schedule.seed).exists():
-            time.sleep(0.05)
         if watch.order("fail", schedule.seed).exists():
             raise RuntimeError("<b>told</b> to fail")
         return CrossEntropy().fit(data, schedule)

@@ -3,12 +3,16 @@ from dataclasses import asdict
 import numpy as np
 import pytest
 
-from labelproof.experiments.report.study.findings import findings
-from labelproof.experiments.study.advice import advise, labels_needed
-from labelproof.experiments.study.choices import Choices
-from labelproof.experiments.study.curves import CLEAN, Curves, Noise
-from labelproof.experiments.study.design import Design
-from labelproof.experiments.study.hypotheses import crossings, first_crossing, hypotheses
+from labelproof.experiments.report.study_text import findings
+from labelproof.experiments.study.analysis import (
+    compare_plans,
+    crossings,
+    first_crossing,
+    hypotheses,
+    labels_needed,
+)
+from labelproof.experiments.study.design import Choices, Design
+from labelproof.experiments.study.simulation import CLEAN, Curves, Noise
 from labelproof.experiments.study.trial import RECORDED
 
 BUDGETS = np.array([20, 70, 120])
@@ -30,13 +34,21 @@ def made_up(gain, plans=("random", "margin"), name="toy", wobble=1e-4, **choices
 
 
 def findings_of(curves):
-    return findings({"design": asdict(curves.design), **hypotheses([curves]), **advise(curves)})
+    return findings(
+        {"design": asdict(curves.design), **hypotheses([curves]), **compare_plans(curves)}
+    )
 
 
 def fading(plan, noise):
     return (
         0.03 - noise.rate * {"none": 0, "rcn": 0.05, "difficulty": 0.2, "matched": 0.1}[noise.kind]
     )
+
+
+def test_the_area_weighs_each_stretch_by_its_length():
+    design = Design(("random",), (), (20, 40, 120), (0,))
+    curves = Curves("toy", design, {("random", CLEAN): np.array([[[0.5], [0.7], [0.7]]])})
+    assert curves.aulc("random", CLEAN) == pytest.approx([0.68])
 
 
 def test_each_hypothesis_is_its_paired_difference():
@@ -60,7 +72,7 @@ def test_holm_covers_data_sets_for_h1_and_rates_for_the_others(holm, sizes):
 def test_the_first_crossing_counts_and_no_gain_crosses_at_zero():
     values = np.array([[3, -1, 2, -2], [0, 1, 1, 1], [1, 1, 1, 1], [2, 1, 0.5, 0]], float)
     assert first_crossing(np.array([0, 4, 8, 12]), values).tolist() == [3, 0, np.inf, 12]
-    assert crossings(made_up(lambda *_: -0.01), "margin")[0]["rate"] == 0
+    assert next(crossings(made_up(lambda *_: -0.01), "margin"))["rate"] == 0
 
 
 @pytest.mark.parametrize("gain, labels", [(0.05, 95), (0.5, 20), (0, 120), (-0.01, None)])
@@ -71,7 +83,7 @@ def test_labels_needed_to_match_random(gain, labels):
 
 def test_the_best_significant_plan_is_recommended_with_those_level_with_it():
     gains = {"a": 0.01, "b": 0.05, "c": 0.04999, "b+vote": -0.02}
-    advice = advise(made_up(lambda plan, _: gains[plan], ("random", *gains), wobble=0.01))
+    advice = compare_plans(made_up(lambda plan, _: gains[plan], ("random", *gains), wobble=0.01))
     (chosen,) = advice["recommendation"]
     assert {chosen["strategy"], *chosen["level_with"]} == {"b", "c"}
     assert [r["mean"] for r in advice["second_opinions"]] == pytest.approx([-0.07] * 6, abs=0.01)
@@ -100,5 +112,5 @@ def test_the_findings_say_when_noisy_labels_make_the_model_worse():
 
 @pytest.mark.parametrize("wobble", [0, 0.02])
 def test_a_plan_no_better_than_random_is_not_recommended(wobble):
-    advice = advise(made_up(lambda *_: 0, wobble=wobble))
+    advice = compare_plans(made_up(lambda *_: 0, wobble=wobble))
     assert advice["recommendation"][0]["strategy"] == "random"

@@ -4,19 +4,17 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.special import softmax
 from sklearn import metrics
 from sklearn.ensemble import RandomForestClassifier
 
 from labelproof.active.opinions import POLICIES, Votes
 from labelproof.active.solver.logistic import Fit, Logistic
-from labelproof.active.solver.newton_cg import softmax
-from labelproof.experiments.study.choices import Choices
-from labelproof.experiments.study.difficulty import difficulty
-from labelproof.experiments.study.experiment import matched_rates, run_trials
-from labelproof.experiments.study.metrics import area, score_checkpoints
-from labelproof.experiments.study.oracle import Oracle, difficulty_rates
-from labelproof.experiments.study.setup import PoolAndTest, Subject, split_sizes
-from labelproof.experiments.study.trial import RECORDED, run_trial
+from labelproof.experiments.study.design import Choices
+from labelproof.experiments.study.noise import Oracle, difficulty, difficulty_rates
+from labelproof.experiments.study.simulation import matched_rates, run_trials
+from labelproof.experiments.study.split import Split, Subject, split_sizes
+from labelproof.experiments.study.trial import RECORDED, run_trial, score_checkpoints
 from labelproof.features.fit import fit_encoder
 from labelproof.io.read import read_dataset
 
@@ -37,7 +35,7 @@ def trial(split, plan, rate, budgets=BUDGETS, **choices):
 
 
 def test_the_split_is_stratified_and_scaled_on_the_pool_alone():
-    split = PoolAndTest.of(blobs(), 0)
+    split = Split.of(blobs(), 0)
     assert np.bincount(split.y).tolist() == [160, 80]
     assert np.bincount(split.y_test).tolist() == [40, 20]
     np.testing.assert_allclose([split.x.mean(0), split.x.std(0)], [[0] * 3, [1] * 3], atol=1e-5)
@@ -50,7 +48,7 @@ def test_magic_leaves_the_published_1338_negatives():
 
 
 def test_rare_classes_reach_the_first_rows_and_a_large_set_is_sampled():
-    split = PoolAndTest.of(blobs((300, 3, 1)), 0)
+    split = Split.of(blobs((300, 3, 1)), 0)
     assert np.bincount(split.y[split.first_rows(20, True)]).tolist() == [18, 1, 1]
     assert (sum(split_sizes(np.repeat([0, 1], [999_980, 20]))) == [24_999, 10]).all()
 
@@ -58,14 +56,14 @@ def test_rare_classes_reach_the_first_rows_and_a_large_set_is_sampled():
 def test_true_labels_change_the_scores_and_nothing_that_is_learnt():
     subject = blobs()
     flipped = replace(subject, data=replace(subject.data, y_true=1 - subject.data.y))
-    plain, other = (trial(PoolAndTest.of(s, 0), "margin", 0.2) for s in (subject, flipped))
+    plain, other = (trial(Split.of(s, 0), "margin", 0.2) for s in (subject, flipped))
     np.testing.assert_array_equal(plain[:, [EXPOSURE, C]], other[:, [EXPOSURE, C]])
     np.testing.assert_allclose(plain[:, 0], 1 - other[:, 0])
 
 
 @pytest.mark.parametrize("plan", ["random", "margin"])
 def test_a_trial_equals_the_protocol_written_out(plan):
-    split = PoolAndTest.of(blobs(), 1)
+    split = Split.of(blobs(), 1)
     everyone = np.arange(len(split.y))
     told = Oracle(split).ask(everyone, 0 * everyone, np.full(len(everyone), 0.3))
     rows = split.first_rows(20, True).tolist()
@@ -93,7 +91,7 @@ def test_difficulty_noise_rises_to_its_cap_and_averages_the_rate(share, steepnes
 
 
 def test_conditions_share_one_draw_a_row_and_opinions_are_independent():
-    split = PoolAndTest.of(blobs((2000, 2000, 1000)), 0)
+    split = Split.of(blobs((2000, 2000, 1000)), 0)
     rows, oracle = np.arange(len(split.y)), Oracle(split)
     low, high, second = (
         oracle.ask(rows, 0 * rows + opinion, np.full(len(rows), rate))
@@ -106,8 +104,9 @@ def test_conditions_share_one_draw_a_row_and_opinions_are_independent():
 
 
 @pytest.mark.parametrize("folds", [0, 3])
+@pytest.mark.slow
 def test_difficulty_agrees_with_a_scikit_learn_forests_out_of_bag_votes(folds):
-    split = PoolAndTest.of(blobs(), 0)
+    split = Split.of(blobs(), 0)
     forest = RandomForestClassifier(100, oob_score=True, random_state=0).fit(split.x, split.y)
     theirs = 1 - np.abs(np.subtract(*forest.oob_decision_function_.T))
     ours = difficulty(split, 40, 4000, folds)
@@ -146,7 +145,7 @@ def test_metrics_agree_with_scikit_learn_also_with_ties(classes, seed, positive,
     rng = np.random.default_rng(seed)
     y = rng.permutation(np.arange(230) % classes)
     logits = (rng.normal(size=(classes, 230)) + np.eye(classes)[y].T).round(digits)
-    scores = softmax(logits) if classes > 2 else logits - logits[::-1]
+    scores = softmax(logits, axis=0) if classes > 2 else logits - logits[::-1]
     expected = []
     for k in range(classes) if classes > 2 else [positive]:
         fpr, tpr, _ = metrics.roc_curve(y == k, scores[k], drop_intermediate=False)
@@ -155,10 +154,6 @@ def test_metrics_agree_with_scikit_learn_also_with_ties(classes, seed, positive,
     balanced = metrics.balanced_accuracy_score(y, logits.argmax(axis=0))
     found = score_checkpoints(logits[None], y, positive)[0]
     np.testing.assert_allclose(found, [balanced, *np.mean(expected, axis=0)])
-
-
-def test_the_area_weighs_each_stretch_by_its_length():
-    assert area(np.array([0.5, 0.7, 0.7]), np.array([20, 40, 120])) == pytest.approx(0.68)
 
 
 def test_a_tied_row_has_no_label_until_a_third_opinion():
@@ -180,6 +175,6 @@ def test_a_tied_row_has_no_label_until_a_third_opinion():
 
 
 def test_second_opinions_are_charged_to_the_budget():
-    split = PoolAndTest.of(blobs(), 0)
+    split = Split.of(blobs(), 0)
     once, twice = trial(split, "random", 0), trial(split, "random+vote", 0)
     np.testing.assert_allclose(twice[:, 0], once[[0, 1, 1, 2, 2], 0])

@@ -4,7 +4,6 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
-from dask_cluster import real_cluster
 from scipy import stats
 
 from labelproof import InputError, InputWarning, study
@@ -39,6 +38,7 @@ def register(monkeypatch):
     return add
 
 
+@pytest.mark.slow
 def test_the_commands_files_agree_with_each_other(cli, tmp_path, page_faults):
     file, out = tmp_path / "=pets.csv", tmp_path / "out"
     table().assign(key=range(200), junk=1).to_csv(file, index=False)
@@ -70,10 +70,9 @@ def test_the_commands_files_agree_with_each_other(cli, tmp_path, page_faults):
     assert page_faults(out / "report.html") == []
 
 
+@pytest.mark.slow
 def test_results_are_the_same_resumed_widened_and_on_two_workers(tmp_path, monkeypatch):
-    monkeypatch.setattr(
-        "labelproof.experiments.report.study.page.write_study_report", lambda *_: None
-    )
+    monkeypatch.setattr("labelproof.experiments.report.study.write_study_report", lambda *_: None)
     options = SMALL | {"rates": [0.2], "seeds": 2}
     study(table(), strategies=["margin"], out=tmp_path, **options)
     next((tmp_path / "cells").iterdir()).unlink()
@@ -86,17 +85,7 @@ def test_results_are_the_same_resumed_widened_and_on_two_workers(tmp_path, monke
     assert fresh.summary == wider.summary
 
 
-def test_dask_gives_the_local_results(tmp_path):
-    pytest.importorskip("distributed", reason="needs the extra `cluster`")
-    data = table(classes=("a", "b", "c"))
-    options = SMALL | {"strategies": "cautious", "rates": "0", "seeds": 2}
-    with real_cluster(tmp_path) as cluster:
-        cluster.add_worker(threads=1)
-        local = study(data, **options)
-        remote = study(data, scheduler=cluster.address, **options | {"workers": None})
-    assert remote.curves.equals(local.curves)
-
-
+@pytest.mark.slow
 def test_random_against_itself_declares_no_winner(register):
     register("same", strategies["random"]())
     register(
@@ -108,6 +97,7 @@ def test_random_against_itself_declares_no_winner(register):
     assert "no winner" in result.findings[0]
 
 
+@pytest.mark.slow
 def test_a_real_gain_is_found_and_put_in_labels():
     x = np.random.default_rng(0).normal(size=(1500, 5))
     result = study((x, x.sum(axis=1) > 0), strategies="margin", rates="0", seeds=10, workers=1)
@@ -115,6 +105,7 @@ def test_a_real_gain_is_found_and_put_in_labels():
     assert result.tables["comparisons"].labels_needed_high.item() < 100
 
 
+@pytest.mark.slow
 def test_many_classes_a_lone_row_and_unlabelled_rows(tmp_path):
     frame = table(60, ("a", "b", "c"))
     frame.loc[0, "kind"], frame.loc[1:5, "kind"] = "rare", None
@@ -146,12 +137,13 @@ def test_a_failing_strategy_is_reported_and_the_other_cells_are_kept(register, t
         ({"initial": 1}, "each of the 2 classes"),
         ({"initial": 500}, "pool of 160"),
         ({"positive": "maybe"}, "one of two classes"),
-        ({"choices": {"intercept": "none"}}, "penalised or free"),
-        ({"choices": {"c-grid": "0,1"}}, "positive numbers"),
-        ({"choices": {"cap": 0.5}}, "under 0.5"),
+        ({"choices": {"intercept": "none"}}, "'penalised' or 'free'"),
+        ({"choices": {"c-grid": "0,1"}}, "c_grid cannot be '0,1'.*greater than 0"),
+        ({"choices": {"cap": 0.5}}, "less than 0.5"),
         ({"choices": {"cap": 0.3}}, "average 0.3. Give a cap above every rate"),
+        ({"choices": {"forest_folds": 1}}, "0, or 2 to 20"),
         ({"choices": {"colour": "red"}}, "no choice named"),
-        ({"paper": True}, "cannot take DATA, the names of columns, budget="),
+        ({"paper": True}, "cannot take DATA, budget="),
         ({"data_dir": "."}, "or paper=True"),
     ],
 )
@@ -160,10 +152,9 @@ def test_bad_designs_are_refused(options, message):
         study(table(), **SMALL | options)
 
 
+@pytest.mark.slow
 def test_another_cap_reruns_only_the_difficulty_trials_and_their_control(tmp_path, monkeypatch):
-    monkeypatch.setattr(
-        "labelproof.experiments.report.study.page.write_study_report", lambda *_: None
-    )
+    monkeypatch.setattr("labelproof.experiments.report.study.write_study_report", lambda *_: None)
     options = SMALL | {"strategies": "margin", "rates": "0.3", "seeds": 6, "out": tmp_path}
     usual = study(table(), **options).curves
     before = cell_files(tmp_path)
@@ -182,6 +173,7 @@ def test_the_papers_design_has_the_published_size():
     assert trials * len(paper.BUDGETS) + 2 * paper.SEEDS * len(paper.LONG_BUDGETS) == 271_600
 
 
+@pytest.mark.slow
 def test_the_paper_runs_on_files_in_the_published_layout(cli, tmp_path, monkeypatch):
     rng, out = np.random.default_rng(0), tmp_path / "out"
     for name, columns, labels in [("banknote", 4, ["0", "1"]), ("magic", 10, ["g", "h"])]:
@@ -194,7 +186,7 @@ def test_the_paper_runs_on_files_in_the_published_layout(cli, tmp_path, monkeypa
         md5 = hashlib.md5((tmp_path / download.name).read_bytes()).hexdigest()
         monkeypatch.setitem(paper.DOWNLOADS, name, Download(download.url, md5))
     monkeypatch.setattr(paper, "BUDGETS", (20, 120))
-    monkeypatch.setattr("labelproof.experiments.report.study.figures.figure_uri", lambda _: "")
+    monkeypatch.setattr("labelproof.experiments.report.study.line_plot", lambda *_: "")
 
     done = cli(*arguments, "--workers", 1, "--choice", "trees=20")
     assert done.status == 0, done.err

@@ -1,1 +1,1 @@
-"""The accuracy-and-OOD benchmark: a grid file, its cells, their tables, and the claims' tests."""
+"""The benchmark of learners: accuracy and OOD detection over noise settings and seeds."""

@@ -1,7 +1,8 @@
-"""What a cell's key leaves out, and its figures still depend on: the code, and the precision."""
+"""What a trial's key leaves out, and its figures still depend on: the code, and the precision."""
 
 import hashlib
 import inspect
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
@@ -14,36 +15,22 @@ from labelproof.nn.device import has_bfloat16
 from labelproof.training.contract import learners
 
 _ROOT = Path(__file__).parents[2]
-_TRAINING = "labels", "training", "nn"
 _LEARNERS, _AUTO = _ROOT / "training/learners", _ROOT / "training/auto"
 
 
 @cache
-def code_of(learner: str) -> str:
+def source_hash(learner: str) -> str:
     """A hash of the source that trains this learner. Another learner's files do not count."""
-    maker = learners.find(learner)
-    sha = hashlib.sha256(_common_code())
-    for part in getattr(maker, "__mro__", [maker]):
-        if getattr(part, "__module__", "") not in ("abc", "builtins", "typing"):
+    common = (path for one in ("labels", "training", "nn") for path in (_ROOT / one).rglob("*.py"))
+    paths = {path for path in common if path.parent not in (_LEARNERS, _AUTO)}
+    paths |= set(_AUTO.glob("*.py")) if learner == "auto" else set()
+    for part in getattr(learners[learner], "__mro__", [learners[learner]]):
+        if getattr(part, "__module__", "") not in sys.stdlib_module_names:
             with suppress(OSError, TypeError):  # It has no source, as in a notebook.
-                sha.update(_own_code(Path(inspect.getfile(part))))
-    return sha.hexdigest()[:12]
-
-
-@cache
-def _common_code() -> bytes:
-    paths = [path for package in _TRAINING for path in (_ROOT / package).rglob("*.py")]
-    common = [path for path in paths if path.parent not in (_LEARNERS, _AUTO)]
-    return hashlib.sha256(_source(common)).digest()
-
-
-def _own_code(path: Path) -> bytes:
-    return _source([path, *_AUTO.glob("*.py")] if path == _LEARNERS / "auto.py" else [path])
-
-
-def _source(paths: list[Path]) -> bytes:
-    ordered = sorted(paths, key=Path.as_posix)
-    return b"".join(path.read_bytes() for path in ordered).replace(b"\r\n", b"\n")
+                paths.add(Path(inspect.getfile(part)))
+    # In the order of their content, which is the same wherever the packages are installed.
+    sources = sorted(path.read_bytes().replace(b"\r\n", b"\n") for path in paths if path.is_file())
+    return hashlib.sha256(b"".join(sources)).hexdigest()[:12]
 
 
 @contextmanager

@@ -1,15 +1,43 @@
-"""A grid's blocks as a list of trials. Nothing here reads data."""
+"""A grid file as a list of trials. Nothing here reads data."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import product
+from pathlib import Path
 
 from labelproof._util.errors import InputError, quoted
-from labelproof.experiments.bench.gridfile import Block, Task, located
+from labelproof.auditing.scoring import chosen_names
+from labelproof.experiments.bench import gridfile
+from labelproof.experiments.bench.gridfile import Block, located
+from labelproof.io.dataset import Columns
+from labelproof.io.noise.added import parse_noise
+from labelproof.io.sources import named_sources
+from labelproof.io.tables.dialect import Dialect
 from labelproof.nn.registry import nets
 from labelproof.training.contract import learners
 
 IDENTITY = ["data", "noise", "learner", "vmr", "seed"]
+LOGIT_SCORES = ("energy", "msp", "maxlogit", "margin", "entropy")
+
+
+@dataclass(frozen=True)
+class Task:
+    """A named training set, its test set, its OOD sets as (KIND:NAME, source), and their format."""
+
+    name: str
+    data: str
+    test: str
+    ood: tuple[tuple[str, str], ...]
+    columns: Columns
+    dialect: Dialect
+    encoder: str | None
+    rows: int | None
+    test_rows: int | None
+    real_noise: bool | None
+
+    @property
+    def sources(self) -> list[str]:
+        return [self.data, self.test, *dict(self.ood).values()]
 
 
 @dataclass(frozen=True)
@@ -26,89 +54,98 @@ class Recipe:
 
 @dataclass(frozen=True, eq=False)
 class Trial:
-    """What the user calls a cell, before it has its data."""
+    """One training run. `noise` is as typed, and `noise_spec` has any path in it made absolute."""
 
+    place: str
     block: Block
     task: Task
     noise: str
+    noise_spec: str
     learner: str
     vmr: float
     seed: int
     recipe: Recipe
 
     @property
-    def identity(self) -> tuple[str, str, str, float, int]:
-        return self.task.name, self.noise, self.learner, self.vmr, self.seed
+    def identity(self) -> dict[str, object]:
+        values = self.task.name, self.noise, self.learner, self.vmr, self.seed
+        return dict(zip(IDENTITY, values, strict=True))
 
 
-def cell_name(data: str, noise: str, learner: str, vmr: float, seed: int) -> str:
-    return f"{data}, noise {noise}, {learner}, VMR {vmr:g}, seed {seed}"
-
-
-def list_trials(blocks: Sequence[Block], most_seeds: int | None = None) -> list[Trial]:
-    """In the grid's order. A cell that two blocks share comes once."""
+def read_trials(path: Path, most_seeds: int | None = None) -> list[Trial]:
+    """The trials in the grid's order. One that two blocks share comes once."""
     trials: dict[tuple[object, ...], Trial] = {}
     meanings: dict[object, object] = {}
-    for block in blocks:
-        with located(block.place):
-            recipes = _recipes(block)
-            for task, noise, learner in product(block.tasks, block.noise, recipes):
-                _claim_name(meanings, task.name, task, task)
-                _claim_name(meanings, (task.name, noise, learner), recipes[learner], task)
-                for vmr, seed in product(block.vmr, block.seeds[:most_seeds]):
-                    trial = Trial(block, task, noise, learner, vmr, seed, recipes[learner])
-                    trials.setdefault(trial.identity, trial)
+    for place, block in gridfile.read_blocks(path).items():
+        with located(place):
+            recipes = {name: _recipe(block, name) for name in map(_learner, block.learners)}
+            noises = {spec.strip(): _noise_spec(spec, path.parent) for spec in block.noise}
+            for task, noise, name in product(_tasks(block, path.parent), noises, recipes):
+                _reserve_name(meanings, task.name, task, task)
+                _reserve_name(meanings, (task.name, noise, name), recipes[name], task)
+                for vmr, seed in product(map(float, block.vmr), block.seeds[:most_seeds]):
+                    setting = place, block, task, noise, noises[noise]
+                    trial = Trial(*setting, name, vmr, seed, recipes[name])
+                    trials.setdefault(tuple(trial.identity.values()), trial)
     return list(trials.values())
 
 
-def _claim_name(meanings: dict[object, object], name: object, meaning: object, task: Task) -> None:
+def _reserve_name(meanings: dict[object, object], key: object, meaning: object, task: Task) -> None:
     """Figures are averaged under their names, so one name must never mean two things."""
-    earlier = meanings.setdefault(name, meaning)
-    if differing := [key for key, value in vars(meaning).items() if vars(earlier)[key] != value]:
+    earlier = vars(meanings.setdefault(key, meaning))
+    if differing := [name for name, value in vars(meaning).items() if earlier[name] != value]:
+        keys = " and ".join(differing).replace("ood", "near or far")
         raise InputError(
-            f"An earlier block also has data named {task.name!r}, and differs in "
-            f'{" and ".join(differing)}. Give this one its own name, as in data = "NAME=PATH".'
+            f"An earlier block also has data named {task.name!r}, and differs in {keys}. "
+            'Give this one its own name, as in data = "NAME=PATH".'
         )
 
 
-def _recipes(block: Block) -> dict[str, Recipe]:
-    if block.net is not None:
-        nets.find(block.net)
-    known = {preset for name in learners for preset in _presets_of(name)}
-    if unknown := [preset for preset in block.presets if preset not in known]:
-        raise InputError(
-            f"No learner has a preset named {quoted(unknown)}. "
-            f"Choose from {quoted(sorted(known), len(known))}."
-        )
-    names = [_known(name) for name in block.learners]
-    if isinstance(block.epochs, Mapping):
-        epochs = {_known(name): count for name, count in block.epochs.items()}
-        return {name: _recipe(block, name, epochs.get(name)) for name in names}
-    return {name: _recipe(block, name, block.epochs) for name in names}
+def _tasks(block: Block, folder: Path) -> Iterator[Task]:
+    def sources(key: str, given: list[str]) -> dict[str, str]:
+        with located(key):
+            named = named_sources([gridfile.resolve_source(one, folder) for one in given])
+        return {name: str(source) for name, source in named.items()}
+
+    (test,) = sources("test", [block.test]).values()
+    near, far = sources("near", block.near), sources("far", block.far)
+    if both := near.keys() & far.keys():
+        raise InputError(f"A near and a far set are both named {quoted(both)}. Use NAME=PATH.")
+    ood = [(f"near:{name}", near[name]) for name in near] + [(f"far:{n}", far[n]) for n in far]
+    label, id = (None if one is None else str(one) for one in (block.label, block.id))
+    columns = Columns(label, id, tuple(map(str, block.ignore)), tuple(map(str, block.text)))
+    dialect = Dialect(block.separator, block.decimal, block.header_row, block.sheet, block.encoding)
+    options = block.encoder, block.rows, block.test_rows, block.real_noise
+    for name, data in sources("data", block.data).items():
+        yield Task(name, data, test, tuple(ood), columns, dialect, *options)
 
 
-def _known(learner: str) -> str:
-    name = learner.lower() if learner.lower() in learners else learner
+def _noise_spec(spec: str, folder: Path) -> str:
+    kind, _, file = parse_noise(spec)
+    return f"matrix:{gridfile.resolve_path(file, folder)}" if kind == "matrix" else spec
+
+
+def _learner(typed: str) -> str:
+    name = typed.strip().lower() if typed.strip().lower() in learners else typed.strip()
     learners.find(name)
     return name
 
 
-def _recipe(block: Block, learner: str, epochs: int | None) -> Recipe:
-    phases = getattr(learners.find(learner), "phases", 1)
+def _recipe(block: Block, learner: str) -> Recipe:
+    if block.net is not None:
+        nets.find(block.net)
+    epochs, phases = block.epochs, getattr(learners[learner], "phases", 1)
+    if isinstance(epochs, dict):
+        epochs = {_learner(name): count for name, count in epochs.items()}.get(learner)
     if epochs is not None and epochs < phases:
-        raise InputError(
-            f"{learner} trains in {phases} phases, so epochs = {epochs} is too few. "
-            f"Give at least {phases}."
-        )
-    own = _presets_of(learner)
-    preset = next((name for name in block.presets if name in own), None)
-    if block.presets and own and preset is None:
-        raise InputError(
-            f"{learner} has none of the presets {quoted(block.presets)}. "
-            f"Add one of {quoted(own, len(own))} to the list."
-        )
-    return Recipe(block.net, epochs, preset, block.scores, block.batch, block.compiled)
-
-
-def _presets_of(learner: str) -> list[str]:
-    return list(getattr(learners[learner], "presets", ()))
+        raise InputError(f"{learner} trains in {phases} phases. Give at least {phases} epochs.")
+    known = {preset for one in learners.values() for preset in getattr(one, "presets", ())}
+    if unknown := set(block.preset) - known:
+        choices = quoted(sorted(known), len(known))
+        raise InputError(f"No learner has a preset named {quoted(unknown)}. Choose from {choices}.")
+    own = getattr(learners[learner], "presets", ())
+    preset = next((name for name in block.preset if name in own), None)
+    if block.preset and own and preset is None:
+        raise InputError(f"{learner} has none of the presets. Add one of {quoted(own, len(own))}.")
+    scores = tuple(chosen_names([*LOGIT_SCORES, *block.scores]))
+    return Recipe(block.net, epochs, preset, scores, block.batch, block.compile)

@@ -1,1 +1,1 @@
-"""Reports of benchmarks and studies."""
+"""The pages, tables and figures of a benchmark and of a study."""

@@ -1,1 +1,1 @@
-"""Paired trials of strategies under a simulated annotator, and their analysis."""
+"""The labelling study: does choosing rows beat random picking when labels are noisy?"""

@@ -1,17 +1,20 @@
 """What a study varies, checked once against the data."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from math import ceil
+from typing import Annotated, Any, Literal
 
 import numpy as np
+import pydantic
+from pydantic import BeforeValidator, Field, PositiveFloat
 
 from labelproof._util.errors import InputError, quoted, warn
 from labelproof._util.options import option
 from labelproof.active.opinions import parse_plan
 from labelproof.active.round import DEFAULT_STRATEGY
-from labelproof.experiments.study.choices import Choices, numbers
-from labelproof.experiments.study.setup import MOST_ROWS, split_sizes
+from labelproof.active.solver.logistic import C_GRID
+from labelproof.experiments.study.split import MOST_ROWS, split_sizes
 from labelproof.io.dataset import Dataset
 
 BASELINE = "random"
@@ -19,10 +22,48 @@ BASELINE = "random"
 DEFAULT_PLANS = ("margin", "cautious", "badge", "kcenter", "cautious+recheck", DEFAULT_STRATEGY)
 DEFAULT_RATES = (0.1, 0.2, 0.3)
 HIGHEST_RATE = 0.45
-FEWEST_SEEDS_TO_DECIDE = 6
-"""With fewer, no signed-rank test can reach p < 0.05."""
-
+FEWEST_SEEDS_TO_DECIDE = 6  # With fewer, no signed-rank test can reach p < 0.05.
 _INITIAL, _BOUGHT, _ROUNDS = 20, 100, 20
+
+
+def _numbers(given: Any) -> tuple[float, ...]:
+    """Distinct numbers in rising order, from a sequence or from text with commas."""
+    parts = given if np.iterable(given) and not isinstance(given, str) else str(given).split(",")
+    return tuple(sorted({float(part) for part in parts}))
+
+
+_CGrid = Annotated[tuple[PositiveFloat, ...], Field(min_length=1), BeforeValidator(_numbers)]
+
+
+@pydantic.dataclasses.dataclass(frozen=True, config={"allow_inf_nan": False})
+class Choices:
+    """What the published protocol leaves open, and what we chose."""
+
+    start: Literal["stratified", "random"] = "stratified"
+    c_grid: _CGrid = C_GRID
+    intercept: Literal["penalised", "free"] = "penalised"
+    exposure: Literal["acquired", "all"] = "acquired"
+    draws: Literal["shared", "separate"] = "shared"
+    steepness: Annotated[float, Field(ge=0, le=50)] = 4.0
+    trees: Annotated[int, Field(ge=20)] = 100
+    rows_per_tree: Annotated[int, Field(ge=10)] = 4000
+    forest_folds: Annotated[int, Field(ge=0, le=20)] = 0
+    holm: Literal["by-family", "together"] = "by-family"
+    cap: Annotated[float, Field(gt=0, lt=0.5)] = 0.49
+
+    @classmethod
+    def parse(cls, given: Mapping[str, Any]) -> "Choices":
+        """From values or their text, as the user typed them."""
+        values = {name.strip().replace("-", "_"): value for name, value in given.items()}
+        if unknown := values.keys() - (names := cls.__annotations__):
+            raise InputError(
+                f"There is no choice named {quoted(unknown)}. Use {quoted(names, 20)}."
+            )
+        try:
+            return cls(**{k: v.strip() if isinstance(v, str) else v for k, v in values.items()})
+        except pydantic.ValidationError as error:
+            name, rule = str(error.errors()[0]["loc"][0]), error.errors()[0]["msg"]
+            raise InputError(f"The choice {name} cannot be {values[name]!r}. {rule}.") from None
 
 
 @dataclass(frozen=True)
@@ -36,6 +77,8 @@ class Design:
     choices: Choices = field(default_factory=Choices)
 
     def __post_init__(self) -> None:
+        if self.choices.forest_folds == 1:
+            raise InputError("The choice forest_folds cannot be 1. Give 0, or 2 to 20 folds.")
         if (highest := max(self.rates, default=0)) >= self.choices.cap:
             raise InputError(
                 f"With the choice cap={self.choices.cap:g}, no row is wrong often enough for "
@@ -59,7 +102,7 @@ def checked_plans(given: str | Sequence[str] | None) -> tuple[str, ...]:
 
 def checked_rates(given: str | Sequence[float] | None) -> tuple[float, ...]:
     try:
-        rates = numbers(DEFAULT_RATES if given is None else given)
+        rates = _numbers(DEFAULT_RATES if given is None else given)
     except (TypeError, ValueError):
         rates = (-1,)
     if not all(0 <= rate <= HIGHEST_RATE for rate in rates):

@@ -2,9 +2,10 @@
 
 from dataclasses import replace
 
+from sklearn.datasets import load_breast_cancer
+
 from labelproof._util.files import PathLike
-from labelproof.experiments.study.choices import Choices
-from labelproof.experiments.study.design import BASELINE, Design
+from labelproof.experiments.study.design import BASELINE, Choices, Design
 from labelproof.io.dataset import Columns, Dataset
 from labelproof.io.named.fetch import Download, fetch
 from labelproof.io.read import read_dataset
@@ -62,8 +63,6 @@ def variants(design: Design) -> dict[str, Design]:
 
 def paper_data(folder: PathLike | None) -> dict[str, Dataset]:
     """Breast Cancer from scikit-learn, and the others from `folder` or else by download."""
-    from sklearn.datasets import load_breast_cancer
-
     paths = {name: fetch(download, folder) for name, download in DOWNLOADS.items()}
     cancer = load_breast_cancer()
     diagnosis = cancer.target_names[cancer.target]

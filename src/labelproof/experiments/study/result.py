@@ -6,13 +6,11 @@ from typing import Any
 
 import pandas as pd
 
-from labelproof.experiments.jobs.grid import Grid
-from labelproof.experiments.study import advice, paper
-from labelproof.experiments.study.curves import CLEAN, Curves
+from labelproof.experiments.runner import Runner
+from labelproof.experiments.study import analysis, paper
 from labelproof.experiments.study.design import Design
-from labelproof.experiments.study.experiment import run_design
-from labelproof.experiments.study.hypotheses import Record, final_differences, hypotheses, tested
-from labelproof.experiments.study.setup import Subject
+from labelproof.experiments.study.simulation import CLEAN, run_design
+from labelproof.experiments.study.split import Subject
 
 TABLES = (
     *("h1", "h2", "h3", "h4"),
@@ -42,51 +40,32 @@ class Study:
         return "\n".join(self.findings)
 
 
-def study_data(grid: Grid, subjects: Mapping[str, Subject], design: Design) -> Study:
-    studied = [run_design(grid, name, subject, design) for name, subject in subjects.items()]
-    frames = [curves.frame() for curves in studied]
-    return Study(_summary(studied, subjects), pd.concat(frames, ignore_index=True))
-
-
-def study_paper(grid: Grid, subjects: Mapping[str, Subject], design: Design) -> Study:
-    """The same, with the longer run on Breast Cancer, and how three choices move the tests."""
-    main = study_data(grid, subjects, design)
-    longer = replace(design, rates=(), budgets=paper.LONG_BUDGETS)
-    extended = run_design(grid, paper.BREAST_CANCER, subjects[paper.BREAST_CANCER], longer)
-    sensitivity = []
-    for choice, other in paper.variants(design).items():
-        varied = [run_design(grid, name, s, other, control=False) for name, s in subjects.items()]
-        tests = hypotheses(varied)
-        sensitivity.append({"choice": choice} | {name: tests[name] for name in ("h1", "h2", "h3")})
-    more = {
-        "extended": _extended(extended),
-        "sensitivity": sensitivity,
-        "published": paper.PUBLISHED,
-    }
-    curves = pd.concat([main.curves, extended.frame("extended")], ignore_index=True)
-    return Study(main.summary | more, curves)
-
-
-def _summary(studied: list[Curves], subjects: Mapping[str, Subject]) -> dict[str, Any]:
-    summary: dict[str, Any] = {
-        "design": asdict(studied[0].design),
-        "data": [_describe(name, subject) for name, subject in subjects.items()],
-        **hypotheses(studied),
-    }
-    for curves in studied:
-        for name, records in advice.advise(curves).items():
+def study_data(runner: Runner, subjects: Mapping[str, Subject], design: Design) -> Study:
+    """Run the design on each data set, and test the results."""
+    studied = [run_design(runner, name, subject, design) for name, subject in subjects.items()]
+    summary: dict[str, Any] = {"design": asdict(design), "data": [], **analysis.hypotheses(studied)}
+    for curves, subject in zip(studied, subjects.values(), strict=True):
+        classes = list(subject.data.classes)
+        about = {"data": curves.data, "rows": len(subject.data), "classes": classes}
+        about |= {"positive": classes[subject.positive]} if len(classes) == 2 else {}
+        for name, records in ({"data": [about]} | analysis.compare_plans(curves)).items():
             summary.setdefault(name, []).extend(records)
-    return summary
+    return Study(summary, pd.concat([curves.frame() for curves in studied], ignore_index=True))
 
 
-def _describe(name: str, subject: Subject) -> Record:
-    classes = subject.data.classes
-    positive = {"positive": classes[subject.positive]} if len(classes) == 2 else {}
-    return {"data": name, "rows": len(subject.data), "classes": list(classes), **positive}
-
-
-def _extended(curves: Curves) -> list[Record]:
-    """Margin minus random on clean labels: over the whole longer curve, then at its end."""
-    plan, budget = curves.design.focus, curves.design.budgets[-1]
-    head = {"data": curves.data, "strategy": plan, "budget": budget, "metric": "aulc"}
-    return [head | tested(curves.advantage(plan, CLEAN)), *final_differences(curves, plan, CLEAN)]
+def study_paper(runner: Runner, subjects: Mapping[str, Subject], design: Design) -> Study:
+    """`study_data`, with the longer run on Breast Cancer, and how three choices move the tests."""
+    main, plan = study_data(runner, subjects, design), design.focus
+    longer = replace(design, rates=(), budgets=paper.LONG_BUDGETS)
+    curves = run_design(runner, paper.BREAST_CANCER, subjects[paper.BREAST_CANCER], longer)
+    gain, budget = curves.advantage(plan, CLEAN), longer.budgets[-1]
+    whole = analysis.paired_test(curves, plan, gain, budget=budget, metric="aulc")
+    extended, sensitivity = [whole, *analysis.final_gains(curves, plan, CLEAN)], []
+    for choice, other in paper.variants(design).items():
+        varied = [run_design(runner, name, s, other, control=False) for name, s in subjects.items()]
+        tests = analysis.hypotheses(varied)
+        sensitivity.append({"choice": choice} | {name: tests[name] for name in ("h1", "h2", "h3")})
+    main.summary.update(extended=extended, sensitivity=sensitivity, published=paper.PUBLISHED)
+    return Study(
+        main.summary, pd.concat([main.curves, curves.frame("extended")], ignore_index=True)
+    )

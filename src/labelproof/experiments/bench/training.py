@@ -1,0 +1,120 @@
+"""One trial's work: train, freeze the last epoch, audit, and keep what the report needs."""
+
+import io
+import shutil
+import warnings
+from collections.abc import Mapping, Sequence
+from contextlib import redirect_stderr
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from labelproof._util.errors import muted_notes
+from labelproof.auditing.audit import audit_outputs
+from labelproof.auditing.metrics.geometry import project
+from labelproof.auditing.outputs import Outputs
+from labelproof.auditing.result import KINDS, Audit
+from labelproof.auditing.scoring import FROM_MODEL
+from labelproof.experiments.bench.provenance import source_hash, watching_for_bfloat16
+from labelproof.experiments.bench.trials import LOGIT_SCORES
+from labelproof.experiments.jobs import Result
+from labelproof.io.dataset import Dataset
+from labelproof.model.fit import fit_model
+from labelproof.model.model import Model
+from labelproof.model.settings import Settings
+from labelproof.nn.device import pick_device
+from labelproof.training.loop.method import Method
+
+DENSITY, POINTS = "density.", "points."
+_QUANTILES, _PLOTTED_ROWS = 400, 250
+
+
+def train_and_audit(
+    *,
+    scores: Sequence[str],
+    training: Mapping[str, object],
+    inputs: Dataset,
+    labels: np.ndarray,
+    test: Dataset,
+    checkpoints: Path | None,
+    scratch: Path | None = None,
+    **ood: Dataset,
+) -> Result:
+    """`training` holds fields of `Settings`. The `ood` sets are named near:NAME and far:NAME.
+
+    Trials that differ only in VMR's weight share their first epochs through `scratch`. The result
+    may be published, so it holds no row, label or path.
+    """
+    settings = Settings(**training)  # type: ignore[arg-type]
+    learner = settings.new_learner()
+    if isinstance(learner, Method) and set(scores) <= set(LOGIT_SCORES):
+        # Only scores that are fitted to the training rows need their labels corrected.
+        settings = replace(settings, learner=replace(learner, judges_labels=False))
+    code, device = source_hash(str(training["learner"])), pick_device(settings.device)
+    compiled = settings.compiled and device.type == "cuda" and inputs.kind == "images"
+    # Under the code's name, so that no trial is the work of two versions.
+    own, shared = (folder and folder / code for folder in (checkpoints, scratch))
+    # The grid shows the progress, not each trial. And no trial accepts or rejects an input.
+    with redirect_stderr(io.StringIO()), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", ".*(max_error|reject_rate)=")
+        # One of these names a path, and the other advises against what the grid asked for.
+        warnings.filterwarnings("ignore", "The checkpoint |.*learnt from scratch")
+        with watching_for_bfloat16(device, compiled) as halved:
+            labelled = replace(inputs, name="the training set", y=labels)
+            fitted = fit_model(labelled, settings, checkpoints=own, shared=shared)
+        tested = _outputs(fitted.model, test, scores)
+        sets: dict[str, dict[str, Outputs]] = {kind: {} for kind in KINDS}
+        for role, data in ood.items():
+            kind, _, name = role.partition(":")
+            sets[kind][name] = _outputs(fitted.model, data, scores)
+    # The audit's notes stay in its summary. Hundreds of trials would each print their own.
+    with muted_notes():
+        fit, classes = fitted.reference_outputs, inputs.classes
+        audit = audit_outputs(tested, **sets, fit=fit, classes=classes, scores=scores, quick=True)
+    if checkpoints is not None:
+        shutil.rmtree(checkpoints, ignore_errors=True)
+    record: Result = {"audit": audit.summary, "learner": fitted.model.record["learner"]}
+    record |= {"code": code, "device": device.type, "bfloat16": bool(halved)}
+    if fitted.trusted is not None and getattr(learner, "selects", True):
+        trusted = np.isin(np.arange(len(labels)), fitted.split.train[fitted.trusted])
+        record["trusted_bits"] = np.packbits(trusted)
+    return record | _score_quantiles(audit) | _projection(audit, tested, sets)
+
+
+def _outputs(model: Model, data: Dataset, scores: Sequence[str]) -> Outputs:
+    """The novelty score costs several times the net's own pass, so it is made only on request."""
+    if FROM_MODEL.keys() & set(scores):
+        return model.outputs(data, odin="odin" in scores)
+    return replace(model.predictor(model.encoder(data), model.device), y=data.y)
+
+
+def _score_quantiles(audit: Audit) -> Result:
+    """Enough of each group's primary scores to draw their density."""
+    score, answers = audit.summary["primary"], audit.answers
+    inside = audit.inside(score)
+    groups = {"correct": inside[answers.correct], "wrong": inside[answers.wrong]}
+    groups |= {kind: audit.pooled(score, kind) for kind in reversed(KINDS)}
+    return {
+        DENSITY + group: _spaced(np.sort(values), _QUANTILES).astype(np.float32)
+        for group, values in groups.items()
+        if len(values)
+    }
+
+
+def _projection(audit: Audit, test: Outputs, sets: Mapping[str, Mapping[str, Outputs]]) -> Result:
+    groups = {"correct": test.h[audit.answers.correct], "wrong": test.h[audit.answers.wrong]}
+    if kind := next((kind for kind in reversed(KINDS) if sets[kind]), None):
+        groups[kind] = np.concatenate([outputs.h for outputs in sets[kind].values()])
+    found = project({group: _spaced(h, _PLOTTED_ROWS) for group, h in groups.items()})
+    if found is None:
+        return {}
+    points = {POINTS + group: xy.astype(np.float32) for group, xy in found.points.items()}
+    return points | {"explained": found.explained}
+
+
+def _spaced(rows: np.ndarray, most: int) -> np.ndarray:
+    """The middle row of each of `most` equal parts."""
+    if len(rows) <= most:
+        return rows
+    return rows[(2 * np.arange(most) + 1) * len(rows) // (2 * most)]

@@ -1,1 +1,0 @@
-"""Resumable grids of cells, run locally or on a cluster."""

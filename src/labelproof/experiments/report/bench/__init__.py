@@ -1,1 +1,0 @@
-"""The benchmark's page, and its files for a paper."""
