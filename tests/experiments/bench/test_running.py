@@ -205,7 +205,7 @@ def test_a_pair_split_between_two_precisions_is_named_until_it_is_redone(
         )
         bench(grid({"vmr": [0, 0.1]}, {"seeds": [1]}), out=out, workers=0)
     path = grid(vmr=[0, 0.1], seeds=[0, 1, 2])
-    with pytest.warns(match=r"two runs: 'train, noise sym:0.4, ce, VMR 0.1, seed 1'\. "):
+    with pytest.warns(match=r"more than VMR: 'train, noise sym:0.4, ce, VMR 0.1, seed 1'\. "):
         bench(path, out=out, workers=0)
     assert "another precision" in (out / "report.html").read_text(encoding="utf-8")
 

@@ -1,7 +1,7 @@
 """A grid's data: each set read, encoded and hashed once, however many trials use it."""
 
 import hashlib
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from functools import cache
 
@@ -84,29 +84,26 @@ class DataCache:
     def _shared(self, task: Task) -> dict[str, Shared]:
         """The sets for jobs: no training labels, and images embedded or resized in one way."""
         sets = self.sets(task)
-        training, encoder = sets[INPUTS], None
-        if training.kind == "images":
-            name, size = split_name(task.encoder or "pixels")
-            encoder = (
-                PixelEncoder.fit(training, size)
-                if name == "pixels"
-                else ImageModel.find(name, size, self._device)
-            )
+        training, (name, size) = sets[INPUTS], split_name(task.encoder or "pixels")
+        how = ""
+        encode: Callable[[Dataset], np.ndarray] | None = None
+        if training.kind == "images" and name == "pixels":
+            how = repr(encode := PixelEncoder.fit(training, size))
+        elif training.kind == "images":
+            how, encode = str(task.encoder), ImageModel.find(name, size, self._device).embed
         elif training.kind == "table" and task.encoder is not None:
             # This fills the cache of text embeddings, which the jobs then only read.
-            encode = fit_encoder(training, task.encoder, device=self._device)
+            embed = fit_encoder(training, task.encoder, device=self._device)
             for data in sets.values():
-                encode(data)
+                embed(data)
         blank = replace(training, y=np.full(len(training), UNLABELLED), y_true=None)
-        return {role: self._encode(one, encoder) for role, one in (sets | {INPUTS: blank}).items()}
-
-    def _encode(self, data: Dataset, encoder: PixelEncoder | ImageModel | None) -> Shared:
-        if (key := (digest(data), repr(encoder))) not in self._encoded:
-            if encoder is not None:
-                encode = encoder.embed if isinstance(encoder, ImageModel) else encoder
-                data = replace(data, x=encode(data))
-            self._encoded[key] = Shared(key[0] if encoder is None else digest(data), data)
-        return self._encoded[key]
+        shared = {}
+        for role, data in (sets | {INPUTS: blank}).items():
+            if (key := (digest(data), how)) not in self._encoded:
+                data = replace(data, x=encode(data)) if encode else data
+                self._encoded[key] = Shared(digest(data) if encode else key[0], data)
+            shared[role] = self._encoded[key]
+        return shared
 
 
 def is_pretrained(encoder: str | None) -> bool:

@@ -62,12 +62,14 @@ def _panels(entries: pd.DataFrame) -> Iterator[pd.DataFrame]:
 
 
 def _styled(entries: pd.DataFrame, escape: Callable[[str], str], styles: dict) -> pd.DataFrame:
-    def text(entry: Entry) -> str:
+    def text(entry: Entry | float) -> str:
+        if not isinstance(entry, Entry):
+            return "n/a"
         shown = styles.get(entry.mark, "{}").format(escape(entry.text))
         lines = entry.detail.splitlines()
         return shown + "".join(styles["detail"].format(escape(line)) for line in lines)
 
-    return entries.map(text, na_action="ignore").fillna("n/a").rename(index=escape, columns=escape)
+    return entries.map(text).rename(index=escape, columns=escape)
 
 
 def _markdown_text(text: str) -> str:
