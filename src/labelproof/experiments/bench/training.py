@@ -91,9 +91,9 @@ def _outputs(model: Model, data: Dataset, scores: Sequence[str]) -> Outputs:
 
 def _score_quantiles(audit: Audit) -> Result:
     """Enough of each group's primary scores to draw their density."""
-    score, answers = audit.summary["primary"], audit.answers
+    score, predictions = audit.summary["primary"], audit.predictions
     inside = audit.inside(score)
-    groups = {"correct": inside[answers.correct], "wrong": inside[answers.wrong]}
+    groups = {"correct": inside[predictions.correct], "wrong": inside[predictions.wrong]}
     groups |= {kind: audit.pooled(score, kind) for kind in reversed(KINDS)}
     return {
         DENSITY + group: _spaced(np.sort(values), _QUANTILES).astype(np.float32)
@@ -103,7 +103,10 @@ def _score_quantiles(audit: Audit) -> Result:
 
 
 def _projection(audit: Audit, test: Outputs, sets: Mapping[str, Mapping[str, Outputs]]) -> Result:
-    groups = {"correct": test.h[audit.answers.correct], "wrong": test.h[audit.answers.wrong]}
+    groups = {
+        "correct": test.h[audit.predictions.correct],
+        "wrong": test.h[audit.predictions.wrong],
+    }
     if kind := next((kind for kind in reversed(KINDS) if sets[kind]), None):
         groups[kind] = np.concatenate([outputs.h for outputs in sets[kind].values()])
     found = project({group: _spaced(h, _PLOTTED_ROWS) for group, h in groups.items()})
