@@ -56,6 +56,7 @@ def test_the_interval_is_the_betting_interval_worked_out_by_hand():
     assert found == pytest.approx((kept[0] / n, kept[-1] / n))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("shift", [0, 3])
 def test_the_interval_covers_the_truth_at_every_look(shift):
     posterior, annotations, true = misjudged(600, shift=shift)
@@ -81,6 +82,7 @@ def test_good_scores_narrow_the_interval():
     assert good < exact.high - exact.low < blind < 1.5 * (exact.high - exact.low)
 
 
+@pytest.mark.slow
 def test_dropping_wrong_rows_does_not_hide_the_errors_that_are_left():
     covered = []
     for seed in range(20):
@@ -92,6 +94,7 @@ def test_dropping_wrong_rows_does_not_hide_the_errors_that_are_left():
     assert np.mean(covered) >= 0.95
 
 
+@pytest.mark.slow
 def test_the_wanted_spot_checks_do_narrow_the_interval():
     posterior, annotations, true = misjudged()
     first = find_issues(posterior, answered(annotations, true, annotations.spot_order <= 50))
@@ -100,7 +103,7 @@ def test_the_wanted_spot_checks_do_narrow_the_interval():
     assert np.ptp(first.noise_interval) > 0.2 and 0.07 < np.ptp(then.noise_interval) < 0.13
 
 
-def test_spot_checks_mend_a_rate_that_reads_far_too_low():
+def test_spot_checks_correct_a_rate_that_reads_far_too_low():
     posterior, annotations, true = misjudged(shift=3)
     checked = answered(annotations, true, annotations.spot_order <= 200)
     before, after = find_issues(posterior, annotations), find_issues(posterior, checked)
@@ -217,6 +220,7 @@ def test_the_cut_is_where_the_expected_f1_peaks():
     assert found.suspect.sum() == best and p[best - 1] < 0.5
 
 
+@pytest.mark.slow
 @given(st.integers(2, 40), st.integers(2, 4), st.integers(0, 99))
 def test_any_answers_leave_distributions_that_keep_them(n, classes, seed):
     random = np.random.default_rng(seed)

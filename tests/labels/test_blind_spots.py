@@ -9,6 +9,8 @@ from sklearn.metrics import f1_score
 
 import labelproof
 
+pytestmark = pytest.mark.slow
+
 pytestmark = pytest.mark.filterwarnings("ignore::labelproof.InputWarning")
 
 ROWS = np.arange(900)

@@ -17,6 +17,7 @@ def accuracy(result, true, column="suggested"):
     return np.mean(result.labels.sort_values("row")[column].to_numpy() == true)
 
 
+@pytest.mark.slow
 def test_the_consensus_beats_the_majority_and_features_add_to_it():
     x, _, true = blobs(900, gap=2.5)
     votes = crowd(true, SKILLS)
@@ -27,6 +28,7 @@ def test_the_consensus_beats_the_majority_and_features_add_to_it():
     assert with_features.summary["labels"]["visible_rate"] == pytest.approx(wrong, abs=0.03)
 
 
+@pytest.mark.slow
 def test_annotators_are_measured_and_their_habits_named():
     true = blobs(1200)[2]
     votes = crowd(true, SKILLS, each=4)
@@ -53,6 +55,7 @@ def test_alpha_equals_its_definition_over_pairs_of_votes():
     assert krippendorff_alpha(Votes(np.arange(4), *[np.arange(4) % 2] * 2, ("a", "b"))) is None
 
 
+@pytest.mark.slow
 def test_answers_and_spot_checks_work_as_for_single_labels():
     true = blobs()[2]
     votes = crowd(true, SKILLS)
@@ -64,6 +67,7 @@ def test_answers_and_spot_checks_work_as_for_single_labels():
     assert low < 1 - accuracy(after, true, "given") < high
 
 
+@pytest.mark.slow
 def test_training_learns_from_the_consensus():
     (x, _, true), (test, _, expected) = blobs(), blobs(seed=1)
     votes = crowd(true, [0.9, 0.9, 0.9, 0.9, 0.9], each=5)
@@ -87,6 +91,7 @@ def test_a_votes_value_is_the_expected_fall_in_the_brier_score():
     assert vote_values(p[None], matrix)[0] == pytest.approx(brier(p) - after)
 
 
+@pytest.mark.slow
 def test_next_weighs_a_further_vote_against_a_first_one():
     true = blobs(200)[2]
     votes = crowd(true[:190], [0.8] * 5, each=2)

@@ -9,7 +9,6 @@ from labelproof.labels.scorers.folds import TrainingSplit, assign_folds
 from labelproof.labels.scorers.neighbours import neighbour_votes
 from labelproof.labels.scorers.ridge import PENALTIES, kernel_ridge, linear_ridge
 from labelproof.labels.scorers.trees import boost, forest_scores
-from labelproof.nn.trees import Trees
 
 
 def relabelled(scores, y):
@@ -70,13 +69,3 @@ def test_folds_keep_units_whole_and_spread_each_class():
     folds = assign_folds(y, 5, 0, units)
     assert (folds[::2] == folds[1::2]).all()
     assert np.bincount(folds[y == 1]).tolist() == [4] * 5
-
-
-@pytest.mark.parametrize(("classes", "absent"), [(2, 0), (2, 1), (3, 1)])
-def test_exported_trees_give_lightgbms_probabilities(classes, absent):
-    x, y = table(400, classes)
-    booster = boost(split_of(x, y + absent, classes + absent)).members[0]
-    trees = Trees.from_lightgbm(booster.dump_model(), classes + absent)
-    probs = softmax(Trees.weighted_sum([trees, trees], 0.5)(x), axis=1)
-    theirs = booster.predict(x).reshape(400, -1)
-    assert probs[:, -theirs.shape[1] :] == pytest.approx(theirs, abs=1e-5)

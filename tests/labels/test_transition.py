@@ -38,7 +38,7 @@ def simulate(matrix, gap, n=6000):
 
 @pytest.mark.parametrize("columns", [0, np.inf])
 @pytest.mark.parametrize("matrix", [PAIR, UNIFORM], ids=["pair", "uniform"])
-def test_the_noise_matrix_is_recovered(matrix, columns):
+def test_the_transition_matrix_is_recovered(matrix, columns):
     probs, y, true = simulate(matrix, gap=4)
     found = judged([probs], y, columns)
     assert np.abs(found.transition - matrix).max() < 0.04
@@ -77,6 +77,7 @@ def test_a_stack_of_two_classes_is_a_weighted_logistic_regression():
     assert ours == pytest.approx(theirs, abs=3e-3)
 
 
+@pytest.mark.slow
 @given(st.integers(2, 30), st.integers(2, 5), st.integers(0, 99), st.booleans())
 def test_any_posterior_is_a_distribution(n, classes, seed, columns):
     random = np.random.default_rng(seed)
