@@ -37,6 +37,7 @@ def test_the_flags_and_keywords_are_there(name):
         assert inspect.signature(function).parameters.keys() >= PARTS
 
 
+@pytest.mark.slow
 def test_study(cli, rows, tmp_path):
     design = "--strategies margin --rates 0 --budget 24 --batch 4 --seeds 2 --workers 1"
     run = ["--label", "kind", "--choice", "trees=20", "--out", tmp_path / "out", *design.split()]
@@ -46,6 +47,7 @@ def test_study(cli, rows, tmp_path):
     assert "cannot take --sheet" in cli("study", "--paper", "--sheet", 1, "--out", tmp_path).refusal
 
 
+@pytest.mark.slow
 def test_compare(cli, tmp_path):
     files = []
     for wrong in 0, 20:

@@ -8,24 +8,30 @@ import zipfile
 import zlib
 
 import numpy as np
+import pandas as pd
 import pytest
 
+from labelproof._util.errors import InputError
+from labelproof.features.fit import fit_encoder
 from labelproof.io import limits
+from labelproof.io.read import read_dataset
 
-pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the caps are Linux's")
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.skipif(sys.platform != "linux", reason="the caps are Linux's"),
+]
 
 READ_UNDER_CAPS = """
 import resource, sys
 from labelproof._util.errors import InputError
 from labelproof.io.dataset import Columns
 from labelproof.io.read import read_dataset
-from labelproof.features.fit import fit_encoder
 
 resource.setrlimit(resource.RLIMIT_DATA, (4 * 2**30,) * 2)
 resource.setrlimit(resource.RLIMIT_CPU, (120, 120))
 for path in sys.argv[1:]:
     try:
-        fit_encoder(read_dataset(path, Columns(label="label")))
+        read_dataset(path, Columns(label="label"))
         print("accepted")
     except InputError as error:
         print(error)
@@ -55,14 +61,11 @@ def write_npz_claiming(path, shape, unpacked=None):
 def test_each_limit(tmp_path):
     rows = range(limits.MOST_CLASSES + 1)
     (tmp_path / "classes.csv").write_text("x,label\n" + "".join(f"1,c{row}\n" for row in rows))
-    (tmp_path / "columns.csv").write_text("1," * 3_000_000 + "1\n")
+    (tmp_path / "columns.csv").write_text("Title\n" + "1," * 900_000 + "1\n")
     (tmp_path / "columns.jsonl").write_text("".join(f'{{"k{k}": 1}}\n' for k in range(30_000)))
     (tmp_path / "line.csv").write_text("x,label\n1,a\n" + "a" * 3_000_000)
     (tmp_path / "record.jsonl").write_text(f'{{"label": "{"a" * 40_000_000}"}}')
     np.savez(tmp_path / "columns.npz", x=np.zeros((2, limits.MOST_COLUMNS + 1)))
-    lines = ["".join(f"c{column}," for column in range(320)) + "label"]
-    lines += [f"v{row % 128}," * 320 + "a" for row in range(256)]
-    (tmp_path / "categories.csv").write_text("\n".join(lines))
     write_npz_claiming(tmp_path / "large.npz", (10**9, 10), unpacked=4 * 10**10)
     write_npz_claiming(tmp_path / "short.npz", (10**9, 10))
     for side in 11_000, 100_000:
@@ -75,9 +78,8 @@ def test_each_limit(tmp_path):
         "line.csv": "may have 2 MB",
         "record.jsonl": "up to 16 MiB",
         "columns.npz": "limit is 20,000",
-        "categories.csv": "limit is 40,000",
         "large.npz": "limit is 16 GiB",
-        "short.npz": "shorter than its shape",
+        "short.npz": "is damaged",
         "11000": "limit of 120,000,000 pixels",
         "100000": "limit of 120,000,000 pixels",
     }
@@ -86,3 +88,9 @@ def test_each_limit(tmp_path):
     for (name, message), line in zip(expected.items(), finished.stdout.splitlines(), strict=True):
         assert name in line
         assert message in line
+
+
+def test_too_many_category_indicators():
+    table = pd.DataFrame([[f"v{row % 128}"] * 320 for row in range(256)])
+    with pytest.raises(InputError, match="limit is 40,000"):
+        fit_encoder(read_dataset(table))

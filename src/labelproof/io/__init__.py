@@ -1,1 +1,1 @@
-"""Data sets: their value types, readers and label noise."""
+"""Reading data: a source opens as a table or arrays, and becomes a `Dataset`."""

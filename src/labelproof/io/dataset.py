@@ -37,7 +37,7 @@ class Columns:
         text: Column | Iterable[Column] | None = None,
         group: Column | None = None,
     ) -> "Columns":
-        """From what a caller types: names or numbers, one or several."""
+        """The roles as a caller types them: names or positions, one or several."""
         label, id, group = (None if one is None else str(one) for one in (label, id, group))
         return cls(label, id, _several(ignore), _several(text), group)
 
@@ -50,7 +50,7 @@ def _several(columns: Column | Iterable[Column] | None) -> tuple[str, ...]:
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
-    """What every reader returns.
+    """Inputs, labels and row names, as every reader returns them.
 
     `x` is float32 vectors (n, d), uint8 images (n, height, width, channels), image files that are
     read when needed, or a table of the feature columns, each either numeric or text.
@@ -100,7 +100,7 @@ class Dataset:
         )
 
     def with_groups(self, groups: Any) -> "Dataset":
-        """From a value for each row. A missing one is no group."""
+        """The data with a group for each row. A missing value is no group."""
         if np.shape(groups) != (len(self),):
             raise InputError(
                 f"The groups have shape {np.shape(groups)}, but {self.name} has {len(self):,} "

@@ -30,7 +30,7 @@ def available_parts(data: Dataset) -> list[str]:
 
 
 def fingerprints(data: Dataset, parts: Sequence[str]) -> np.ndarray:
-    """Shape (n,). The order of the parts does not count."""
+    """A 64-bit hash of each row's `parts`, whose order does not count."""
     total = np.zeros(len(data), np.uint64)
     for part in parts:
         total += _part(data, part) * np.uint64(_of_bytes(part.encode()) | 1)
@@ -38,7 +38,7 @@ def fingerprints(data: Dataset, parts: Sequence[str]) -> np.ndarray:
 
 
 def row_fingerprints(data: Dataset) -> np.ndarray | None:
-    """As text that a spreadsheet leaves alone. None if ids, or only labels, tell the rows apart."""
+    """Fingerprints as text, or None if ids, or only labels, tell the rows apart."""
     parts = parts_of(data)
     if parts == (LABEL,) or (data.ids is not None and pd.Index(data.ids).is_unique):
         return None
@@ -85,7 +85,7 @@ def _of_texts(texts: object) -> np.ndarray:
 
 
 def _of_file(path: Path) -> int:
-    """By its length and its middle, so that a folder of photographs is not read whole."""
+    """A hash of a file's length and middle, so that photographs are not read whole."""
     try:
         with path.open("rb") as file:
             size = file.seek(0, 2)

@@ -1,11 +1,12 @@
 """Sizes past which input is refused. Each is far above real use."""
 
+from zipfile import ZipFile
+
 from labelproof._util.errors import InputError
 
 MOST_CLASSES = 2_000
 MOST_COLUMNS = 20_000
 MOST_LINE_BYTES = 2_000_000
-MOST_RECORD_BYTES = 16 * 2**20  # DuckDB's own
 MOST_SHEET_CELLS = 100_000_000
 MOST_CONFUSIONS = 100_000_000
 MOST_PIXELS = 120_000_000
@@ -29,7 +30,7 @@ def check_sheet(cells: int, source: object) -> None:
 
 
 def check_crowd(pairs: int, classes: int) -> None:
-    """The consensus holds a chance for each class, for each label that an annotator ever gave."""
+    """The consensus holds a probability for each class and each label that an annotator gave."""
     if pairs * classes > MOST_CONFUSIONS:
         raise InputError(
             f"The votes have {pairs:,} pairs of an annotator and a label, and {classes:,} classes. "
@@ -38,8 +39,8 @@ def check_crowd(pairs: int, classes: int) -> None:
         )
 
 
-def check_unpacked(size: int, source: object) -> None:
-    if size > MOST_UNPACKED_BYTES:
+def check_unpacked(archive: ZipFile, source: object) -> None:
+    if (size := sum(member.file_size for member in archive.infolist())) > MOST_UNPACKED_BYTES:
         raise InputError(
             f"{source} unpacks to {size / 2**30:,.1f} GiB, and the limit is "
             f"{MOST_UNPACKED_BYTES / 2**30:g} GiB. Use fewer rows, or give images as a folder."

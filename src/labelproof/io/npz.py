@@ -16,30 +16,21 @@ def read_arrays(path: PathLike) -> dict[str, np.ndarray]:
     if not Path(path).is_file():
         raise InputError(f"There is no file {path}. Check the path.")
     try:
-        with zipfile.ZipFile(path) as archive:
-            members = [m for m in archive.infolist() if m.filename.endswith(".npy")]
-            check_unpacked(sum(member.file_size for member in members), path)
-            return {m.filename[:-4]: _read_member(archive, m, path) for m in members}
+        with np.lib.npyio.NpzFile(path, allow_pickle=False) as archive:
+            check_unpacked(archive.zip, path)
+            return {key: array for key, array in archive.items() if isinstance(array, np.ndarray)}
     except InputError:
         raise
-    except (zipfile.BadZipFile, zlib.error, ValueError, EOFError, RuntimeError) as error:
+    except (
+        zipfile.BadZipFile,
+        zlib.error,
+        ValueError,
+        EOFError,
+        RuntimeError,
+        MemoryError,
+    ) as error:
         raise InputError(
-            f"{path} is damaged, or is not an .npz file ({error}). Save it again with numpy.savez."
+            f"{path} is damaged, too large, or not an .npz file of numbers and strings ({error}). "
+            "Save it with numpy.savez. Python objects could run code: convert them with "
+            ".astype(str)."
         ) from error
-
-
-def _read_member(archive: zipfile.ZipFile, member: zipfile.ZipInfo, path: PathLike) -> np.ndarray:
-    npy = np.lib.format
-    with archive.open(member) as file:
-        old = npy.read_magic(file) == (1, 0)
-        shape, _, dtype = (npy.read_array_header_1_0 if old else npy.read_array_header_2_0)(file)
-        if dtype.hasobject:
-            raise InputError(
-                f"{path}: {member.filename[:-4]!r} holds Python objects, and reading those could "
-                "run code. Save it as numbers or strings, for example with .astype(str)."
-            )
-        # NumPy allocates what the header claims before it reads anything.
-        if np.prod(shape, dtype=float) * dtype.itemsize > member.file_size:
-            raise ValueError(f"{member.filename} is shorter than its shape {shape}")
-        file.seek(0)
-        return npy.read_array(file, allow_pickle=False)

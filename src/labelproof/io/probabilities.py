@@ -18,13 +18,17 @@ MOST_DECIMALS, SUM_SLACK = 4, 0.02
 
 
 def read_probabilities(source: Any, data: Dataset) -> np.ndarray:
-    """Shape (n, K), in the order of the data's rows and classes. A large array is not copied."""
+    """Probabilities (n, K), in the order of the data's rows and classes. No array is copied."""
     name = os.fspath(source) if isinstance(source, str | os.PathLike) else "probs"
     if isinstance(source, str | os.PathLike):
         path = Path(source).expanduser()
         if path.suffix.lower() == ".npz":
             raise InputError(f"{name} may hold several arrays. Save the one with numpy.save.")
-        source = _load(path, name) if path.suffix.lower() == ".npy" else read_own_csv(path)
+        source = (
+            _load(path, name)
+            if path.suffix.lower() == ".npy" and path.is_file()
+            else read_own_csv(path)
+        )
     probs = _from_table(source, data, name) if isinstance(source, pd.DataFrame) else None
     probs = _from_array(source, data, name) if probs is None else probs
     if len(probs) != len(data):
@@ -40,8 +44,6 @@ def read_probabilities(source: Any, data: Dataset) -> np.ndarray:
 def _load(path: Path, name: str) -> np.ndarray:
     try:
         return np.load(path, mmap_mode="r", allow_pickle=False)  # a wrong shape is refused unread
-    except FileNotFoundError:
-        raise InputError(f"There is no file {name}. Check the path.") from None
     except (ValueError, EOFError) as error:
         raise InputError(
             f"{name} is not an array of numbers ({error}). Save it with numpy.save."
@@ -49,7 +51,7 @@ def _load(path: Path, name: str) -> np.ndarray:
 
 
 def _from_table(table: pd.DataFrame, data: Dataset, name: str) -> np.ndarray | None:
-    """None if the columns are merely numbered, as those of an array in a DataFrame are."""
+    """Each class's column, or None if they are merely numbered, as an array's are."""
     spelt, respell = {str(label): label for label in data.classes}, respeller(data.classes)
     found: dict[str, Any] = {}
     for prefix in "", "p_":  # `predict` writes the second
@@ -100,7 +102,7 @@ def _check_values(probs: np.ndarray, start: int, name: str) -> None:
     sums = probs.sum(axis=1, dtype=np.float32)
     if not (finite := np.isfinite(sums)).all():
         raise InputError(
-            f"{name}, row {start + finite.argmin()}: a probability is blank, or is no number. "
+            f"{name}, row {start + finite.argmin()}: a probability is blank, or is not a number. "
             "Give one for each class."
         )
     if probs.min() < -ROUNDING or probs.max() > 1 + ROUNDING:

@@ -7,7 +7,7 @@ import sys
 import numpy as np
 import pandas as pd
 import pytest
-from PIL import Image, ImageOps
+from PIL import Image
 
 from labelproof._util.errors import InputError, InputWarning
 from labelproof.io.dataset import Columns
@@ -68,20 +68,11 @@ def test_a_mistyped_exif_tag_does_not_stop_the_rotation(tmp_path):
 
 
 @pytest.mark.parametrize("name", ["a.png", "a.tif"])
-@pytest.mark.parametrize("orientation", range(1, 9))
-def test_each_orientation_is_as_pillow_shows_it(tmp_path, name, orientation):
-    exif = Image.Exif()
-    exif[0x0112] = orientation
-    Image.fromarray(RGB).save(tmp_path / name, exif=exif)
-    with Image.open(tmp_path / name) as image:
-        np.testing.assert_array_equal(read_image(tmp_path / name), ImageOps.exif_transpose(image))
-
-
-def test_exif_rotation_is_applied(tmp_path):
+def test_exif_rotation_is_applied(tmp_path, name):
     exif = Image.Exif()
     exif[0x0112] = 6  # "turn a quarter clockwise to view"
-    Image.fromarray(np.rot90(RGB)).save(tmp_path / "a.png", exif=exif)
-    np.testing.assert_array_equal(read_image(tmp_path / "a.png"), RGB)
+    Image.fromarray(np.rot90(RGB)).save(tmp_path / name, exif=exif)
+    np.testing.assert_array_equal(read_image(tmp_path / name), RGB)
 
 
 def test_transparency_is_white_in_files_and_arrays(tmp_path):

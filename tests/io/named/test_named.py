@@ -100,9 +100,9 @@ def test_images_in_another_order_are_refused(cifar):
         read_dataset(f"cifar10n-worst:{cifar}")
 
 
-def test_the_other_label_file_lists_its_keys(cifar):
+def test_the_other_label_file_is_refused(cifar):
     put_labels(cifar / "CIFAR-10_human.pt", clean_label=CLEAN, noisy_label=2 - CLEAN)
-    with pytest.raises(InputError, match="'worse_label', only 'clean_label', 'noisy_label'"):
+    with pytest.raises(InputError, match=r"official layout .*'worse_label'"):
         read_dataset(f"cifar10n-worst:{cifar}")
 
 

@@ -3,6 +3,7 @@
 import csv
 
 import pandas as pd
+import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
@@ -18,6 +19,7 @@ def test_formulas_are_disarmed_and_numbers_are_left_alone(tmp_path):
     assert rows[0][1:] == ["-0.5", "true"]
 
 
+@pytest.mark.slow
 @settings(max_examples=10)
 @given(st.lists(st.text("='\"-+@1.,;\t\r\n aé#", max_size=6), min_size=1, max_size=8))
 @example(["'=a", "''=a", "'-1", "'a", "NA", "", "row", "a\r\nb"])

@@ -55,7 +55,7 @@ def test_a_header_of_numbers_and_a_first_row_of_words(read):
     [
         ("x;label\n2.766;a\n694;b\n", {}, r"'2\.766' .* 2\.766 or 2766.*--decimal ,"),
         ("x\tlabel\n1.650\ta\n694\tb\n", {}, "--decimal"),
-        ("x;label\n" + "1;a\n" * 3_000 + "2.766;b\n1;a\n", {}, "row 3000.*--decimal"),
+        ("x;label\n" + "1;a\n" * 2_100 + "2.766;b\n1;a\n", {}, "row 2100.*--decimal"),
         ('x,label\n"1,234",a\n', {}, "--decimal"),
         (TABLE.replace(",", "~"), {}, "--separator"),
         (TABLE.encode("cp1252"), {}, "--encoding cp1252"),

@@ -108,6 +108,7 @@ def test_strings_are_one_column_of_text(kind):
     assert batch.x.to_dict("list") == {"t": ["12", "fine"]}
 
 
+@pytest.mark.slow
 def test_rows_in_memory_load_no_library_for_files():
     code = (
         "import sys; from labelproof.io.read import *\n"
@@ -140,9 +141,9 @@ def test_vectors_must_have_the_training_width_and_kind(file):
 
 def test_batches_stream_and_add_up_to_the_whole(file, like, monkeypatch):
     monkeypatch.setattr(query, "CELLS_PER_CHUNK", 1)
-    text = "id,size,code,ok\n" + "".join(f"r{row},{row}.5,B,True\n" for row in range(9_000))
+    text = "id,size,code,ok\n" + "".join(f"r{row},{row}.5,B,True\n" for row in range(4_500))
     batches = list(read_batches(file(text), like=like, rows=1_500))
-    assert list(map(len, batches)) == [1_500] * 6
+    assert list(map(len, batches)) == [1_500] * 3
     whole = read_dataset(file(text), like=like)
     pd.testing.assert_frame_equal(pd.concat([b.x for b in batches], ignore_index=True), whole.x)
     named = pd.concat([batch.row_names() for batch in batches], ignore_index=True)
@@ -150,7 +151,7 @@ def test_batches_stream_and_add_up_to_the_whole(file, like, monkeypatch):
 
     faulty_at_the_end = read_batches(file(text + "r,inf,B,True\n"), like=like, rows=1_500)
     assert next(faulty_at_the_end).rows[0] == 0
-    with pytest.raises(InputError, match="row 9000"):
+    with pytest.raises(InputError, match="row 4500"):
         list(faulty_at_the_end)
 
 

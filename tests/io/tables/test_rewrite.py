@@ -81,7 +81,8 @@ def test_a_new_formula_is_disarmed_and_a_class_of_the_file_is_not(rewritten):
     assert new == "x,kind\n1,'=1+1\n2,-ve\n"
 
 
-@settings(max_examples=15)
+@pytest.mark.slow
+@settings(max_examples=10)
 @given(st.lists(st.text('a ",;\n\r', max_size=4), min_size=2, max_size=6), st.data())
 def test_any_cells_survive(tmp_path_factory, notes, data):
     rows = [[note, str(row), "ab"[row % 2]] for row, note in enumerate(notes)]

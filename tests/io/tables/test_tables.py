@@ -15,6 +15,7 @@ from hypothesis import strategies as st
 from labelproof._util.errors import InputError, InputWarning
 from labelproof.io.dataset import Columns
 from labelproof.io.digest import digest
+from labelproof.io.fingerprints import row_fingerprints
 from labelproof.io.read import read_dataset
 from labelproof.io.schema import Schema
 from labelproof.io.tables.cells import parse_number
@@ -55,6 +56,7 @@ SAVED = {
     "mixed line ends": CLEAN.replace("\n", "\r\n", 2),
     "padding": CLEAN.replace(",", " , "),
     "quoted": "\n".join('"' + line.replace(",", '","') + '"' for line in LINES),
+    "quoted between tabs": "\n".join('"' + line.replace(",", '"\t"') + '"' for line in LINES),
     "title": "Survey, second wave; final\n\n" + CLEAN,
     "padded title": "Survey,,,\n,,,\n" + CLEAN,
     "separator line": "sep=;\n" + CLEAN.replace(",", ";"),
@@ -94,6 +96,24 @@ def test_no_header(read, text):
     assert_is_the_table(read(text.partition("\n")[2], Columns(label="4")))
 
 
+@pytest.mark.parametrize("separator", ";\t")
+def test_decimal_commas_that_split_the_lines_evenly_are_not_separators(read, separator):
+    data = read("1,5;2,5;a\n2,5;3,25;b\n".replace(";", separator), Columns("3"))
+    assert data.x.to_numpy().tolist() == [[1.5, 2.5], [2.5, 3.25]]
+
+
+def test_the_digest_and_fingerprints_that_users_stored_still_match(read):
+    data = read(
+        "x;share;seen;city;note;label\n"
+        "0,1;12%;31.01.24 10:30:00,25+01:00;Zürich;a;u\n"
+        "1.234,5;7,5%;Feb 3, 1969 1:05 pm;NA;b c;v\n",
+        Columns("label", text=("note",)),
+    )
+    assert digest(data) == "2fc2852578b56e9f66cbdc7cdf7a8b46f5adf6016154dc78eeb11f6fc9760e2c"
+    assert row_fingerprints(data).tolist() == ["rd4b830a42a24", "rf3394a8a8480"]
+
+
+@pytest.mark.slow
 def test_other_formats_have_the_same_content(read, tmp_path):
     with duckdb.connect() as database:
         database.from_df(FRAME).write_parquet(str(tmp_path / "t.parquet"))
@@ -109,7 +129,8 @@ def test_other_formats_have_the_same_content(read, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "units", ["years,EUR,name,class", "(years),,,", "y,$/month,-,", "-,[-],,", "---,---,---,---"]
+    "units",
+    ["years,EUR,name,class", "(years),,,", ",EUR,,", "y,$/month,-,", "-,[-],,", "---,---,---,---"],
 )
 def test_a_row_of_units_is_skipped(read, units):
     with pytest.warns(InputWarning, match="looks like units"):
@@ -124,7 +145,7 @@ def test_a_first_row_with_no_numbers_may_still_be_data(read, first):
 
 
 @pytest.mark.parametrize("index", ["__index_level_0__", "case"])
-def test_the_index_that_pandas_saved_in_parquet_is_no_feature(tmp_path, recwarn, index):
+def test_the_index_that_pandas_saved_in_parquet_is_not_a_feature(tmp_path, recwarn, index):
     with duckdb.connect() as database:
         database.register("saved", FRAME.assign(**{index: [7, 3, 9, 4]}))
         about = json.dumps({"index_columns": [index]})
@@ -139,33 +160,32 @@ def test_the_index_that_pandas_saved_in_parquet_is_no_feature(tmp_path, recwarn,
     assert len(recwarn) == (index == "case")
 
 
+@pytest.mark.parametrize("german", [False, True])
+def test_duckdb_casts_numbers_as_python_reads_them(read, monkeypatch, german):
+    monkeypatch.setattr(query, "CELLS_PER_CHUNK", 1)
+    numbers = np.random.default_rng(0).normal(size=2_100).tolist()
+    odd = ["", ",,", " , ,", "NA,2,a", "NA,?,", "nan,,", "1.5,2,", "$3,nan,NA"]
+    rows = [f"{x},{row % 7 or ''},{'NA' * (row % 2)}" for row, x in enumerate(numbers)]
+    text = "\n".join(["", "x,n,c", *odd, *rows, *odd])
+    text = text.translate(str.maketrans(",.", ";,") if german else {})
+    cast = read(text, Columns(text=("c",))).x
+    expected = [np.nan, np.nan, np.nan, 1.5, 3]
+    np.testing.assert_array_equal(cast["x"], expected + numbers + expected)
+    monkeypatch.setattr(delimited, "_MOST_CASTS", 0)
+    pd.testing.assert_frame_equal(cast, read(text, Columns(text=("c",))).x, check_exact=True)
+
+
 @pytest.mark.parametrize(
-    ("at", "line", "german"),
+    ("line", "message"),
     [
-        (0, "", False),
-        (9, "NA,2,a", False),
-        (5_000, ",,", False),
-        (5_000, "NA,?,", False),
-        (5_000, "1.5,2,", True),
-        (5_000, "$3,nan,NA", True),
+        ("1.5\n", "row 2100 .* fewer cells"),
+        ("1.5,a,b\n", "row 2100 .* more cells"),
+        ("1,a,b,c\n", "Line: 2102.*Columns"),
     ],
 )
-def test_a_long_file_is_the_same_when_duckdb_types_its_numbers(read, monkeypatch, at, line, german):
-    monkeypatch.setattr(query, "CELLS_PER_CHUNK", 1)
-    numbers = np.random.default_rng(0).normal(size=7_000).tolist()
-    lines = ["x,n,c", *(f"{x},{row % 7 or ''},{'NA' * (row % 2)}" for row, x in enumerate(numbers))]
-    lines.insert(at, line)
-    text = "\n".join(lines).translate(str.maketrans(",.", ";,") if german else {})
-    quick = read(text, Columns(text=("c",))).x
-    monkeypatch.setattr(delimited, "_MOST_CASTS", 0)
-    pd.testing.assert_frame_equal(quick, read(text, Columns(text=("c",))).x, check_exact=True)
-    assert quick["x"].dropna()[:4_000].tolist() == numbers[:4_000]
-
-
-@pytest.mark.parametrize(("line", "message"), [("1.5\n", "fewer"), ("1.5,a,b\n", "more")])
 def test_an_uneven_line_far_down_is_refused(read, line, message):
-    with pytest.raises(InputError, match=f"row 5000 .* has {message} cells"):
-        read(column_of([1.5] * 5_000) + line)
+    with pytest.raises(InputError, match=message):
+        read(column_of([1.5] * 2_100) + line)
 
 
 @pytest.mark.parametrize("name", ["t*.csv", "t[1].csv", "it's; drop.csv", "k=v/таблица.CSV"])
@@ -189,7 +209,25 @@ def test_labels_keep_their_spelling(read):
     assert all(part in said for part in ("'1', '1.0'", "'Cat', 'cat', 'ｃａｔ'", "'NA' is kept"))
 
 
-def test_ids_are_kept_as_written_and_are_no_feature(read):
+def test_nullable_and_categorical_columns_keep_whole_numbers_whole():
+    frame = pd.DataFrame(
+        {
+            "id": pd.array([2**60 + 1, None, 3], "Int64"),
+            "x": pd.array([1, None, 3], "Int64"),
+            "zip": pd.Categorical([8001, None, 3000]),
+            "ok": pd.array([True, None, False], "boolean"),
+            "label": pd.Categorical([1, 2, None]),
+        }
+    )
+    data = read_dataset(frame, Columns("label", "id"))
+    assert data.ids.tolist() == [str(2**60 + 1), "", "3"]
+    np.testing.assert_array_equal(data.x["x"], [1, np.nan, 3])
+    assert data.x["zip"].tolist() == ["8001", None, "3000"]
+    assert data.x["ok"].tolist() == ["true", None, "false"]
+    assert repr(data.classes) == "(1, 2)"
+
+
+def test_ids_are_kept_as_written_and_are_not_a_feature(read):
     data = read("id,x,note,label\n009,1,a,u\n002,2,b,v\n", Columns("label", "id", ("note",)))
     assert data.ids.tolist() == ["009", "002"]
     assert list(data.x) == ["x"]
@@ -267,7 +305,7 @@ def test_a_zip_file_is_named(tmp_path):
         read_dataset(tmp_path / "t.csv.zip", LABEL)
 
 
-def test_a_sparse_first_row_is_no_title(read):
+def test_a_sparse_first_row_is_not_a_title(read):
     data = read("red,,,a\nblue,2,3,b\nred,5,6,a\nred,7,6,a\n", Columns("4"))
     assert data.x["1"].tolist() == ["red", "blue", "red", "red"]
 
@@ -289,10 +327,10 @@ def test_a_stray_word_among_numbers_is_named_and_missing(read):
 
 def test_words_that_come_late_in_a_large_file_still_make_a_category(read, monkeypatch):
     monkeypatch.setattr(query, "CELLS_PER_CHUNK", 1)
-    values = ["01", "02"] * 2_000 + ["A", "B"] * 1_000
+    values = ["01", "02"] * 1_050 + ["A", "B"] * 200
     data = read(column_of(values))
     assert data.x["x"].tolist() == values
-    assert data.rows[-1] == 5_999
+    assert data.rows[-1] == 2_499
 
 
 @pytest.mark.parametrize(
@@ -387,7 +425,7 @@ def test_a_number_reads_back_in_each_style(value, style):
 
 
 def test_a_decimal_comma_is_judged_even_after_thousands_of_whole_numbers(tmp_path):
-    path, start = tmp_path / "late.csv", "x;label\n" + "1;a\n2;b\n2;a\n1;b\n" * 750
+    path, start = tmp_path / "late.csv", "x;label\n" + "1;a\n2;b\n2;a\n1;b\n" * 520
     path.write_text(start + "1,5;a\n")
     assert read_dataset(path, LABEL).x["x"].iloc[-1] == 1.5
     path.write_text(start + "1,500;a\n")

@@ -77,7 +77,9 @@ def test_ids_are_as_shown(page, read, style, shown):
     assert read(page).ids[-1] == shown
 
 
-@pytest.mark.parametrize("cell", ["Z500", "XFD1048576", "Z1", "G5", "E9", "B40"])
+@pytest.mark.parametrize(
+    "cell", ["Z500", pytest.param("XFD1048576", marks=pytest.mark.slow), "Z1", "G5", "E9", "B40"]
+)
 def test_a_stray_cell_is_named_and_skipped(page, read, cell):
     page[cell] = "checked"
     with pytest.warns(InputWarning, match=f"apart from the table: '{cell}'"):

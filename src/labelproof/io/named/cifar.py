@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from labelproof._util.errors import InputError, quoted, warn
+from labelproof._util.errors import InputError, warn
 from labelproof.io.dataset import Dataset
 from labelproof.io.named.fetch import Download, locate
 
@@ -47,11 +47,6 @@ def read_cifar_n(count: int, key: str, folder: Path | None) -> Dataset:
     download = _HUMAN_LABELS[count]
     path = locate(download.name, download, folder)
     labels = read_label_file(path)
-    if key not in labels:
-        raise InputError(
-            f"{path} has no labels named {key!r}, only {quoted(labels)}. "
-            f"Download it again from {download.url}."
-        )
     if not np.array_equal(labels["clean_label"][: len(data)], data.y):
         raise InputError(
             f"The clean labels in {path} differ from those of the images, so the images are in "

@@ -18,7 +18,7 @@ _LABEL_FIELDS = "label", "labels", "cats", "choice"
 
 
 def exported_lines(path: Path, id_column: str | None) -> list[Line] | None:
-    """None for a JSON file that is a plain table. A folder or a zip holds a file for each user."""
+    """An export's votes, or None for a plain table. A folder or zip has a file for each user."""
     if path.suffix.lower() in JSON_SUFFIXES and path.is_file():
         records = _records(path.read_bytes(), str(path))
         return list(_lines(records, path.stem, id_column, path)) if _is_export(records) else None
@@ -42,7 +42,7 @@ def _members(path: Path) -> Iterator[tuple[str, bytes]]:
         return
     try:
         with zipfile.ZipFile(path) as archive:
-            check_unpacked(sum(member.file_size for member in archive.infolist()), path)
+            check_unpacked(archive, path)
             yield from ((name, archive.read(name)) for name in filter(wanted, archive.namelist()))
     except zipfile.BadZipFile as error:
         raise InputError(f"{path} is not a whole zip file ({error}). Export it again.") from error

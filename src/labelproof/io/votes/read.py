@@ -26,13 +26,11 @@ _NAMES = {
     "annotator": ("annotator", "worker", "rater", "user"),
     "label": ("label", "vote", "answer"),
 }
-
-
 _ROWS_TO_JUDGE, _FEWEST_CELLS = 2_000, 10
 
 
 def read_votes(sources: VoteSources, id_column: str | None, dialect: Dialect) -> pd.DataFrame:
-    """The columns `annotator`, `label`, and `id` or `row`. A label may be missing."""
+    """Votes as the columns `annotator`, `label`, and `id` or `row`. A label may be missing."""
     listed = sources if isinstance(sources, list | tuple) else [sources]
     tables = [_read(source, id_column, dialect) for source in listed]
     if len({table.columns[0] for table in tables}) != 1:
@@ -93,7 +91,7 @@ def _long(table: pd.DataFrame, id_column: str | None, name: str) -> pd.DataFrame
 
 
 def _refuse_other_columns(votes: pd.DataFrame, name: str) -> None:
-    """Ids, texts or times are mostly different, and are not what the other columns hold."""
+    """Refuse ids, texts or times: they mostly differ, and no other column holds them."""
     cells = votes.head(_ROWS_TO_JUDGE).to_numpy(object)
     filled = [column[pd.notna(column)] for column in cells.T]
     filled = [[cell for cell in column if cell != ""] for column in filled]

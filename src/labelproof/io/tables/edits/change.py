@@ -1,16 +1,13 @@
-"""What is to change in a table file, and how new values are stored in it."""
+"""What is to change in a table file, and the type of a new label in it."""
 
-import codecs
 import json
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 from labelproof._util.errors import InputError
 from labelproof.io.dataset import Label
-from labelproof.io.tables.formats.text import open_text
 from labelproof.io.tables.table import clean_name
 
 
@@ -32,28 +29,6 @@ class Change:
                 f"{source} cannot be edited safely: it has {self.rows:,} rows when read, and "
                 f"{found:,} when edited. Check its quotes and line ends, or save it again."
             )
-
-
-def read_exactly(path: Path, encoding: str | None) -> tuple[str, str]:
-    """A file's text with its byte-order mark, and the codec that gives the same bytes back."""
-    with open_text(path, encoding, "rb") as file:
-        content, codec = file.read(), codecs.lookup(encoding or "utf-8").name.removesuffix("-sig")
-        if codec in ("utf-16", "utf-32"):
-            big_endian = content.startswith((codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE))
-            codec += "-be" if big_endian else "-le"
-        return content.decode(codec), codec
-
-
-def write_exactly(text: str, codec: str, path: Path) -> None:
-    try:
-        content = text.encode(codec)
-    except UnicodeEncodeError as error:
-        raise InputError(
-            f"A label holds {error.object[error.start : error.end]!r}, which the table's "
-            f"encoding, {codec}, cannot store. Respell it, or save the table as UTF-8."
-        ) from error
-    with open_text(path, None, "wb") as file:
-        file.write(content)
 
 
 def typed_like(values: Iterable[Any], labels: Iterable[Label]) -> dict[str, Any]:

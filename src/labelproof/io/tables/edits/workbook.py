@@ -79,7 +79,7 @@ def _add_column(
         return
     page.cell(header, column, name)
     _style_like(page.cell(header, column), page.cell(header, column - 1))
-    for table in page.tables.values():
+    for table in page.tables.values():  # or sorting it would leave the labels behind
         area = CellRange(table.ref)
         if (area.min_row, area.max_col) == (header, column - 1):
             last = max(known.id for known in table.tableColumns)

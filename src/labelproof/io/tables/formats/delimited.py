@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
+from statistics import median_high
 from typing import Any
 
 import numpy as np
@@ -36,53 +37,57 @@ _MOST_CASTS = 2_000  # DuckDB takes seconds to plan more
 def open_delimited(
     path: Path, name: str, expected: Collection[str] | None, dialect: Dialect
 ) -> Table:
-    """Open a CSV file. DuckDB's sniffer finds the separator and the width."""
     with open_text(path, dialect.encoding) as file:
-        top = "".join(islice(file, skipped_lines(dialect), skipped_lines(dialect) + 10 * TOP_LINES))
+        list(islice(file, skipped_lines(dialect)))
+        top = file.read(MOST_LINE_BYTES)
         # DuckDB takes mixed line ends only when it also overlooks stray quotes.
         strict = not isinstance(file.newlines, tuple)  # type: ignore[attr-defined]
-    unquoted = list(filter(str.strip, "_".join(top.split('"')[::2]).splitlines()))[:TOP_LINES]
-    counts = {sep: [line.count(sep) for line in unquoted] for sep in dialect.separator or "\t;,|"}
-    # The sniffer sets memory aside for each column, and takes decimal commas for separators if
-    # those split the lines evenly too.
-    check_width(1 + max(min(found, default=0) for found in counts.values()), path)
+    separator, width = _sniff(path, dialect, top)
+    columns = {f"c{at}": "VARCHAR" for at in range(width + 1)}  # one more shows a line too long
+    options = {"sep": separator, "columns": columns, "auto_detect": False, "strict_mode": strict}
+
+    def lines(decimals: Mapping[int, str]) -> Iterator[Chunk]:
+        if not (cast := dict(islice(decimals.items(), _MOST_CASTS))):
+            return _run("FROM read_csv({})", path, dialect, options)
+        chunks = _run(_cast_query(len(columns), cast), path, dialect, options)
+        return (_with_unparsed(chunk, list(cast)) for chunk in chunks)
+
+    return replace(find_table(lines, name, expected, dialect.header_row), separator=separator)
+
+
+def _sniff(path: Path, dialect: Dialect, top: str) -> tuple[str, int]:
+    """The separator and the most cells on a line, by DuckDB's sniffer, given the file's `top`."""
+    lines = list(filter(str.strip, "_".join(top.split('"')[::2]).splitlines()))[:TOP_LINES]
+    counts = {sep: [line.count(sep) for line in lines] for sep in dialect.separator or "\t;,|"}
+    # Before sniffing too, since DuckDB sets memory aside for each column.
+    check_width(1 + max(median_high(found or [0]) for found in counts.values()), path)
+    # The sniffer lets commas win a tie, though beside semicolons or tabs they are decimal.
     even = (sep for sep, found in counts.items() if len(set(found)) == 1 and found[0])
-    separator = dialect.separator or next(even, None)
+    options = {"sep": dialect.separator or next(even, None), "strict_mode": False, "sample_size": 1}
+    sql = "SELECT Delimiter, len(Columns) FROM sniff_csv({}, all_varchar = true)"
+    (separator,), (width,) = next(_run(sql, path, dialect, options))
+    if not dialect.separator and 2 * np.count_nonzero(counts[separator]) <= len(lines):
+        separator = ","  # one column, whose texts hold another separator here and there
+    check_width(width, path)
+    return separator, width
+
+
+def _run(sql: str, path: Path, dialect: Dialect, options: Mapping[str, Any]) -> Iterator[Chunk]:
+    """Run SQL in which {} stands for the file and its options."""
+    options = _OPTIONS | {key: value for key, value in options.items() if value is not None}
+    arguments = ", ".join(["?", *(f"{key} = ?" for key in options)])
     fix = (
         'Put quotes around a cell that holds the separator or a quote, and write a quote as "". '
         f"A line may have {MOST_LINE_BYTES / 1e6:g} MB. Or give {option('separator')}, "
         f"{option('header_row')} or {option('encoding')}."
     )
-
-    def run(select: str, function: str, **options: Any) -> Iterator[Chunk]:
-        options = _OPTIONS | {key: value for key, value in options.items() if value is not None}
-        call = f"{function}(?, {', '.join(f'{key} = ?' for key in options)})"
-        with (
-            as_utf8(path, dialect.encoding, skipped_lines(dialect)) as text,
-            query.connect(path, fix) as cursor,
-        ):
-            cursor.execute("PRAGMA disable_optimizer")  # it can turn TRY_CAST into CAST
-            cursor.execute(select.format(call), [query.pattern(text), *options.values()])
-            yield from query.chunks(cursor)
-
-    sniff = "SELECT Delimiter, len(Columns) FROM {}"
-    (separator,), (width,) = next(
-        run(sniff, "sniff_csv", sep=separator, all_varchar=True, strict_mode=False, sample_size=1)
-    )
-    if not dialect.separator and 2 * np.count_nonzero(counts[separator]) <= len(unquoted):
-        separator = ","  # one column, whose texts hold another separator here and there
-    # A spare column shows a line that is too long.
-    columns = {f"c{at}": "VARCHAR" for at in range(width + 1)}
-    options = {"sep": separator, "columns": columns, "auto_detect": False, "strict_mode": strict}
-
-    def lines(decimals: Mapping[int, str]) -> Iterator[Chunk]:
-        cast = dict(islice(decimals.items(), _MOST_CASTS))
-        if not cast:
-            return run("FROM {}", "read_csv", **options)
-        chunks = run(_cast_query(len(columns), cast), "read_csv", **options)
-        return (_with_unparsed(chunk, list(cast)) for chunk in chunks)
-
-    return replace(find_table(lines, name, expected, dialect.header_row), separator=separator)
+    with (
+        as_utf8(path, dialect.encoding, skipped_lines(dialect)) as text,
+        query.connect(path, fix) as cursor,
+    ):
+        cursor.execute("PRAGMA disable_optimizer")  # it can turn TRY_CAST into CAST
+        cursor.execute(sql.format(arguments), [query.pattern(text), *options.values()])
+        yield from query.chunks(cursor)
 
 
 def skipped_lines(dialect: Dialect) -> int:
@@ -106,7 +111,7 @@ def _cast_query(width: int, decimals: Mapping[int, str]) -> str:
     texts = ", ".join(f"coalesce(c{at}, '')" for at in decimals)
     return (
         f"SELECT {cells}, CASE WHEN {failed} OR isnan(coalesce({values}, 'nan')) THEN [{texts}] "
-        f"END FROM (SELECT *, {casts} FROM {{}})"
+        f"END FROM (SELECT *, {casts} FROM read_csv({{}}))"
     )
 
 

@@ -44,7 +44,7 @@ def open_workbook(
     with opening_workbook(path), path.open("rb") as file:
         reader = ExcelReader(file, read_only=True, data_only=True, keep_links=False)
         with closing(reader.archive) as archive:
-            check_unpacked(sum(member.file_size for member in archive.infolist()), path)
+            check_unpacked(archive, path)
             reader.read()
             sheets = reader.wb.worksheets
             if dialect.sheet is None:
