@@ -11,7 +11,7 @@ from reviewing import answer_row, checked, opened
 
 from labelproof.io.dataset import Columns
 from labelproof.io.read import read_dataset
-from labelproof.review.commands import onward
+from labelproof.review.commands import next_steps
 
 pytestmark = pytest.mark.filterwarnings("ignore::labelproof.InputWarning")
 
@@ -147,7 +147,7 @@ def test_the_commands_that_the_page_shows_run_as_they_stand(pets, cli, tmp_path,
     checked("it's; $HOME.csv", "my run", **pets.columns, ignore="home", separator="|")
     session = opened("my run")
     answer_row(session, 1, "dog")
-    steps = onward(session.paths, session.data.snapshot)
+    steps = next_steps(session.paths, session.data.snapshot)
     assert [shlex.split(step.command)[1] for step in steps] == ["train", "export", "check"]
     for step in steps:
         words = shlex.split(step.command)[1:]

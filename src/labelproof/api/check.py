@@ -77,16 +77,16 @@ def check(
     roles = {"label": label, "id": id, "ignore": ignore, "text": text, "group": group}
     flags = {"probs": probs, "votes": votes, "encoder": encoder}
     with folder_job(out, RUN, [data, probs, votes]) as job:
-        rows, cast, reading = intake.read_rows(data, y, roles, table, flags)
+        rows, cast, provenance = intake.read_rows(data, y, roles, table, flags)
         probs = None if probs is None else read_probabilities(probs, rows)
-        rows, annotations = intake.annotated(rows, cast, corrections, reading, job.out)
+        rows, annotations = intake.annotated(rows, cast, corrections, provenance, job.out)
         findings = intake.judge_rows(rows, annotations, probs, encoder, device, seed)
         result = Check(findings.summary() | {"notes": job.notes}, findings)
         if job.out and job.staging:
-            from labelproof.report.check.page import write_check_page
+            from labelproof.report.labels.page import write_check_page
 
             if (job.out / "model.json").exists():
                 warn(f"The model in {out} is kept, but this check replaces its report.")
-            intake.write_run(job, result, reading, corrections)
+            intake.write_run(job, result, provenance, corrections)
             write_check_page(findings, result.summary, job.staging / "report.html")
     return result

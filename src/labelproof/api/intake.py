@@ -30,7 +30,7 @@ from labelproof.labels.inputs import Inputs
 from labelproof.labels.judge import judge
 from labelproof.labels.scorers.given import as_scores
 from labelproof.labels.voting import voted_rows, with_votes
-from labelproof.review.reading import Reading
+from labelproof.review.provenance import Provenance
 from labelproof.review.saved.paths import SNAPSHOT, ReviewPaths
 from labelproof.rows.rows import RowChecks, has_inputs
 
@@ -46,7 +46,7 @@ def read_rows(
     flags: Mapping[str, Any],
     labels: Labels = "required",
     needs_features: bool = False,
-) -> tuple[Dataset, Votes | None, Reading]:
+) -> tuple[Dataset, Votes | None, Provenance]:
     """The rows with their given or majority labels, the votes, and a record of what was read.
 
     `roles` are the columns' options. `flags` are the others that a later round needs again.
@@ -86,7 +86,7 @@ def read_rows(
             require_labels(data, for_training=True)
     elif labels == "optional":
         data = _minus_one_as_blank(data)
-    return data, cast, Reading(source if y is None else None, data, dialect, **flags)
+    return data, cast, Provenance(source if y is None else None, data, dialect, **flags)
 
 
 def _minus_one_as_blank(data: Dataset) -> Dataset:
@@ -102,23 +102,26 @@ def annotated(
     data: Dataset,
     votes: Votes | None,
     corrections: Corrections,
-    reading: Reading | None = None,
+    provenance: Provenance | None = None,
     out: Path | None = None,
 ) -> tuple[Dataset, Annotations]:
     """The rows and their annotations, with the corrections. `out` may hold an earlier round."""
-    reading, annotations = reading or Reading(None, data, Dialect()), Annotations.of(data, votes)
     listed: Any = corrections if isinstance(corrections, list | tuple) else [corrections]
+    provenance = provenance or Provenance(None, data, Dialect())
+    annotations = Annotations.of(data, votes)
     tables = []
     for source in listed:
         if isinstance(source, pd.DataFrame):
             tables.append(source.astype("string").fillna(""))
         elif source is not None:
             paths = ReviewPaths.of(source)
-            table = reading.answers(paths, data) if paths.reviewable else read_own_csv(paths.table)
+            table = (
+                provenance.answers(paths, data) if paths.reviewable else read_own_csv(paths.table)
+            )
             table.attrs["name"] = os.fspath(source)
             tables.append(table)
     if out is not None and (earlier := ReviewPaths.of(out)).reviewable:
-        annotations = reading.take_over(earlier, data, annotations)
+        annotations = provenance.take_over(earlier, data, annotations)
     return with_corrections(data, annotations, tables)
 
 
@@ -144,7 +147,9 @@ def judge_rows(
     return Findings.of(rows, inputs, judged, checks)
 
 
-def write_run(job: Job, run: "Check | Run", reading: Reading, corrections: Corrections) -> None:
+def write_run(
+    job: Job, run: "Check | Run", provenance: Provenance, corrections: Corrections
+) -> None:
     """Write labels.csv, annotators.csv, run.json, and the snapshot that `review` opens."""
     assert job.out and job.staging
     _keep_edited_labels(job.out, job.staging, corrections)
@@ -152,7 +157,7 @@ def write_run(job: Job, run: "Check | Run", reading: Reading, corrections: Corre
     if run.annotators is not None:
         write_csv(run.annotators, job.staging / "annotators.csv")
     digest, findings = sha256(job.staging / "labels.csv"), run.findings
-    reading.snapshot(
+    provenance.snapshot(
         ReviewPaths.of_run(job.out),
         findings.data,
         findings.issues.annotations,

@@ -57,11 +57,11 @@ def next_rows(
     files = [one for one in listed if isinstance(one, str | os.PathLike)]
     typed = [file for file in files if not ReviewPaths.of(file).reviewable]
     with file_job(out, [data, votes, typed]) as job:
-        pool, cast, reading = intake.read_rows(data, None, roles, table, flags, "optional")
-        pool, annotations = intake.annotated(pool, cast, corrections, reading, job.out)
+        pool, cast, provenance = intake.read_rows(data, None, roles, table, flags, "optional")
+        pool, annotations = intake.annotated(pool, cast, corrections, provenance, job.out)
         picker = picks.Picker(pool, annotations, n, encoder, device, seed)
         judged = cast is not None or second_opinions
         picked, x = picker.doubtful_rows(second_opinions) if judged else picker.new_rows(strategy)
         if job.out:
-            picker.write(job, picked, x, reading)
+            picker.write(job, picked, x, provenance)
     return picked

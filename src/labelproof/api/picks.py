@@ -19,7 +19,7 @@ from labelproof.io.tables.csv import write_csv
 from labelproof.labels.annotations import Annotations
 from labelproof.labels.inputs import Inputs
 from labelproof.labels.sketch import sketch
-from labelproof.review.reading import Reading
+from labelproof.review.provenance import Provenance
 from labelproof.review.saved.paths import ReviewPaths
 from labelproof.rows.rows import RowChecks, has_inputs
 
@@ -113,13 +113,15 @@ class Picker:
             picked = picked.assign(kind=np.where(cast > 0, "again", "new"), votes=cast)
         return picked, x
 
-    def write(self, job: Job, picked: pd.DataFrame, x: np.ndarray | None, reading: Reading) -> None:
+    def write(
+        self, job: Job, picked: pd.DataFrame, x: np.ndarray | None, provenance: Provenance
+    ) -> None:
         """Write the table, and beside it the snapshot that `review` opens."""
         assert job.out and job.staging
         write_csv(picked, job.staging)
         paths, digest = ReviewPaths.of_picks(job.out), sha256(job.staging)
         rows = pd.Index(self.pool.rows).get_indexer(picked["row"])
-        snapshot = reading.snapshot(
+        snapshot = provenance.snapshot(
             paths, self.pool, self.annotations, digest, vectors=sketch(x), picks=rows
         )
         with output_file(paths.snapshot) as staging:

@@ -116,10 +116,10 @@ def train(
     roles = {"label": label, "id": id, "ignore": ignore, "text": text, "group": group}
     flags = {"trust_labels": trust_labels, "votes": votes, "encoder": encoder, "checked": checked}
     with folder_job(out, RUN, [data, test, near, far, votes, checked]) as job:
-        rows, cast, reading = intake.read_rows(data, y, roles, table, flags, needs_features=True)
+        rows, cast, provenance = intake.read_rows(data, y, roles, table, flags, needs_features=True)
         weights = checked_weights(sample_weight, len(rows))
         rows, added = (rows, None) if noise is None else add_noise(rows, noise, seed)
-        rows, annotations = intake.annotated(rows, cast, corrections, reading, job.out)
+        rows, annotations = intake.annotated(rows, cast, corrections, provenance, job.out)
         # Read now, so that a bad file is refused before the long work.
         rows, clean, tested, ood = read_sets(rows, checked, test, near, far, table)
         fitted = fit_model(
@@ -138,7 +138,7 @@ def train(
 
             save(run.model, job.staging)
             run.audit.save(job.staging)
-            intake.write_run(job, run, reading, corrections)
+            intake.write_run(job, run, provenance, corrections)
             write_run_page(run, job.staging / "report.html")
     if job.out:
         shutil.rmtree(job.out / CHECKPOINTS, ignore_errors=True)

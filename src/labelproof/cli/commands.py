@@ -37,7 +37,7 @@ def demo(out: Annotated[Path, options.FOLDER] = Path("runs/demo")) -> None:
 
 @command(labelproof.check)
 def check(out: Path, **flags: Any) -> None:
-    from labelproof.report.check.page import check_text
+    from labelproof.report.labels.text import check_text
 
     echo(check_text(labelproof.check(out=out, **flags).summary, out))
 
@@ -60,7 +60,7 @@ def review(
     import threading
     import webbrowser
 
-    from labelproof.review.commands import onward
+    from labelproof.review.commands import next_steps
     from labelproof.review.saved.paths import ReviewPaths
     from labelproof.review.server.serve import serve
     from labelproof.review.session.session import Session
@@ -73,11 +73,11 @@ def review(
 
     with closing(Session(ReviewPaths.required(run), data, images)) as session:
         serve(session, port, announce)
-    if not (answered := int(session.ledger.answered.sum())):
+    if not (answered := int(session.log.answered.sum())):
         echo("No row has an answer yet.", err=True)
         return
     echo(f"Rows with an answer: {answered:,}. To use them:", err=True)
-    for step in onward(session.place, session.material.snapshot):
+    for step in next_steps(session.paths, session.data.snapshot):
         echo(f"  {step.title}:\n    {step.command}", err=True)
 
 

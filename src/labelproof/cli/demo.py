@@ -12,7 +12,7 @@ import labelproof
 from labelproof.io.labels import class_names
 from labelproof.io.noise.added import add_noise
 from labelproof.io.read import read_dataset
-from labelproof.report.labels.words import label_lines, wrapped
+from labelproof.report.labels.text import label_lines, wrapped
 from labelproof.report.run.page import run_text
 
 KNOWN_DIGITS, TEST_ROWS, PATCHES = 8, 440, 400

@@ -1,6 +1,5 @@
 """One look for every figure, and its way into a page."""
 
-import base64
 import io
 import warnings
 from collections.abc import Iterator
@@ -9,6 +8,8 @@ from contextlib import contextmanager
 import matplotlib as mpl
 from matplotlib.figure import Figure
 from matplotlib.rcsetup import cycler
+
+from labelproof.report.page import data_uri
 
 # Okabe and Ito's palette, which colour-blind readers can tell apart.
 BLUE, ORANGE, GREEN, RED, PURPLE, SKY, BLACK = PALETTE = (
@@ -50,7 +51,3 @@ def figure_uri(figure: Figure) -> str:
         warnings.filterwarnings("ignore", "Glyph .* missing")  # the browser draws the text
         figure.savefig(buffer, format="svg", dpi=150, metadata={"Date": None, "Creator": None})
     return data_uri(buffer.getvalue(), "image/svg+xml")
-
-
-def data_uri(content: bytes, media_type: str) -> str:
-    return f"data:{media_type};base64,{base64.b64encode(content).decode()}"

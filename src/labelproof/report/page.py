@@ -1,6 +1,6 @@
 """Templates to one self-contained HTML page."""
 
-from functools import cache
+import base64
 from pathlib import Path
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
@@ -19,20 +19,21 @@ def number(value: float | None, digits: int = 3) -> str:
     return UNDEFINED if value is None else f"{value:,.{digits}f}"
 
 
-@cache
-def _templates() -> Environment:
-    environment = Environment(
-        loader=FileSystemLoader([_HERE, _HERE.parent]),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    environment.filters.update(percent=percent, number=number, count="{:,}".format)
-    environment.globals.update(version=__version__)
-    return environment
+def data_uri(content: bytes, media_type: str) -> str:
+    return f"data:{media_type};base64,{base64.b64encode(content).decode()}"
+
+
+_TEMPLATES = Environment(
+    loader=FileSystemLoader([_HERE, _HERE.parent]),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+_TEMPLATES.filters.update(percent=percent, number=number, count="{:,}".format)
 
 
 def write_page(path: Path, template: str, **values: object) -> None:
     """Fill a template, named by its path below `report` or `labelproof`. Every value is escaped."""
-    path.write_text(_templates().get_template(template).render(values), encoding="utf-8")
+    page = _TEMPLATES.get_template(template).render(values, version=__version__)
+    path.write_text(page, encoding="utf-8")

@@ -33,7 +33,7 @@ def run_again(paths: ReviewPaths, snapshot: Snapshot) -> str:
     return _command("next", paths, snapshot, paths.path, "-n", len(snapshot.picks))
 
 
-def onward(paths: ReviewPaths, snapshot: Snapshot) -> list[Step]:
+def next_steps(paths: ReviewPaths, snapshot: Snapshot) -> list[Step]:
     """The next steps with the answers, the likeliest first."""
     file, picked = snapshot.export_name, snapshot.picks is not None
     folder = paths.path.with_name("model") if picked else paths.path

@@ -1,1 +1,1 @@
-"""The labels and rows, as the pages of `check` and `train` both show them."""
+"""The report and printed summary of `check`, whose parts those of `train` share."""

@@ -1,1 +1,1 @@
-"""A run's page."""
+"""The report and printed summary of `train`."""

@@ -1,100 +1,95 @@
-"""A training run as a page, and as a few lines for the terminal."""
+"""The report and the printed summary of `train`."""
 
+from collections.abc import Iterator
 from pathlib import Path
 
+from labelproof._util.errors import quoted
+from labelproof._util.options import option
 from labelproof.model.run import Run
-from labelproof.report.audit.classes import class_rows
+from labelproof.report.audit.classes import class_findings, class_rows
 from labelproof.report.audit.page import audit_view
-from labelproof.report.audit.page import findings as audit_findings
-from labelproof.report.labels.view import labels_view
-from labelproof.report.labels.words import label_lines, next_step, terminal_text
+from labelproof.report.labels.page import labels_view
+from labelproof.report.labels.problems import Problem, Severity
+from labelproof.report.labels.text import file_lines, label_lines, next_step, wrapped
 from labelproof.report.page import percent, write_page
-from labelproof.report.run.problems import model_problems
-from labelproof.report.run.words import (
-    checked_sentence,
-    decision_findings,
-    error_sentence,
-    leak_sentence,
-    missed_sentence,
-    promises,
-    rehearsal_findings,
-    unmeasured_sentence,
-)
+from labelproof.report.run import text
 
 SMALL_GAIN = 0.1  # over guessing the largest class
 
 
 def run_text(run: Run, out: Path) -> str:
-    summary, audit = run.summary, run.audit.summary
-    missed = missed_sentence(summary)
-    step = next_step(summary, out, unmeasured_sentence(run.model.thresholds))
-    lines = label_lines(summary)
-    lines["Accuracy"] = f"{percent(audit['accuracy'])} on {audit['data']['test']['labelled']:,} "
-    lines["Accuracy"] += (
-        "held-out rows" + ", whose labels are noisy too" * audit["noisy_labels"]
-        if summary["test_leak"] is None
-        else "test rows"
+    summary, audit, thresholds = run.summary, run.audit.summary, run.model.thresholds
+    missed, checked = text.missed_limit(summary), text.checked_accuracy(summary, audit)
+    lines = {"Warning": missed, "Next": next_step(summary, out, text.unmeasured(thresholds))}
+    lines |= label_lines(summary)
+    rows = "test rows" if summary["test_leak"] else "held-out rows"
+    lines["Accuracy"] = checked or (
+        f"{percent(audit['accuracy'])} on {audit['data']['test']['labelled']:,} {rows}"
+        + ", whose labels may be wrong too" * audit["noisy_labels"]
     )
-    if checked := checked_sentence(summary, audit):
-        lines["Accuracy"] = checked
-    if leak := leak_sentence(summary):
-        lines["Leak"] = leak
-    if not checked and (classes := _classes_line(run)):
-        lines["Classes"] = classes
-    for kind in ("near", "far"):
-        energy, novelty = (audit["scores"][name][kind]["auroc"] for name in ("energy", "novelty"))
-        if energy is not None:
-            lines[f"{kind.title()} OOD"] = f"AUROC {novelty:.3f} by novelty, {energy:.3f} by Energy"
-    energy, novelty = (audit["scores"][k]["wrong_vs_far_auroc"] for k in ("energy", "novelty"))
-    if energy is not None:
-        lines["Mistakes"] = (
-            f"told apart from far OOD with AUROC {novelty:.3f} by novelty, {energy:.3f} by Energy "
-            "(1 is no collapse)"
-        )
-    if audit["data"]["sets"]:
-        lines["Verdict"] = run.audit.verdict
-    if rehearsed := rehearsal_findings(summary):
-        lines["Rehearsal"] = rehearsed[0]
-    decided = summary["decisions"]["test"].items()
-    lines["Decisions"] = ", ".join(f"{name} {percent(one['share'])}" for name, one in decided)
-    if not missed and run.model.thresholds.doubt is not None:
-        lines["Decisions"] += f". {error_sentence(summary)}"
-    return terminal_text({"Warning": missed, "Next": step, **lines}, out)
-
-
-def _classes_line(run: Run) -> str | None:
-    """Only where accuracy alone would mislead."""
-    audit = run.audit.summary
-    rows = [one for one in class_rows(audit) if one["rows"]]
-    if len(rows) < 2 or not (
-        rows[0]["poor"] or audit["majority_accuracy"] > audit["accuracy"] - SMALL_GAIN
-    ):
-        return None
-    return (
-        f"balanced accuracy {percent(audit['balanced_accuracy'])}; recall "
-        f"{percent(rows[0]['recall'], 0)} for {rows[0]['name']!r}; guessing the largest class "
-        f"gets {percent(audit['majority_accuracy'])}"
-    )
+    lines["Leak"] = text.leak(summary)
+    if not checked and (classes := class_findings(audit)):  # only where accuracy alone misleads
+        misleads = len(classes) > 1 or audit["majority_accuracy"] > audit["accuracy"] - SMALL_GAIN
+        lines["Classes"] = " ".join(classes) if misleads else None
+    novelty, energy = audit["scores"]["novelty"], audit["scores"]["energy"]
+    aurocs = {
+        f"{k.title()} OOD": (novelty[k]["auroc"], energy[k]["auroc"]) for k in ("near", "far")
+    }
+    aurocs["Mistakes"] = novelty["wrong_vs_far_auroc"], energy["wrong_vs_far_auroc"]
+    for name, (ours, peer) in aurocs.items():
+        what = "AUROC against far OOD:" if name == "Mistakes" else "AUROC"
+        if peer is not None:
+            lines[name] = f"{what} {ours:.3f} by novelty, {peer:.3f} by Energy (0.5 is chance)"
+    lines["Verdict"] = run.audit.verdict if audit["data"]["sets"] else None
+    lines["Decisions"] = text.decisions(summary)
+    if not missed and thresholds.doubt is not None:
+        lines["Decisions"] = f"{text.decisions(summary)} {text.accepted_error(summary)}"
+    return wrapped(lines | {"Rehearsal": text.rehearsal(summary)} | file_lines(out))
 
 
 def write_run_page(run: Run, path: Path) -> None:
-    audit = run.audit.summary
-    asked = bool(audit["data"]["sets"])
-    sentences = audit_findings(audit)
-    sentences = sentences if asked else sentences[:-1]
-    if checked := checked_sentence(run.summary, audit):
+    summary, has_ood = run.summary, bool(run.audit.summary["data"]["sets"])
+    view = audit_view(run.audit, figures=["densities", "reliability"] * has_ood)
+    sentences = view["findings"] if has_ood else view["findings"][:-1]  # the last is on OOD
+    if checked := text.checked_accuracy(summary, run.audit.summary):
         rest = "The figures below are against the noisy labels, which a good model disagrees with."
-        sentences = [f"Accuracy is {checked}", rest, *sentences]
+        sentences = [f"Accuracy: {checked}", rest, *sentences]
     write_page(
         path,
         "run/page.html",
-        run=run.summary,
+        run=summary,
         measured=run.model.thresholds.measured,
         training=run.model.record,
-        labels=labels_view(run.findings, run.summary, model_problems(run)),
+        labels=labels_view(run.findings, summary, _model_problems(run)),
         findings=sentences,
-        checked=checked and run.summary["checked_accuracy"],
-        rehearsal=rehearsal_findings(run.summary),
-        promises=[*decision_findings(run.summary), *promises(run.summary, run.model.thresholds)],
-        view=audit_view(run.audit, figures=["densities", "reliability"] * asked),
+        checked=checked and summary["checked_accuracy"],
+        rehearsal=text.rehearsal(summary),
+        guarantees=[text.decisions(summary), *text.guarantees(summary, run.model.thresholds)],
+        view=view,
     )
+
+
+def _model_problems(run: Run) -> Iterator[Problem]:
+    summary, audit = run.summary, run.audit.summary
+    if missed := text.missed_limit(summary):
+        yield Problem(
+            Severity.ERROR,
+            "Too many accepted predictions are wrong",
+            missed,
+            "The test rows may differ from those that set the threshold, or either may have wrong "
+            f"labels. Train on rows like the test's, or lower {option('max_error')}.",
+        )
+    if leak := text.leak(summary):
+        action = "Remove them from the test set. run.json lists them, under test_leak."
+        yield Problem(Severity.ERROR, "Test rows repeat training rows", leak, action)
+    # A model that answers have taught is right to disagree with the noisy labels.
+    poor = [one["name"] for one in class_rows(audit) if one["poor"]]
+    if poor and not text.checked_accuracy(summary, audit):
+        action = "Label more rows of that kind."
+        if not run.model.record["settings"]["balance"]:
+            action += f" If rare classes matter as much as others, pass {option('balance', True)}."
+        title = f"The model often misses {quoted(poor, 3)}"
+        yield Problem(Severity.WARNING, title, " ".join(class_findings(audit)), action)
+    if unmeasured := text.unmeasured(run.model.thresholds):
+        why = "It may share the labels' mistakes, and only right labels can show how often."
+        yield Problem(Severity.NEXT, "The model accepts nothing yet", why, unmeasured, review=True)

@@ -11,13 +11,14 @@ import numpy as np
 import pandas as pd
 
 from labelproof._util.errors import InputError, warn
+from labelproof._util.files import sha256
 from labelproof.io.dataset import UNLABELLED, Dataset, Label
 from labelproof.io.tables.csv import read_own_csv
 from labelproof.labels.annotations import Annotations
 from labelproof.labels.corrections import with_table
 from labelproof.review.saved.identity import LOST, Identity
 from labelproof.review.saved.paths import ReviewPaths
-from labelproof.review.saved.snapshot import Snapshot, sha256
+from labelproof.review.saved.snapshot import Snapshot
 from labelproof.review.saved.store import CLEAR, DROP, LABEL, SKIP, Store
 
 

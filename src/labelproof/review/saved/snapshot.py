@@ -1,6 +1,5 @@
 """review.npz: what `review` and `export` need of a run, with no model and no scoring."""
 
-import hashlib
 import json
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -150,8 +149,3 @@ class Snapshot:
             read_answers=about["read_answers"],
             **{name: arrays.get(name) for name in _OPTIONAL},
         )
-
-
-def sha256(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()

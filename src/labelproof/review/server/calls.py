@@ -4,7 +4,7 @@ from pathlib import Path
 
 from pydantic import BaseModel, Field
 
-from labelproof.review.commands import onward, shell
+from labelproof.review.commands import next_steps, shell
 from labelproof.review.session.progress import progress
 from labelproof.review.session.queue import View
 from labelproof.review.session.row_views import Json, RowViews
@@ -41,7 +41,7 @@ def about(session: Session, call: Call) -> Json:
         "file": snapshot.export_name,
         "store": str(paths.answers),
         "reopen": shell("review", paths.path),
-        "steps": [step._asdict() for step in onward(paths, snapshot)],
+        "steps": [step._asdict() for step in next_steps(paths, snapshot)],
     }
 
 

@@ -72,10 +72,6 @@ class Session:
     def refitting(self) -> bool:
         return self._ranking is not None and self._fitted != self._changes
 
-    place = property(lambda self: self.paths)
-    material = property(lambda self: self.data)
-    ledger = property(lambda self: self.log)
-
     def queue(self) -> Queue:
         return Queue(self.data, self.log, self._ranking)
 

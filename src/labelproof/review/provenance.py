@@ -22,7 +22,7 @@ from labelproof.review.saved.snapshot import Snapshot
 from labelproof.review.saved.store import DROP, LABEL, Store
 
 
-class Reading:
+class Provenance:
     """Where and when the data was read. Make it at once: files may change during long work.
 
     `flags` are the other options that a later command on this data needs too.
