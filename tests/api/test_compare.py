@@ -9,6 +9,7 @@ from scipy import special, stats
 
 import labelproof
 from labelproof import InputError
+from labelproof._util.errors import muted_notes
 from labelproof.auditing.compare import bootstrap
 from labelproof.auditing.compare.bootstrap import WeightedAudit
 from labelproof.auditing.compare.comparison import pareto_front
@@ -21,7 +22,8 @@ def audited(blur=0.0, change=lambda sets: {}):
     for arrays in (sets["test"], *sets["near"].values(), *sets["far"].values()):
         del arrays["features"]
         arrays["logits"] = arrays["logits"].round(1)  # for ties
-    return labelproof.audit(**sets | change(sets), scores="msp,margin")
+    with muted_notes():
+        return labelproof.audit(**sets | change(sets), scores="msp,margin")
 
 
 GOOD, FAIR, POOR = audited(), audited(0.3), audited(0.8)

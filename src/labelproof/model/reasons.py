@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from labelproof._util.errors import quoted, warn
-from labelproof.auditing.decisions.thresholds import MOST_DOUBT, Thresholds
+from labelproof.auditing.decisions.thresholds import MAX_UNCERTAINTY, Thresholds
 from labelproof.auditing.scores.softmax import log_odds_against
 from labelproof.features.encoder import Encoder
 from labelproof.features.winsorise import source_cells
@@ -21,7 +21,7 @@ def review_reasons(logits: np.ndarray, classes: tuple[Label, ...], rule: Thresho
     texts = [f"not confident enough; the next likeliest is {quoted([one])}" for one in classes]
     reasons = np.array(texts, object)[np.argsort(-logits, axis=1, kind="stable")[:, 1]]
     if rule.doubt is None and not rule.measured:
-        reasons[log_odds_against(logits) <= MOST_DOUBT] = UNMEASURED
+        reasons[log_odds_against(logits) <= MAX_UNCERTAINTY] = UNMEASURED
     return reasons
 
 

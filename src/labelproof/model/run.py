@@ -124,7 +124,9 @@ def _accepted_error(fitted: Fitted, tested: Outputs | None, settings: Settings) 
         accepted = (model.decide(tested) == "accept") & (tested.y != UNLABELLED)
         wrong, source = (tested.logits.argmax(axis=1) != tested.y)[accepted], "test"
     elif model.thresholds.measured:
-        decided = model.thresholds.decide(np.nan_to_num(held.novelty, nan=-np.inf), held.doubt)
+        decided = model.thresholds.decide(
+            np.nan_to_num(held.novelty, nan=-np.inf), held.uncertainty
+        )
         wrong = held.wrong[held.checked & (decided == "accept")]
         source = "checked rows" if fitted.clean else "spot checks"
         source = "trusted labels" if settings.trust_labels else source

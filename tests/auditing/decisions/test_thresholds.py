@@ -26,7 +26,7 @@ def test_rows_needed():
 
 
 def test_a_score_at_the_threshold_is_kept_and_novelty_outranks_uncertainty():
-    rule = Thresholds(38.0, 0.0, 0.05, 0.05, False, None, 39)
+    rule = Thresholds(38.0, 0.0, 0.05, 0.05, False, None, 39, True)
     decided = rule.decide(np.array([38, 38, 38.5, 38.5]), np.array([0, 0.1, -9, 9]))
     assert decided.tolist() == ["accept", "review", "reject", "reject"]
 
@@ -51,7 +51,7 @@ def calibrated_rows(random, n, flipped=0.0, checked=True):
 
 
 def true_error(rule, rows):
-    return expit(rows.doubt)[rule.decide(rows.novelty, rows.doubt) == "accept"].mean()
+    return expit(rows.uncertainty)[rule.decide(rows.novelty, rows.uncertainty) == "accept"].mean()
 
 
 def test_the_certified_error_holds():
@@ -72,7 +72,7 @@ def test_too_many_errors_certify_nothing():
     rows = calibrated_rows(np.random.default_rng(0), 3000, flipped=0.3)
     refused = certified_thresholds(rows, 0.05, 0.05)
     assert refused.doubt is None and refused.error > 0.3
-    assert "accept" not in refused.decide(rows.novelty, rows.doubt)
+    assert "accept" not in refused.decide(rows.novelty, rows.uncertainty)
 
 
 @pytest.mark.parametrize("rule", [estimated_thresholds, certified_thresholds])

@@ -155,7 +155,7 @@ class Novelty:
     @classmethod
     def from_state(cls, state: State) -> "Novelty":
         distances = {name: _DISTANCES[name](**one) for name, one in state["distances"].items()}
-        return cls(distances, state["scales"], state["bounds"], state.get("leeway"))
+        return cls(distances, state["scales"], state["bounds"], state["leeway"])
 
 
 def _space(name: str, x: np.ndarray, outputs: Outputs) -> Outputs:

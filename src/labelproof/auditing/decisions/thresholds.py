@@ -13,19 +13,19 @@ DECISIONS = np.array(["accept", "review", "reject"], dtype=object)
 CANDIDATES, DELTA = 20, 0.05
 # Where errors are rare overall, a limit on their share alone would accept even a toss-up.
 MIN_CONFIDENCE = 0.75
-MOST_DOUBT = math.log(1 / MIN_CONFIDENCE - 1)
+MAX_UNCERTAINTY = math.log(1 / MIN_CONFIDENCE - 1)
 
 
 @dataclass(frozen=True)
 class Calibration:
-    """Held-out rows, unfiltered. `doubt` is the uncertainty, ln((1 - c) / c) at confidence c.
+    """Held-out rows, unfiltered. `uncertainty` is ln((1 - c) / c) at confidence c.
 
     `checked` marks a random sample whose labels are right, and `wrong` the predictions that differ
     from the label. `novelty` is NaN for a row that was scored by a cross-fitted model.
     """
 
     novelty: np.ndarray
-    doubt: np.ndarray
+    uncertainty: np.ndarray
     wrong: np.ndarray
     checked: np.ndarray
 
@@ -46,7 +46,7 @@ class Thresholds:
     certified: bool
     error: float | None
     rows: int
-    measured: bool = False
+    measured: bool
 
     def decide(self, novelty: np.ndarray, uncertainty: np.ndarray) -> np.ndarray:
         uncertain = True if self.doubt is None else uncertainty > self.doubt
@@ -88,18 +88,19 @@ def estimated_thresholds(held: Calibration, reject_rate: float, max_error: float
     """
     novelty = conformal_threshold(held.novelty[~np.isnan(held.novelty)], reject_rate)
     measured = bool(held.checked.sum() >= checks_needed(max_error))
-    kept = held.checked & _familiar(held.novelty, novelty) & (held.doubt <= MOST_DOUBT) & measured
-    order = np.argsort(held.doubt[kept])
-    ordered = held.doubt[kept][order]
+    confident = held.uncertainty <= MAX_UNCERTAINTY
+    kept = held.checked & _familiar(held.novelty, novelty) & confident & measured
+    order = np.argsort(held.uncertainty[kept])
+    ordered = held.uncertainty[kept][order]
     errors = (held.wrong[kept][order].cumsum() + 1) / np.arange(2, len(order) + 2)
     # A threshold takes all of a tie or none of it.
     passing = np.flatnonzero((errors <= max_error) & (np.diff(ordered, append=np.inf) > 0))
     limit, error = None, None
     if len(passing):
         last = passing[-1]
-        limit = MOST_DOUBT if last == len(order) - 1 else float(ordered[last])
+        limit = MAX_UNCERTAINTY if last == len(order) - 1 else float(ordered[last])
         error = float(errors[last])
-    rows = len(held.doubt)
+    rows = len(held.uncertainty)
     return Thresholds(novelty, limit, reject_rate, max_error, False, error, rows, measured)
 
 
@@ -108,15 +109,16 @@ def certified_thresholds(held: Calibration, reject_rate: float, max_error: float
 
     The rows must be in random order. If none passes, `error` is the lowest bound.
     """
-    rows = len(held.doubt)
+    rows = len(held.uncertainty)
     half = max((rows + 1) // 2, rows - int(held.checked.sum()))
     first, second = np.split(np.argsort(held.checked, kind="stable"), [half])
     novelty = conformal_threshold(held.novelty[first], reject_rate)
     if held.checked.sum() < checks_needed(max_error):
-        return Thresholds(novelty, None, reject_rate, max_error, True, None, rows)
+        return Thresholds(novelty, None, reject_rate, max_error, True, None, rows, False)
     familiar, shares = _familiar(held.novelty, novelty), np.arange(1, CANDIDATES + 1) / CANDIDATES
-    candidates = np.quantile(held.doubt[first][familiar[first]], shares, method="inverted_cdf")
-    accepted = familiar[second] & (held.doubt[second] <= candidates[:, None])
+    proposals = held.uncertainty[first][familiar[first]]
+    candidates = np.quantile(proposals, shares, method="inverted_cdf")
+    accepted = familiar[second] & (held.uncertainty[second] <= candidates[:, None])
     errors = (accepted & held.wrong[second]).sum(axis=1)
     bounds = error_bound(errors, accepted.sum(axis=1), DELTA / CANDIDATES)
     passing = np.flatnonzero(bounds <= max_error)
