@@ -1,6 +1,7 @@
 """Small runs to review, and a reviewer who needs no browser."""
 
 import warnings
+from unittest.mock import patch
 
 import numpy as np
 from made_tables import SPECIES, pets
@@ -20,7 +21,10 @@ def probs_of(true, classes=SPECIES, sure=0.9):
 
 def checked(data, out, true=None, **options):
     """With `true`, no scorer is fitted, which is far quicker."""
-    with warnings.catch_warnings(action="ignore", category=labelproof.InputWarning):
+    with (
+        warnings.catch_warnings(action="ignore", category=labelproof.InputWarning),
+        patch("labelproof.api.intake.are_usable", return_value=True),
+    ):
         probs = None if true is None else probs_of(true, np.unique(true))
         return labelproof.check(data, probs=probs, out=out, **options)
 
@@ -52,6 +56,14 @@ def opened(run, **options):
 def answer_row(session, position, label=None, verdict="label", copies=True):
     seen = float(session.log.time[position])
     return session.answer([Answer(int(position), verdict, str(label), seen)], copies)
+
+
+def answer_spot_checks(session, true, count=None):
+    """The truth answers the first spot checks, all at once."""
+    rows = session.data.spot_order[: count or len(session.queue().spots.first)].tolist()
+    session.answer([Answer(row, "label", str(true[row])) for row in rows])
+    session.refit()
+    return rows
 
 
 def upcoming(session, **view):

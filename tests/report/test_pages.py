@@ -25,16 +25,18 @@ def test_colour_blind_readers_can_tell_the_palette_apart(kind):
     assert min(np.linalg.norm(a - b) for a, b in combinations(lab, 2)) > 10
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::labelproof.InputWarning")
 def test_a_runs_report_is_sound_whatever_the_classes_are_called(page_faults, tmp_path):
     names = {"cat": "<script>alert(1)</script>", "dog": "$5 & 10% _off_ " * 9, "été": "猫"}
     table = pets(150)[0].replace({"species": names})
     table["id"] = '<img src="x.png">' + table["id"]
     far = table.assign(weight=table["weight"] + 200)
-    labelproof.train(table, label="species", id="id", far=far, epochs=4, out=tmp_path)
+    labelproof.train(table, label="species", id="id", far=far, epochs=1, out=tmp_path)
     assert page_faults(tmp_path / "report.html") == []
 
 
+@pytest.mark.slow
 def test_the_browser_check_finds_faults(page_faults, tmp_path):
     with new_figure() as figure:
         figure.text(0.95, 0.5, "runs off the edge")

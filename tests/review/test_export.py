@@ -71,6 +71,7 @@ def test_an_image_folder_gives_a_table_that_reads_back_from_anywhere(cli, tmp_pa
     assert read_dataset(out).kind == "images"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("labels", "new"),
     [
@@ -128,6 +129,7 @@ def test_votes_without_a_label_column_give_the_consensus_in_a_new_one(cli, tmp_p
     assert pd.read_csv(tmp_path / "new.csv")["label"].fillna("").tolist() == ["b", *true[1:39], ""]
 
 
+@pytest.mark.slow
 def test_data_from_memory_gives_its_arrays_or_else_its_labels(pets, cli, tmp_path):
     x, y, true = blobs(60)
     checked(x, tmp_path / "arrays", true, y=y)
@@ -141,6 +143,7 @@ def test_data_from_memory_gives_its_arrays_or_else_its_labels(pets, cli, tmp_pat
     assert pd.read_csv(tmp_path / "new.csv").iloc[0].tolist() == [0, pets.table["id"][0], "newt"]
 
 
+@pytest.mark.slow
 def test_the_commands_that_the_page_shows_run_as_they_stand(pets, cli, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     pets.table.to_csv("it's; $HOME.csv", index=False, sep="|")
@@ -156,6 +159,7 @@ def test_the_commands_that_the_page_shows_run_as_they_stand(pets, cli, tmp_path,
         assert pd.read_csv("my run/labels.csv")["corrected"].count() == 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("suffix", [".xlsx", ".jsonl", ".tsv.gz"])
 def test_other_formats_come_back_in_their_own(pets, cli, tmp_path, suffix):
     source, table = tmp_path / f"pets{suffix}", pets.table

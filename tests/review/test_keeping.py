@@ -10,7 +10,16 @@ import pandas as pd
 import pytest
 from made_tables import blobs
 from PIL import Image
-from reviewing import Pets, answer_row, answers_in, checked, opened, play, upcoming
+from reviewing import (
+    Pets,
+    answer_row,
+    answer_spot_checks,
+    answers_in,
+    checked,
+    opened,
+    play,
+    upcoming,
+)
 
 import labelproof
 from labelproof import InputError, InputWarning
@@ -42,6 +51,7 @@ def type_in(run, row, column, text):
     table.to_csv(run / "labels.csv", index=False)
 
 
+@pytest.mark.slow
 def test_answers_outlive_a_new_check_and_a_train_whether_or_not_those_use_them(pets):
     answer(pets.run)
     assert "did not use them" in " ".join(pets.check().summary["notes"])
@@ -54,8 +64,9 @@ def test_answers_outlive_a_new_check_and_a_train_whether_or_not_those_use_them(p
     assert used(run) == answers_in(pets.run) == ANSWERS
 
 
+@pytest.mark.slow
 def test_spot_checks_measure_the_noise_in_the_next_run_also_on_the_exported_file(pets, cli):
-    play(opened(pets.run), pets.true, 20)
+    answer_spot_checks(opened(pets.run), pets.true)
     direct = pets.check(corrections=pets.run, out=pets.run.with_name("other")).summary["labels"]
     assert direct["spot_checks"] == 20 and direct["changed"] > 0
     assert cli("export", pets.run, "--out", pets.file.with_name("new.csv")).status == 0
@@ -64,6 +75,7 @@ def test_spot_checks_measure_the_noise_in_the_next_run_also_on_the_exported_file
     assert exported["noise_interval"] == pytest.approx(direct["noise_interval"])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("ids", [True, False])
 def test_answers_follow_their_rows_through_sorting_cutting_and_new_columns(tmp_path, ids):
     pets = Pets(tmp_path, ids=ids)
@@ -103,6 +115,7 @@ def test_answers_from_other_data_are_refused(pets):
         pets.check(corrections=pets.run)
 
 
+@pytest.mark.slow
 def test_rows_that_nothing_tells_apart_keep_their_answers_only_while_they_stay_put(tmp_path):
     y = np.array(["a", "b"] * 30)
     table, file = pd.DataFrame({"size": np.arange(60) // 20, "y": y}), tmp_path / "few.csv"
@@ -151,6 +164,7 @@ def test_data_that_moved_is_found_with_its_project_or_by_being_named(tmp_path, c
     assert answers_in(project / "run", data=tmp_path / "elsewhere.csv") == ANSWERS
 
 
+@pytest.mark.slow
 def test_rows_from_memory_are_kept_and_found_again(tmp_path):
     x, y, true = blobs(100)
     checked(x, tmp_path, true, y=y)
@@ -158,6 +172,7 @@ def test_rows_from_memory_are_kept_and_found_again(tmp_path):
     assert used(checked(x[::-1], None, true[::-1], y=y[::-1], corrections=tmp_path)) == {96: 2}
 
 
+@pytest.mark.slow
 def test_the_latest_answer_stands_whether_typed_or_given_on_the_page(pets):
     session = answer(pets.run)
     pets.check(corrections=pets.run)
@@ -190,6 +205,7 @@ def test_an_answer_that_cannot_be_stored_is_not_taken(pets):
     assert not session.log.answered.any()
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::labelproof.InputWarning")
 def test_answers_to_the_rows_that_next_picked_feed_the_following_rounds(tmp_path):
     x, _, true = blobs(80)
@@ -235,6 +251,7 @@ def test_probabilities_keep_three_digits_at_any_size():
     np.testing.assert_allclose(unpack_probabilities(pack_probabilities(probs)), probs, rtol=2e-3)
 
 
+@pytest.mark.slow
 def test_a_table_of_images_opens_though_one_is_unreadable_and_another_is_listed_twice(tmp_path):
     random = np.random.default_rng(0)
     for at in range(20):

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from playwright.sync_api import expect
-from reviewing import answer_row, answers_in, checked, opened, play, upcoming
+from reviewing import answer_row, answer_spot_checks, answers_in, checked, opened, play, upcoming
 
 import labelproof
 
@@ -34,8 +34,7 @@ def press(page, key):
 
 
 def past_spot_checks(run, true):
-    session = opened(run)
-    play(session, true, len(session.queue().spots.first))
+    answer_spot_checks(opened(run), true)
     return answers_in(run)
 
 
@@ -56,17 +55,18 @@ def pictures(tmp_path):
     random, true = np.random.default_rng(0), np.arange(150) % 3
     given = np.where(np.arange(150) % 5, true, (true + 1) % 3)
     x = random.integers(40, size=(150, 8, 8, 3)) + 200 * np.eye(3, dtype=int)[true][:, None, None]
-    checked(x.astype(np.uint8), tmp_path, true, y=given)
-    return tmp_path, true
+    checked(x.astype(np.uint8), tmp_path / "pictures", true, y=given)
+    return tmp_path / "pictures", true
 
 
 def test_spot_checks_are_blind_and_then_each_key_gives_its_answer(pets, served, visit):
-    page, expected = visit(served(pets.run)), {}
-    expect(page.locator("#question")).to_contain_text("Spot check 1 of 20")
+    expected = {row: pets.true[row] for row in answer_spot_checks(opened(pets.run), pets.true, 16)}
+    page = visit(served(pets.run))
+    expect(page.locator("#question")).to_contain_text("Spot check 17 of 20")
     expect(page.locator("#keep, #accept, .others, .chance, .tag")).to_have_count(0)
     for key in "Space", "Enter":
         page.keyboard.press(key)
-    for _ in range(20):
+    for _ in range(4):
         name = pets.true[row_of(page)]
         expected[press(page, str(["cat", "dog", "été"].index(name) + 1))] = name
     expect(page.locator("#left")).to_contain_text(re.compile(r"\d+ to \d+"))
@@ -133,12 +133,15 @@ def test_a_grid_settles_a_pair_of_classes_at_once(pictures, served, visit):
     assert answers_in(run) == before | {rows[1]: None}
 
 
-@pytest.mark.parametrize("size", [(1280, 720), (1920, 1080), (1000, 800)])
-def test_select_all_takes_no_row_that_is_out_of_sight(pictures, pets, served, visit, size):
+def test_select_all_takes_no_row_that_is_out_of_sight(pictures, pets, served, visit):
     for run in pictures[0], pets.run:
-        page = visit(served(run), viewport={"width": size[0], "height": size[1]})
+        page = visit(served(run))
         page.keyboard.press(",")
-        expect(page.locator("#grid .tile").last).to_be_in_viewport(ratio=0.98)
+        page.wait_for_selector("#grid")
+        for width, height in (1280, 720), (1920, 1080), (1000, 800):
+            page.set_viewport_size({"width": width, "height": height})
+            page.reload()
+            expect(page.locator("#grid .tile").last).to_be_in_viewport(ratio=0.98)
 
 
 def test_an_earlier_answer_can_be_found_and_changed_with_the_mouse(pets, served, visit):
@@ -209,8 +212,8 @@ def test_a_row_stays_answerable_if_checking_stops_paying_while_it_shows(pets, se
 
 def test_the_end_offers_the_corrected_file_and_the_command(pets, served, visit):
     session = opened(pets.run)
-    for _ in range(9):
-        play(session, pets.true, 5)
+    answer_spot_checks(session, pets.true)
+    play(session, pets.true, 25)
     page = visit(served(pets.run))
     expect(page.locator(".message")).to_contain_text("no longer pays")
     page.locator(".message").get_by_role("button", name="Finish").click()

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from reviewing import Pets, answer_row, checked, opened, play, upcoming
+from reviewing import Pets, answer_row, answer_spot_checks, checked, opened, play, upcoming
 
 import labelproof
 from labelproof.review.session.progress import progress
@@ -41,6 +41,7 @@ def test_nothing_of_a_spot_checks_label_is_sent(pets):
     assert detail(session, row)["given"] == pets.table["species"][row]
 
 
+@pytest.mark.slow
 def test_a_skipped_spot_check_is_offered_once_more_and_then_named(pets):
     session = opened(pets.run)
     skipped = upcoming(session)[0]
@@ -57,23 +58,25 @@ def test_a_skipped_spot_check_is_offered_once_more_and_then_named(pets):
     assert progress(session.queue())["estimate"]["spot_checks"] == FIRST
 
 
+@pytest.mark.slow
 def test_the_figures_follow_the_answers_until_checking_no_longer_pays(tmp_path):
     pets = Pets(tmp_path, n=400)
     session = opened(pets.run)
-    play(session, pets.true, 50)
+    answer_spot_checks(session, pets.true)
     figures = progress(session.queue())
     low, high = figures["estimate"]["interval"]
     assert low <= len(pets.wrong) - figures["changed"] <= high
     assert figures["estimate"]["pays"]
 
-    for _ in range(9):
-        play(session, pets.true, 10)
+    for _ in range(6):
+        play(session, pets.true, 15)
     figures = progress(session.queue())
     assert (figures["changed"], figures["answered"]) == (len(pets.wrong), 140)
     assert not figures["estimate"]["pays"]
     assert 50 < figures["estimate"]["spot_checks"] < 60  # a few were mixed in
 
 
+@pytest.mark.slow
 def test_the_queue_turns_from_suspects_that_prove_right(tmp_path):
     random = np.random.default_rng(0)
     given = np.repeat(["a", "b", "c"], 400)
@@ -85,14 +88,14 @@ def test_the_queue_turns_from_suspects_that_prove_right(tmp_path):
     labelproof.check(None, given, probs=probs, out=tmp_path)
     session, wrong = opened(tmp_path), given != true
     first = session.queue().ranking.order
-    spots = play(session, true, 50)
-    found = sum(wrong[play(session, true, 5)].sum() for _ in range(12))
+    spots = answer_spot_checks(session, true)
+    found = sum(wrong[play(session, true, 10)].sum() for _ in range(6))
     assert found > wrong[first[~np.isin(first, spots)][:60]].sum() + 10
 
 
 def test_filters_and_search(pets):
     session, table = opened(pets.run), pets.table
-    play(session, pets.true, FIRST)
+    answer_spot_checks(session, pets.true)
     rows = upcoming(session, kind="suspects", given="cat", to="dog")
     assert rows and {(table["species"][at], pets.true[at]) for at in rows} == {("cat", "dog")}
     farms = table.index[(table["home"] == "farm") & table["id"].str.contains("p01")]
@@ -164,13 +167,14 @@ def test_a_new_class_is_added_but_another_spelling_is_not(pets):
             answer_row(session, 5, name)
 
 
+@pytest.mark.slow
 def test_the_detail_view_marks_unusual_cells_and_shows_similar_rows(tmp_path):
     def heavy(table):
         return table.assign(weight=table["weight"].where(table.index != 8, 900.5))
 
     pets = Pets(tmp_path, n=300, change=heavy)
     session = opened(pets.run)
-    play(session, pets.true, 50)
+    answer_spot_checks(session, pets.true)
     weight = detail(session, 8)["cells"][0]
     assert (weight["value"], weight["unusual"]) == ("900.5", "high")
     given = pets.table["species"][8]

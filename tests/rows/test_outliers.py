@@ -12,7 +12,9 @@ def marked(x, groups=None):
     return outlier_scores(x, np.arange(len(x)) if groups is None else groups, 0) > 1
 
 
-@pytest.mark.parametrize(("rows", "width"), [(300, 4), (1_000, 200), (6_000, 12)])
+@pytest.mark.parametrize(
+    ("rows", "width"), [(300, 4), (1_000, 200), pytest.param(6_000, 12, marks=pytest.mark.slow)]
+)
 def test_far_rows_are_marked_and_few_others(rows, width):
     x = normal(rows, width)
     assert marked(x).mean() <= 0.01

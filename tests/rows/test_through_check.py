@@ -8,7 +8,7 @@ from PIL import Image
 
 import labelproof
 
-pytestmark = pytest.mark.filterwarnings("ignore::labelproof.InputWarning")
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::labelproof.InputWarning")]
 
 
 @pytest.mark.parametrize("times", [(3, 4), (1, 6)])

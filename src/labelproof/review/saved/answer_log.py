@@ -108,10 +108,10 @@ def as_records(
     verdicts: pd.DataFrame, rows: np.ndarray, snapshot: Snapshot, time: float | np.ndarray
 ) -> pd.DataFrame:
     """The verdicts on these positions, with the keys by which their rows are found again."""
-    data = snapshot.data
+    data, keys = snapshot.data, snapshot.identity.keys(rows)
     given = np.array([*map(str, data.classes), None], object)[snapshot.annotations.given[rows]]
     ids = None if data.ids is None else data.ids[rows]
-    return verdicts.assign(time=time, given=given, id=ids).join(snapshot.identity.keys(rows))
+    return pd.DataFrame(dict(**verdicts, time=time, given=given, id=ids, **keys))
 
 
 def _typed_records(paths: ReviewPaths, snapshot: Snapshot) -> pd.DataFrame:
