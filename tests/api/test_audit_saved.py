@@ -83,6 +83,14 @@ def test_the_command_writes_the_promised_fields(cli, files, tmp_path, page_fault
 
 
 @pytest.mark.slow
+def test_a_comparisons_page_is_sound_too(tmp_path, page_faults, monkeypatch):
+    monkeypatch.setattr("labelproof.auditing.compare.bootstrap.DRAWS", 20)
+    audits = [labelproof.audit((k * LOGITS, Y), far=FAR, scores="msp") for k in (1, 2, 3)]
+    labelproof.compare(dict(zip(["a", "<b>", "long " * 20], audits, strict=True)), out=tmp_path)
+    assert page_faults(tmp_path / "report.html") == []
+
+
+@pytest.mark.slow
 def test_saved_outputs_never_import_torch(files):
     code = (
         "import sys, labelproof; test, far, fit = sys.argv[1:]\n"

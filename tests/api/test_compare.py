@@ -35,7 +35,7 @@ def _fewer_draws(monkeypatch):
 
 
 @pytest.mark.slow
-def test_the_command_compares_folders_of_one_name(cli, tmp_path, page_faults):
+def test_the_command_compares_folders_of_one_name(cli, tmp_path):
     folders = [tmp_path / name / "audit" for name in ("=poor", "<b>", "good")]
     for folder, result in zip(folders, (POOR, FAIR, GOOD), strict=True):
         folder.mkdir(parents=True)
@@ -48,7 +48,6 @@ def test_the_command_compares_folders_of_one_name(cli, tmp_path, page_faults):
     assert "Accuracy: good/audit leads" in done.out
     assert "'=poor/audit" in (tmp_path / "out" / "models.csv").read_text()
     assert "<b>/audit" not in (tmp_path / "out" / "report.html").read_text(encoding="utf-8")
-    assert page_faults(tmp_path / "out" / "report.html") == []
     assert "would be replaced" in cli("compare", *folders, "--out", folders[0]).refusal
     assert "at least two" in cli("compare", folders[0], "--out", tmp_path / "x").refusal
     assert "does not exist" in cli("compare", folders[0], tmp_path, "--out", tmp_path / "x").refusal

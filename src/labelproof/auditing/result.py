@@ -56,10 +56,6 @@ class Audit:
         return table[["rows", "precision", "recall"]].astype(float).astype({"rows": int})
 
     @property
-    def answers(self) -> Predictions:
-        return self.predictions
-
-    @property
     def scores(self) -> pd.DataFrame:
         """A row per score: near and far AUROC and FPR95, and mistakes against far OOD."""
         table = {
