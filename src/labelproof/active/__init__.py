@@ -1,1 +1,1 @@
-"""Choosing rows to label, and paired studies of whether that beats random picking."""
+"""Choosing rows to label: query strategies, repeated labelling, and their linear model."""

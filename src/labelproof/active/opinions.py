@@ -3,11 +3,11 @@
 from collections.abc import Callable
 
 import numpy as np
+from scipy.special import softmax
 
 from labelproof._util.errors import InputError
 from labelproof.active.round import strategies
 from labelproof.active.solver.logistic import Fit
-from labelproof.active.solver.newton_cg import softmax
 
 MOST_OPINIONS = 5
 RECHECK_SHARE = 0.4
@@ -42,9 +42,9 @@ class Votes:
         return self.rows[(counts.max(axis=1) == 1) & (least <= asked) & (asked < MOST_OPINIONS)]
 
 
-def doubt(fit: Fit) -> np.ndarray:
+def _other_class_lead(fit: Fit) -> np.ndarray:
     """The likeliest other class's probability minus the label's, by held-out predictions."""
-    probabilities, given = softmax(fit.held_out), (fit.y, np.arange(len(fit.y)))
+    probabilities, given = softmax(fit.held_out, axis=0), (fit.y, np.arange(len(fit.y)))
     own = probabilities[given]
     probabilities[given] = 0
     return probabilities.max(axis=0) - own
@@ -66,9 +66,11 @@ def _vote(votes: Votes, fit: Fit, n: int) -> np.ndarray:
 def _recheck(votes: Votes, fit: Fit, n: int) -> np.ndarray:
     """Ties, then the single opinions that held-out predictions contradict most."""
     rows, _ = votes.majority()
-    doubts = doubt(fit) * (votes.counts[rows].sum(axis=1) == 1)
-    doubted = rows[np.argsort(-doubts, kind="stable")[: np.count_nonzero(doubts > 0)]]
-    return np.concatenate([votes.unsettled(least=2), doubted])[: max(1, round(RECHECK_SHARE * n))]
+    leads = _other_class_lead(fit) * (votes.counts[rows].sum(axis=1) == 1)
+    contradicted = rows[np.argsort(-leads, kind="stable")[: np.count_nonzero(leads > 0)]]
+    return np.concatenate([votes.unsettled(least=2), contradicted])[
+        : max(1, round(RECHECK_SHARE * n))
+    ]
 
 
 POLICIES: dict[str, Policy] = {"vote": _vote, "recheck": _recheck}

@@ -10,6 +10,7 @@ from labelproof._util.registry import Registry
 from labelproof.active.solver.logistic import Fit
 
 _LOGITS_AT_ONCE = 1 << 18
+_PICKS_PER_PART, _ROWS_PER_PART = 100, 1000
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,6 +72,20 @@ def pick(name: str, state: Round, n: int) -> Picks:
         strategy = strategies["random"]()
     n = min(n, len(state.candidates))
     return Picks(*strategy(state, n)) if n else Picks(np.empty(0, int), np.empty(0))
+
+
+def pick_in_parts(free: np.ndarray, n: int, extend: Callable[[np.ndarray, int], Picks]) -> Picks:
+    """A large batch in parts, each from a fresh sample, which bounds time and memory.
+
+    `extend(free, count)` picks from the first `free` rows. Scores become shares of the first.
+    """
+    picked, gains = np.empty(0, int), np.empty(0)
+    while len(picked) < n:
+        found = extend(free, min(n - len(picked), _PICKS_PER_PART))
+        picked, gains = np.append(picked, found.rows), np.append(gains, found.scores)
+        free = np.roll(free, -_ROWS_PER_PART)
+        free = free[~np.isin(free, found.rows)]
+    return Picks(picked, np.minimum.accumulate(gains) / (gains[0] or 1))
 
 
 def highest(scores: np.ndarray, n: int) -> np.ndarray:

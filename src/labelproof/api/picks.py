@@ -8,9 +8,9 @@ import pandas as pd
 from labelproof._util.errors import InputError, quoted, warn
 from labelproof._util.files import output_file, sha256
 from labelproof._util.options import option
-from labelproof.active import relabel
 from labelproof.active.picker import new_rows
 from labelproof.active.round import DEFAULT_STRATEGY, strategies
+from labelproof.active.votes import overturned_labels, rows_to_ask_about
 from labelproof.api.job import Job
 from labelproof.features.fit import fit_encoder
 from labelproof.features.scaling import VectorEncoder
@@ -84,7 +84,7 @@ class Picker:
         seen = [pool.classes[k] for k in np.unique(y[y != UNLABELLED])]
         if self.annotations.corrected.any() and len(seen) > 1:
             own = self.annotations.take(kept)
-            y = relabel.overturned_labels(Inputs(own, len(pool.classes), x, table, seed=self.seed))
+            y = overturned_labels(Inputs(own, len(pool.classes), x, table, seed=self.seed))
         rows, scores = new_rows(x, y, _usable(strategy, pool, seen), self.n, self.seed)
         picked = pool.take(rows).row_names().assign(score=scores.astype(float))
         # A dropped row has no vector of its own, and is never shown as similar to another.
@@ -106,7 +106,7 @@ class Picker:
         if has_inputs(pool):
             x, table = as_vectors(pool, self.encoder, self.device)
         inputs = Inputs(own, len(pool.classes), x, table, checks.copy_of, checks.groups, seed=seed)
-        rows, scores = relabel.rows_to_ask_about(inputs, offered, self.n)
+        rows, scores = rows_to_ask_about(inputs, offered, self.n)
         picked = pool.take(rows).row_names().assign(score=scores.astype(float))
         if own.votes is not None:
             cast = np.bincount(own.votes.rows, minlength=len(pool))[rows]

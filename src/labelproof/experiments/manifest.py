@@ -10,7 +10,7 @@ from typing import Any
 
 from labelproof import __version__
 from labelproof._util.errors import InputError
-from labelproof._util.files import read_json, write_json
+from labelproof._util.files import read_json, sha256, write_json
 
 MANIFEST = "manifest.json"
 
@@ -25,7 +25,7 @@ def write_manifest(folder: Path, settings: Mapping[str, Any], data: Mapping[str,
         "settings": settings,
         "settings_sha256": hashlib.sha256(canonical.encode()).hexdigest(),
         "data": data,
-        "outputs": {path.relative_to(folder).as_posix(): _sha256(path) for path in files},
+        "outputs": {path.relative_to(folder).as_posix(): sha256(path) for path in files},
     }
     write_json(folder / MANIFEST, content)
 
@@ -38,8 +38,3 @@ def remove_outdated(out: Path, staging: Path) -> None:
             name = path.relative_to(out).as_posix()
             if name in earlier and not (staging / name).exists():
                 path.unlink()
-
-
-def _sha256(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()

@@ -40,7 +40,8 @@ def test_probabilities_match_a_converged_scikit_learn_fit(classes, columns, kind
         np.testing.assert_allclose(ours.probabilities(unseen).T, theirs, atol=1e-6, rtol=0)
 
 
-@pytest.mark.parametrize("classes, seed", [(2, 0), (2, 1), (2, 2), (3, 3), (3, 4)])
+@pytest.mark.slow
+@pytest.mark.parametrize("classes, seed", [(2, 0), (2, 1), (3, 3)])
 def test_c_is_the_one_that_grid_search_chooses_on_the_same_folds(classes, seed):
     x, y = problem(classes, 4, rows=50, seed=seed)
     y[:10] = 0

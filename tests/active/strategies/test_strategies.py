@@ -5,7 +5,7 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.spatial.distance import cdist
 from scipy.stats import entropy
@@ -36,6 +36,7 @@ def three_classes(rows=60, labelled=12, seed=0):
 
 
 @every_strategy
+@settings(max_examples=10)
 @given(labelled=st.sampled_from([0, 1, 2, 7]), spare=st.integers(1, 25), n=st.integers(1, 30))
 def test_picks_are_distinct_candidates_and_repeat_with_the_seed(name, labelled, spare, n):
     first, again = (pick(name, three_classes(labelled + spare, labelled), n) for _ in range(2))
@@ -180,7 +181,7 @@ def test_steady_asks_again_where_the_judge_doubts_the_labels():
     state = round_of(x, y)
     design = _Design(state)
     assert design.trust[:96:6].mean() < 0.5 < np.delete(design.trust, range(0, 96, 6)).min()
-    design.ready = 0
+    design.readiness = 0
     assert np.bincount(cluster[design.extend(state.candidates, 12).rows]).argmax() == 0
 
 

@@ -4,9 +4,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import softmax
 
 from labelproof.active.solver import newton_cg
-from labelproof.active.solver.newton_cg import softmax
 
 C_GRID = (0.01, 0.1, 1.0, 10.0, 100.0)
 FOLDS = 3
@@ -41,13 +41,11 @@ class Fit:
     def logits(self, x: np.ndarray) -> np.ndarray:
         """Shape (K, n), in the precision of `x`."""
         weights = self.weights.astype(x.dtype, copy=False)
-        logits = weights[:, :-1] @ x.T
-        logits += weights[:, -1:]
-        return logits
+        return weights[:, :-1] @ x.T + weights[:, -1:]
 
     def probabilities(self, x: np.ndarray) -> np.ndarray:
         """Shape (K, n)."""
-        return softmax(self.logits(x))
+        return softmax(self.logits(x), axis=0)
 
 
 class Logistic:

@@ -4,6 +4,7 @@ All the folds and settings advance together, so each step is a few large matrix 
 """
 
 import numpy as np
+from scipy.special import log_softmax, softmax
 
 _MOST_STEPS, _MOST_INNER_STEPS, _MOST_HALVINGS = 200, 200, 50
 _NO_GAIN = 1e-20
@@ -40,14 +41,6 @@ def minimise(
     weights[...] = restored.reshape(weights.shape)
 
 
-def softmax(logits: np.ndarray) -> np.ndarray:
-    """Over the classes of (..., K, n): with rows last, every reduction is vectorised."""
-    scaled = logits - logits.max(axis=-2, keepdims=True)
-    np.exp(scaled, out=scaled)
-    scaled /= scaled.sum(axis=-2, keepdims=True)
-    return scaled
-
-
 def _principal_axes(x: np.ndarray) -> np.ndarray:
     """A basis of the rows' span, where the solution lies and the Hessian is nearly diagonal."""
     wide = x.shape[1] > len(x)
@@ -70,7 +63,7 @@ def _descend(
     for _ in range(_MOST_STEPS):
         w, rows, ridge = weights[live], used[live], penalty[live]
         logits = _times(w, x.T)
-        p = softmax(logits)
+        p = softmax(logits, axis=1)
         downhill = _times((targets - p) * rows, x) - ridge * w
         step = _conjugate_gradients(x, p, rows, ridge, downhill, left)
         change = _times(step, x.T)
@@ -139,8 +132,7 @@ def _conjugate_gradients(
 def _objective(
     logits: np.ndarray, w: np.ndarray, targets: np.ndarray, used: np.ndarray, penalty: np.ndarray
 ) -> np.ndarray:
-    shifted = logits - logits.max(axis=1, keepdims=True)
-    loss = np.log(np.exp(shifted).sum(axis=1)) - (shifted * targets).sum(axis=1)
+    loss = -(log_softmax(logits, axis=1) * targets).sum(axis=1)
     return (loss * used[:, 0]).sum(axis=1) + (penalty * w * w).sum(axis=(1, 2)) / 2
 
 

@@ -4,33 +4,20 @@ A labelled row covers its neighbours by a Gaussian kernel. Each pick is the cand
 most cover to a random sample of the pool, as in MaxHerding (Bae, Noh and Sutherland, 2024).
 """
 
-from collections.abc import Callable
-from dataclasses import dataclass
-
 import numpy as np
+from scipy.special import softmax
 
 from labelproof._util.neighbors.search import squared_distance_to_nearest, squared_distances
-from labelproof.active.round import Picks, Round, highest, strategies
+from labelproof.active.round import Picks, Round, highest, pick_in_parts, strategies
 from labelproof.active.solver.logistic import Fit
-from labelproof.active.solver.newton_cg import softmax
 from labelproof.active.strategies.baselines import closeness
 
-# Chosen on other splits of the data sets that docs/results/study.md reports.
+# Chosen on other splits of the data sets that docs/results/labelling.md reports.
 FOCUS, FOCUS_PER_NOISE, BALANCE = 2, 10, 2
 
-_PICKS_PER_SAMPLE, _SMALLEST_SAMPLE, _SAMPLE_PER_PICK = 100, 300, 10
+_SMALLEST_SAMPLE, _SAMPLE_PER_PICK = 300, 10
 # Rows this close, as a share of the median squared distance, count as copies.
 _COPY_OF_PICKED, _COPY_OF_LABELLED = 1e-2, 1e-4
-
-
-@dataclass(frozen=True, eq=False)
-class _Shortlist:
-    """The first `sampled` of `rows` are a uniform sample. Each row has a weight and a class."""
-
-    rows: np.ndarray
-    sampled: int
-    weights: np.ndarray
-    classes: np.ndarray
 
 
 @strategies.register("coverage")
@@ -40,11 +27,7 @@ class Coverage:
     needs_model = False
 
     def __call__(self, state: Round, n: int) -> Picks:
-        def shortlist(free: np.ndarray, size: int) -> _Shortlist:
-            rows = state.candidates[free[:size]]
-            return _Shortlist(rows, len(rows), np.ones(len(rows)), np.zeros(len(rows), int))
-
-        return _cover(state, n, shortlist, np.ones(1))
+        return pick_in_parts(state.candidates, n, _Cover(state).extend)
 
 
 @strategies.register("cautious")
@@ -59,76 +42,60 @@ class Cautious:
 
     def __call__(self, state: Round, n: int) -> Picks:
         assert state.fit is not None
-        close = state.score_candidates(closeness)
         focus = FOCUS * (1 + FOCUS_PER_NOISE * noise_estimate(state.fit))
-
-        def shortlist(free: np.ndarray, size: int) -> _Shortlist:
-            sample, rest = free[:size], free[size:]
-            hardest = rest[highest(close[rest], size // 5)] if len(rest) > size // 5 else rest
-            listed = np.concatenate([sample, hardest])
-            # A rank, not the margin itself, whose scale changes a hundredfold with C.
-            rank = (np.sort(close[sample]).searchsorted(close[listed]) + 1) / (len(sample) + 1)
-            rows = state.candidates[listed]
-            predicted = state.probabilities(rows).argmax(axis=0)
-            return _Shortlist(rows, len(sample), rank**focus, predicted)
-
-        return _cover(state, n, shortlist, np.bincount(state.y) + 1.0)
+        return pick_in_parts(state.candidates, n, _Cover(state, focus).extend)
 
 
 def noise_estimate(fit: Fit) -> float:
     """Of the half of the labels whose held-out predictions are surest, the share contradicted."""
-    surest = np.argsort(closeness(softmax(fit.held_out)), kind="stable")[: len(fit.y) // 2]
+    surest = np.argsort(closeness(softmax(fit.held_out, axis=0)), kind="stable")[: len(fit.y) // 2]
     return float(np.mean(fit.held_out.argmax(axis=0)[surest] != fit.y[surest]))
 
 
-def _cover(
-    state: Round, n: int, shortlist: Callable[[np.ndarray, int], _Shortlist], counts: np.ndarray
-) -> Picks:
-    """A large batch is picked in parts, each from a fresh sample, which bounds time and memory."""
-    free, picked, gains = np.arange(len(state.candidates)), np.empty(0, int), np.empty(0)
-    while True:
-        part = min(n - len(picked), _PICKS_PER_SAMPLE)
-        listed = shortlist(free, max(_SMALLEST_SAMPLE, _SAMPLE_PER_PICK * part))
-        found = _greedy(state.x, listed, np.concatenate([state.labelled, picked]), counts, part)
-        picked, gains = np.append(picked, found.rows), np.append(gains, found.scores)
-        if len(picked) == n:
-            return Picks(picked, np.minimum.accumulate(gains) / (gains[0] or 1))
-        free = np.roll(free, -listed.sampled)
-        free = free[~np.isin(state.candidates[free], found.rows)]
+class _Cover:
+    """The labelled and picked rows. With a `focus`, uncertain rows and rare classes weigh more."""
 
+    def __init__(self, state: Round, focus: float = 0) -> None:
+        self.state, self.focus, self.covering = state, focus, state.labelled
+        self.counts = np.bincount(state.y) + 1.0 if focus else np.ones(1)
+        self.close = np.zeros(len(state.x))
+        if focus:
+            self.close[state.candidates] = state.score_candidates(closeness)
 
-def _greedy(
-    x: np.ndarray, listed: _Shortlist, covering: np.ndarray, counts: np.ndarray, n: int
-) -> Picks:
-    """`counts` holds the labels of each class so far, and is updated."""
-    points, sampled = x[listed.rows], listed.sampled
-    apart = squared_distances(points, points)
-    scale = _median_distance(apart[:sampled, :sampled])
-    nearest = squared_distance_to_nearest(points, x, covering) / scale
-    kernel, cover = np.exp(apart[:, :sampled] / -scale), np.exp(-nearest[:sampled])
-    weights = listed.weights * (nearest > _COPY_OF_LABELLED)
-    picked, gains = np.empty(n, int), np.empty(n)
-    added = np.empty_like(kernel)
-    for turn in range(n):
-        np.maximum(np.subtract(kernel, cover, out=added), 0, out=added)
-        gain = (added @ _rescaled(weights[:sampled])) * weights / counts[listed.classes] ** BALANCE
-        gain[picked[:turn]] = -1
-        best = picked[turn] = gain.argmax()
-        gains[turn] = gain[best] * weights[:sampled].max()
-        counts[listed.classes[best]] += 1
-        cover = np.maximum(cover, kernel[best])
-        weights[apart[best] < _COPY_OF_PICKED * scale] = 0
-    return Picks(listed.rows[picked], gains)
+    def extend(self, free: np.ndarray, n: int) -> Picks:
+        """Add `n` of the `free` rows, each the one that adds most cover to a uniform sample."""
+        size = min(len(free), max(_SMALLEST_SAMPLE, _SAMPLE_PER_PICK * n))
+        rows, weights, classes = self._shortlist(free[:size], free[size:])
+        apart = squared_distances(points := self.state.x[rows], points)
+        scale = _median_distance(apart[:64, :64])
+        nearest = squared_distance_to_nearest(points, self.state.x, self.covering) / scale
+        kernel = np.exp(apart[:, :size] / -scale)
+        cover = np.exp(-nearest[:size]).astype(kernel.dtype)
+        weights *= nearest > _COPY_OF_LABELLED
+        picked, gains = np.empty(n, int), np.empty(n)
+        for turn in range(n):
+            added = np.maximum(kernel - cover, 0) @ weights[:size].astype(kernel.dtype)
+            gain = added * weights / self.counts[classes] ** BALANCE
+            gain[picked[:turn]] = -1
+            best = picked[turn] = gain.argmax()
+            gains[turn], cover = gain[best], np.maximum(cover, kernel[best])
+            self.counts[classes[best]] += 1
+            weights[apart[best] < _COPY_OF_PICKED * scale] = 0
+        self.covering = np.append(self.covering, rows[picked])
+        return Picks(rows[picked], gains)
 
-
-def _rescaled(weights: np.ndarray) -> np.ndarray:
-    """In single precision, without the values so small that processors take a slow path."""
-    relative = weights / (weights.max() or 1)
-    return np.where(relative > 1e-20, relative, 0).astype(np.float32)
+    def _shortlist(self, sample: np.ndarray, rest: np.ndarray) -> tuple[np.ndarray, ...]:
+        """The sample and the hardest of the rest, with their weights and predicted classes."""
+        if not self.focus:
+            return sample, np.ones(len(sample)), np.zeros(len(sample), int)
+        close, extra = self.close, len(sample) // 5
+        rows = np.append(sample, rest[highest(close[rest], extra)] if len(rest) > extra else rest)
+        # A rank, not the margin itself, whose scale changes a hundredfold with C.
+        rank = (np.sort(close[sample]).searchsorted(close[rows]) + 1) / (len(sample) + 1)
+        return rows, rank**self.focus, self.state.probabilities(rows).argmax(axis=0)
 
 
 def _median_distance(apart: np.ndarray) -> float:
-    """Between different rows. A corner of the matrix is sample enough."""
-    corner = apart[:64, :64]
-    different = corner[corner > 1e-6 * corner.max()]
+    """Between different rows."""
+    different = apart[apart > 1e-6 * apart.max()]
     return float(np.median(different)) if len(different) else 1.0

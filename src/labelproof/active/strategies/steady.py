@@ -8,7 +8,7 @@ import numpy as np
 
 from labelproof._util.blocks import squared_norms
 from labelproof._util.neighbors.search import squared_distance_to_nearest
-from labelproof.active.round import Picks, Round, highest, strategies
+from labelproof.active.round import Picks, Round, highest, pick_in_parts, strategies
 from labelproof.active.solver.logistic import MOST_LABELS, class_sample
 from labelproof.active.solver.ridge import BalancedRidge, Covariance
 from labelproof.active.strategies.baselines import closeness
@@ -19,7 +19,7 @@ from labelproof.labels.judge import judge
 # docs/methods/study.md names the development data, on which the results are flat around these.
 FOCUS, ENOUGH_PER_CLASS = 4, 10
 
-_SEARCHED, _SAMPLE, _HARDEST, _TARGETS, _PICKS_PER_SAMPLE = 20_000, 1000, 200, 300, 100
+_SEARCHED, _SAMPLE, _HARDEST, _TARGETS = 20_000, 1000, 200, 300
 # A row this close to another, as a share of the usual squared length, is a copy and goes last.
 _COPY, _WEIGHT_OF_COPY = 1e-3, 1e-6
 
@@ -32,15 +32,7 @@ class Steady:
     fits_its_own = True
 
     def __call__(self, state: Round, n: int) -> Picks:
-        """A large batch is picked in parts, each from a fresh sample, as in `covering`."""
-        design, free = _Design(state), state.candidates
-        picked, gains = np.empty(0, int), np.empty(0)
-        while len(picked) < n:
-            found = design.extend(free, min(n - len(picked), _PICKS_PER_SAMPLE))
-            picked, gains = np.append(picked, found.rows), np.append(gains, found.scores)
-            free = np.roll(free, -_SAMPLE)
-            free = free[~np.isin(free, found.rows)]
-        return Picks(picked, np.minimum.accumulate(gains) / (gains[0] or 1))
+        return pick_in_parts(state.candidates, n, _Design(state).extend)
 
 
 class _Design:
@@ -57,31 +49,31 @@ class _Design:
         posterior = judge(inputs, {"ridge": held_out}).posterior
         self.trust = posterior[np.arange(len(y)), y]
         self.counts = posterior.sum(axis=0, dtype=float) + 1
-        self.ready = min(1, len(y) / len(self.counts) / ENOUGH_PER_CLASS) ** 2
+        self.readiness = min(1, len(y) / len(self.counts) / ENOUGH_PER_CLASS) ** 2
 
     def extend(self, free: np.ndarray, n: int) -> Picks:
         """Add `n` of the `free` rows, each the one that takes most variance off the targets."""
         rows, rank = self._shortlist(free)
-        x, weights = self.x[rows], rank ** (FOCUS * self.ready)
+        x, weights = self.x[rows], rank ** (FOCUS * self.readiness)
         near = _COPY * self.unit
         weights[squared_distance_to_nearest(x, self.x, self.rows) < near] *= _WEIGHT_OF_COPY
-        classes, points = self.ridge.scores(x).argmax(axis=1), self._shortened(x)
-        spread = Covariance(self._shortened(self.x[self.rows]), self.trust).times(points)
+        classes, points = self.ridge.scores(x).argmax(axis=1), self._clipped(x)
+        spread = Covariance(self._clipped(self.x[self.rows]), self.trust).times(points)
         variance = np.vecdot(spread, points)
         shared = (spread @ points[:_TARGETS].T).astype(np.float32)
-        picked, gains, told = np.empty(n, int), np.empty(n), np.zeros((n, len(rows)))
+        picked, gains, explained = np.empty(n, int), np.empty(n), np.zeros((n, len(rows)))
         for turn in range(n):
             np.fill_diagonal(shared, 0)  # Or an outlier would be picked for telling of itself.
             gain = squared_norms(shared) / (1 + variance) * weights
-            gain /= self.counts[classes] ** (1 - self.ready)
+            gain /= self.counts[classes] ** (1 - self.readiness)
             gain[picked[:turn]] = -1
             best = picked[turn] = gain.argmax()
             gains[turn] = gain[best]
-            with_best = spread @ points[best] - told[:, best] @ told
-            told[turn] = with_best / np.sqrt(1 + variance[best])
-            step = told[turn].astype(np.float32)
+            with_best = spread @ points[best] - explained[:, best] @ explained
+            explained[turn] = with_best / np.sqrt(1 + variance[best])
+            step = explained[turn].astype(np.float32)
             shared -= np.outer(step, step[:_TARGETS])
-            variance -= told[turn] ** 2
+            variance -= explained[turn] ** 2
             self.counts[classes[best]] += 1
             weights[squared_norms(x - x[best]) < near] *= _WEIGHT_OF_COPY
         self.rows = np.append(self.rows, rows[picked])
@@ -98,6 +90,6 @@ class _Design:
         listed = np.r_[: len(sample), _SAMPLE + hardest]
         return searched[listed], np.sort(close).searchsorted(close[listed], "right") / len(close)
 
-    def _shortened(self, x: np.ndarray) -> np.ndarray:
+    def _clipped(self, x: np.ndarray) -> np.ndarray:
         """In units of the usual length, and none longer, or the wildest rows would tell most."""
         return x / np.sqrt(np.maximum(squared_norms(x), self.unit))[:, None]

@@ -188,7 +188,7 @@ def _collapse(scope: str, hosts: pd.DataFrame, clean: pd.DataFrame) -> Finding:
     counted = robust if weak.all() else robust[~weak]
     checks = [change(counted, side="below", limit=-LEAST_COLLAPSE)]
     checks += [change(robust)] if len(counted) < len(robust) else []
-    for learner, published in ("dividemix", "−21, from 71 on clean labels"), ("ce", None):
+    for learner, published in {"dividemix": "−21, from 71 on clean labels", "ce": None}.items():
         if not only_ce and len(alone := trials[trials.learner == learner]):
             checks.append(change(alone, published=published))
     obstacle = None

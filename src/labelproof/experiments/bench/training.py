@@ -70,8 +70,15 @@ def train_and_audit(
             sets[kind][name] = _outputs(fitted.model, data, scores)
     # The audit's notes stay in its summary. Hundreds of trials would each print their own.
     with muted_notes():
-        fit, classes = fitted.reference_outputs, inputs.classes
-        audit = audit_outputs(tested, **sets, fit=fit, classes=classes, scores=scores, quick=True)
+        audit = audit_outputs(
+            tested,
+            near=sets["near"],
+            far=sets["far"],
+            fit=fitted.reference_outputs,
+            classes=inputs.classes,
+            scores=scores,
+            quick=True,
+        )
     if checkpoints is not None:
         shutil.rmtree(checkpoints, ignore_errors=True)
     record: Result = {"audit": audit.summary, "learner": fitted.model.record["learner"]}

@@ -168,9 +168,9 @@ def _beside_published(summary: Summary) -> Iterator[tuple[str, str, str, str]]:
 def _sensitivity(summary: Summary) -> pd.DataFrame:
     """The main results again under each other choice."""
     columns: dict[str, dict[str, Entry]] = defaultdict(dict)
-    for run in summary | {"choice": "As above"}, *summary["sensitivity"]:
+    for run in summary, *summary["sensitivity"]:
         for name, title in TITLES.items():
-            column, h2 = columns[run["choice"]], where(run["h2"], data=name)
+            column, h2 = columns[run.get("choice", "As above")], where(run["h2"], data=name)
             column[f"{title}: H1"] = _difference(where(run["h1"], data=name)[0])
             means = sorted(record["mean"] for record in h2)
             cut = f"significantly negative at {len(significant(h2, -1))} of {len(h2)}"

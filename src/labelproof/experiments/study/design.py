@@ -59,8 +59,9 @@ class Choices:
             raise InputError(
                 f"There is no choice named {quoted(unknown)}. Use {quoted(names, 20)}."
             )
+        values |= {name: text.strip() for name, text in values.items() if isinstance(text, str)}
         try:
-            return cls(**{k: v.strip() if isinstance(v, str) else v for k, v in values.items()})
+            return cls(**values)
         except pydantic.ValidationError as error:
             name, rule = str(error.errors()[0]["loc"][0]), error.errors()[0]["msg"]
             raise InputError(f"The choice {name} cannot be {values[name]!r}. {rule}.") from None

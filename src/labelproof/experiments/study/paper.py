@@ -49,13 +49,13 @@ def paper_design(seeds: tuple[int, ...], choices: Choices) -> Design:
 def variants(design: Design) -> dict[str, Design]:
     """The design with each of its three most doubtful choices made another way."""
     choices = design.choices
-    intercept = "free" if choices.intercept == "penalised" else "penalised"
+    flipped = replace(choices, intercept="free" if choices.intercept != "free" else "penalised")
     gentler = choices.steepness / 2
     # This pair was found by looking for the published H2, so it confirms nothing.
     cap, steepness = (0.35, 8.0) if choices.cap != 0.35 else (Choices.cap, Choices.steepness)
     capped = replace(choices, cap=cap, steepness=steepness)
     return {
-        f"intercept={intercept}": replace(design, choices=replace(choices, intercept=intercept)),
+        f"intercept={flipped.intercept}": replace(design, choices=flipped),
         f"steepness={gentler:g}": replace(design, choices=replace(choices, steepness=gentler)),
         f"cap={cap:g}, steepness={steepness:g}": replace(design, choices=capped),
     }

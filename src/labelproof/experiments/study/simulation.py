@@ -68,7 +68,8 @@ def run_design(
 ) -> Curves:
     """Every trial of the design on one data set. `control` adds the exposure-matched ones."""
     data, choices = {"subject": Shared(subject.digest, subject)}, design.choices
-    curves, hardness = Curves(name, design, {}), {}
+    curves = Curves(name, design, {})
+    hardness: dict[int, Shared] = {}
 
     def trials_job(seed: int, plan: str, kind: str, rates: Sequence[float]) -> Job:
         """It names only what affects it, so that changing anything else leaves it finished."""
