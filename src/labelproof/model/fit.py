@@ -70,7 +70,8 @@ def fit_model(
     With `validate`, some rows are held out to stand in for a test set. `clean` has further rows,
     whose labels are right.
     """
-    annotations, seed, n = annotations or Annotations.of(data), settings.seed, len(data)
+    annotations = annotations or Annotations.of(data)
+    seed, device, n = settings.seed, settings.device, len(data)
     unused = annotations.dropped if weights is None else annotations.dropped | (weights == 0)
     y, rows = np.where(unused, UNLABELLED, annotations.labels), replace(data, y_true=None)
     _warn_of_few_labels(data, y if clean is None else np.r_[y, clean.y], annotations)
@@ -91,25 +92,24 @@ def fit_model(
 
     hidden = np.isin(groups, groups[split.cross_fitted]) | (np.arange(len(y)) >= n)
     hidden[np.setdiff1d(np.arange(len(y)), split.train)] = True
-    visible = rows.take(np.flatnonzero(~hidden))
-    encoder = fit_encoder(visible, settings.encoder, device=settings.device)
+    encoder = fit_encoder(rows.take(np.flatnonzero(~hidden)), settings.encoder, device=device)
     x = encoder(rows) if clean is None else np.concatenate([encoder(rows), encoder(clean)])
     layout, schedule = encoder.layout, settings.schedule(checkpoints, shared)
-    parts = x, layout.kind == "table", copy_of, groups, hidden, seed
-    inputs = Inputs(annotations, len(data.classes), *parts, thorough=True)
+    table, n_classes = layout.kind == "table", len(data.classes)
+    inputs = Inputs(annotations, n_classes, x, table, copy_of, groups, hidden, seed, thorough=True)
     inputs = inputs if settings.trust_labels else inputs.without_confounders(rows, layout)
     result = learn(inputs, layout, split.train, settings, schedule, weights)
 
-    reference = _reference(result, seed)
-    outputs = replace(result.predictor(reference.x, settings.device), y=reference.y)
+    predictor, reference = result.predictor, _reference(result, seed)
+    outputs = replace(predictor(reference.x, device), y=reference.y)
     _warn_of_one_class(outputs, data)
     novelty = Novelty.fit(reference.x, outputs, bounds_of=result.training.x)
 
     # Each held row is scored by a model that did not train on it: this one, or one for its fold.
     held, size = np.r_[split.calibration, split.cross_fitted], len(split.calibration)
-    logits, novelties = np.empty((len(held), len(data.classes))), np.full(len(held), np.nan)
+    logits, novelties = np.empty((len(held), n_classes)), np.full(len(held), np.nan)
     if size:
-        scored = result.predictor(x[split.calibration], settings.device)
+        scored = predictor(x[split.calibration], device)
         logits[:size], novelties[:size] = scored.logits, novelty(x[split.calibration], scored)
     if len(split.cross_fitted):
         folds = assign_folds(y[split.cross_fitted], FOLDS, seed)
@@ -118,7 +118,7 @@ def fit_model(
             at, part = size + np.flatnonzero(folds == fold), schedule.of_part(f"fold{fold}")
             others = split.train[~np.isin(groups[split.train], groups[held[at]])]
             again = learn(inputs, layout, others, settings, part, weights, judged)
-            logits[at] = again.predictor(x[held[at]], settings.device).logits
+            logits[at] = again.predictor(x[held[at]], device).logits
     checked = np.isin(held, np.r_[spot_checks, clean_rows]) | settings.trust_labels
     wrong = logits.argmax(axis=1) != y[held]
     calibration = Calibration(novelties, log_odds_against(logits), wrong, checked)
@@ -131,8 +131,8 @@ def fit_model(
         "versions": {"labelproof": __version__}
         | {name: version(name) for name in ("numpy", "scikit-learn", "torch")},
     }
-    fitted = encoder, result.predictor, novelty, fit_thresholds(calibration, settings)
-    model = Model(data.classes, Schema.of(data), *fitted, record, settings.device)
+    schema, thresholds = Schema.of(data), fit_thresholds(calibration, settings)
+    model = Model(data.classes, schema, encoder, predictor, novelty, thresholds, record, device)
     findings = Findings.of(data, inputs, with_clean_rows(result.judged, inputs, clean_rows), checks)
     trusted = result.learned.trusted
     return Fitted(model, findings, split, reference, outputs, trusted, calibration, clean)

@@ -47,25 +47,18 @@ class Settings:
                 raise InputError(
                     f"{option(name, share)} is not a fraction between 0 and 1, as 0.05 is."
                 )
-        if self.seed < 0:
-            raise InputError(f"The seed is {self.seed}. Give a whole number from 0.")
 
     def new_learner(self) -> Learner:
         return learners.find(self.learner)() if isinstance(self.learner, str) else self.learner
 
-    @property
-    def vmr_weight(self) -> float:
-        """A published learner runs as published unless the user asks for VMR."""
-        if self.vmr is None:
-            return AUTO_VMR if self.learner == "auto" else 0.0
-        return float(self.vmr)
-
     def schedule(self, checkpoints: Path | None = None, shared: Path | None = None) -> Schedule:
+        """A published learner runs as published unless the user asks for VMR."""
+        default_vmr = AUTO_VMR if self.learner == "auto" else 0.0
         return Schedule(
             net=self.net,
             epochs=self.epochs,
             preset=self.preset,
-            vmr=self.vmr_weight,
+            vmr=default_vmr if self.vmr is None else float(self.vmr),
             seed=int(self.seed),
             device=self.device,
             checkpoints=checkpoints,
@@ -78,7 +71,7 @@ class Settings:
         """As JSON values. An object is recorded by its class's name."""
         plain = {name: _json_value(value) for name, value in vars(self).items()}
         del plain["batch"], plain["compiled"]
-        return plain | {"vmr": self.vmr_weight}
+        return plain | {"vmr": self.schedule().vmr}
 
 
 def checked_weights(sample_weight: Any, rows: int) -> np.ndarray | None:
