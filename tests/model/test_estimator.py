@@ -21,7 +21,7 @@ def test_scikit_learns_contract():
     # Like scikit-learn's own randomised models, it cannot equal a fit on repeated rows exactly.
     unequal = [f"check_sample_weight_equivalence_on_{kind}_data" for kind in ("dense", "sparse")]
     results = estimator_checks.check_estimator(
-        RobustClassifier(epochs=2, vmr=0),
+        RobustClassifier(epochs=2),
         on_skip=None,
         on_fail=None,
         expected_failed_checks=dict.fromkeys(unequal, "random"),

@@ -41,7 +41,11 @@ def test_a_model_of_format_1_still_predicts_the_same(name, tmp_path, monkeypatch
     model, (rows,) = labelproof.load(folder, module=module, device="cpu"), folder.glob("rows.*")
 
     expected = pd.read_csv(folder / "expected.csv", keep_default_na=False)
-    released_columns = model.predict(rows).iloc[:, : expected.shape[1]]
+    if "reason" in expected:  # a review's words now say whether the error rate was measured
+        expected.loc[expected["decision"] == "review", "reason"] = "review"
+    found = model.predict(rows)
+    found.loc[found["decision"] == "review", "reason"] = "review"
+    released_columns = found.iloc[:, : expected.shape[1]]
     pd.testing.assert_frame_equal(released_columns, expected, check_dtype=False, atol=1e-3)
     if (path := folder / "probabilities.csv").exists():
         found = model.predict_proba(rows).rename(columns=str)
