@@ -1,11 +1,13 @@
 """Small training sets, and runs to call a learner's parts in."""
 
+from dataclasses import replace
+
 import numpy as np
 import torch
 
 from labelproof.io.layout import Layout
-from labelproof.training.contract import Schedule, TrainingSet
-from labelproof.training.loop.checkpoint import Checkpoints
+from labelproof.labels.judge import judge
+from labelproof.training.contract import LabelEstimates, Schedule, TrainingSet
 from labelproof.training.loop.trainer import Trainer
 
 
@@ -33,10 +35,14 @@ def pictures(n=18, shape=(6, 8, 3)):
     return training_set(x.astype(np.uint8), y)
 
 
+def with_estimates(data):
+    """The same rows, judged once for all the learners that train on them."""
+    inputs, rows = data.inputs(0), np.arange(len(data.y))
+    return replace(data, judged=LabelEstimates.of(judge(inputs), inputs, rows))
+
+
 def new_run(method, data, **schedule):
-    return Trainer(
-        method, data, Schedule(**{"epochs": 10, "device": "cpu"} | schedule), Checkpoints()
-    )
+    return Trainer(method, data, Schedule(**{"epochs": 10, "device": "cpu"} | schedule))
 
 
 def same_weights(first, second):

@@ -15,9 +15,9 @@ from labelproof.nn.classifier import NetConfig
 from labelproof.nn.device import exact_convolutions
 from labelproof.nn.infer import run_net
 from labelproof.nn.inputs import as_batch, as_tensor
-from labelproof.nn.passes import compiled_features, training_features
 from labelproof.nn.randomness import RandomSource
 from labelproof.training.contract import Schedule, learners
+from labelproof.training.loop.model import Model
 
 pytestmark = [
     pytest.mark.skipif(not torch.cuda.is_available(), reason="needs an NVIDIA GPU"),
@@ -60,15 +60,17 @@ def test_views_are_the_cpu_s(kind):
 
 
 def test_a_compiled_pass_gives_the_same_features_gradients_and_statistics():
-    plain = build_net(NetConfig("fastnet", (32, 32, 3), 2)).to(GPU).train()
+    net = build_net(NetConfig("fastnet", (32, 32, 3), 2))
+    plain = Model(net, torch.nn.ModuleDict(), None).to(GPU).train()
     fused = copy.deepcopy(plain)
+    fused.compile_backbone()
     with exact_convolutions(GPU):
         for rows in (128, 50):
             x = as_batch(IMAGES.x[:rows], GPU)
-            ours, theirs = compiled_features(fused, x, False), training_features(plain, x, False)
+            ours, theirs = fused.features(x), plain.features(x)
             torch.testing.assert_close(ours, theirs, atol=1e-3, rtol=1e-3)
             (ours.square().sum() + theirs.square().sum()).backward()
-    for one, other in zip(fused.body.parameters(), plain.body.parameters(), strict=True):
+    for one, other in zip(fused.net.body.parameters(), plain.net.body.parameters(), strict=True):
         assert (one.grad - other.grad).norm() < 0.02 * other.grad.norm()
     torch.testing.assert_close(fused.state_dict(), plain.state_dict(), atol=1e-3, rtol=1e-3)
 

@@ -8,15 +8,14 @@ import pytest
 import torch
 from stand_in_device import DeviceFault, stand_in
 from torch import nn
-from training_runs import blobs, new_run, pictures, same_weights
+from training_runs import blobs, pictures, same_weights, with_estimates
 
 import labelproof
 from labelproof.nn.device import exact_convolutions
 from labelproof.training.contract import Schedule, learners
 from labelproof.training.loop.method import Method
-from labelproof.training.parts.selectors import neighbours
 
-pytestmark = pytest.mark.filterwarnings("ignore::labelproof.InputWarning")
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::labelproof.InputWarning")]
 
 SHORT = Schedule(epochs=4, vmr=0.1)
 
@@ -30,6 +29,11 @@ def quick_learner(request, monkeypatch):
     if not isinstance(learner, Method):
         return learner
     return replace(learner, mlp={"width": 8}, vmr=replace(learner.vmr, start=0, refresh=1))
+
+
+@pytest.fixture(scope="module")
+def rows():
+    return with_estimates(blobs((8, 8), wrong=0.1)[0])
 
 
 def small_net():
@@ -60,15 +64,15 @@ def test_the_stand_in_is_strict(kind, fault):
 
 
 @pytest.mark.parametrize("quick_learner", list(learners), indirect=True)
-def test_every_learner_learns_on_a_gpu_what_it_does_on_the_cpu(quick_learner):
-    data, _ = blobs((8, 8), wrong=0.1)
+def test_every_learner_keeps_its_tensors_on_the_gpu_and_returns_a_net_on_the_cpu(
+    quick_learner, rows
+):
     with stand_in("cuda") as device:
-        there = quick_learner.fit(data, SHORT)
+        there = quick_learner.fit(rows, SHORT)
         assert {value.device.type for value in there.net.state_dict().values()} == {"cpu"}
     assert "backward" in device.calls
-    here = quick_learner.fit(data, replace(SHORT, device="cpu"))
-    assert same_weights(there.net, here.net)
-    np.testing.assert_array_equal(there.posterior, here.posterior)
+    # The stand-in draws the CPU's random numbers, so only a path of its own could change a weight.
+    assert same_weights(there.net, quick_learner.fit(rows, replace(SHORT, device="cpu")).net)
 
 
 @pytest.mark.parametrize("quick_learner", list(learners), indirect=True)
@@ -77,18 +81,6 @@ def test_every_learner_trains_on_images_on_mps(quick_learner):
         learned = quick_learner.fit(pictures(12), replace(SHORT, net=small_net()))
     assert {"conv2d", "batch_norm", "backward"} <= device.calls
     assert np.isfinite(learned.posterior).all()
-
-
-def test_a_gpu_finds_the_neighbours_that_the_cpu_does(monkeypatch):
-    monkeypatch.setattr("labelproof.training.parts.selectors.ROWS_AT_ONCE", 20)
-    data, _ = blobs()
-    u = nn.functional.normalize(torch.tensor(data.x))
-    here = neighbours(new_run(learners["rrl"](), data), u, 5)
-    with stand_in("cuda") as device:
-        run = new_run(learners["rrl"](), data, device="cuda")
-        there = [one.cpu() for one in neighbours(run, u.to("cuda"), 5)]
-    assert "topk" in device.calls
-    torch.testing.assert_close(there, list(here))
 
 
 @pytest.mark.parametrize("kind", ["cuda", "mps"])

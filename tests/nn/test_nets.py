@@ -7,8 +7,7 @@ from torch import nn
 
 from labelproof._util.errors import InputError
 from labelproof.nn.build import build_net
-from labelproof.nn.classifier import OWN, NetConfig
-from labelproof.nn.ensemble import join
+from labelproof.nn.classifier import OWN, NetConfig, join
 from labelproof.nn.infer import run_net
 from labelproof.nn.inputs import ChannelScale, as_batch
 from labelproof.nn.registry import nets
@@ -17,6 +16,7 @@ from labelproof.nn.store import net_from_state, net_state
 IMAGES = np.random.default_rng(0).integers(0, 256, (5, 7, 9, 3), dtype=np.uint8)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", list(nets))
 def test_every_net_is_stored_and_scores_a_row_alone_as_in_a_batch(name):
     net = build_net(NetConfig(name, IMAGES.shape[1:], 4), seed=3)

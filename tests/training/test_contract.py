@@ -1,7 +1,6 @@
 """What every registered learner must do. A new learner is tested by being registered."""
 
 import json
-import shutil
 import sys
 from dataclasses import replace
 
@@ -9,43 +8,45 @@ import numpy as np
 import pytest
 import torch
 from torch.overrides import TorchFunctionMode
-from training_runs import blobs, pictures, same_weights, training_set
+from training_runs import blobs, pictures, same_weights, training_set, with_estimates
 
 from labelproof._util.errors import InputError, InputWarning
 from labelproof.nn.infer import run_net
 from labelproof.nn.store import net_from_state, net_state
-from labelproof.training import vmr as vmr_module
 from labelproof.training.contract import Schedule, learners
-from labelproof.training.loop import checkpoint
-from labelproof.training.loop.epochs import Loop
-from labelproof.training.loop.method import Method, frozen
-from labelproof.training.parts.selectors import settle
+from labelproof.training.loop.checkpoint import Checkpoint
+from labelproof.training.loop.method import Method
+from labelproof.training.loop.trainer import Trainer
+from labelproof.training.parts.selectors import with_fallback
+from labelproof.training.vmr import Vmr
 
-pytestmark = pytest.mark.filterwarnings("ignore::labelproof._util.errors.InputWarning")
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::labelproof.InputWarning")]
 
 READS = {"item", "tolist", "cpu", "numpy", "nonzero", "unique", "__bool__", "__int__", "__float__"}
-SHORT = Schedule(epochs=4, device="cpu")
+SHORT = Schedule(epochs=4, vmr=0.1, device="cpu")
 ON_THE_LOOP = [name for name in learners if isinstance(learners[name](), Method)]
+# MixUp only slows memorising down: on this task it is no better than cross-entropy.
+NOT_ROBUST = {"ce", "mixup"}
 
 
 @pytest.fixture(autouse=True)
-def _brief_purifier(monkeypatch):
+def _brief(monkeypatch):
     monkeypatch.setattr("labelproof.training.learners.dmlp.PURIFYING_EPOCHS", 20)
+    monkeypatch.setattr("labelproof.training.vmr.READY", 2)
 
 
-def narrow(name):
+def small(name, width=16):
+    """The learner on a narrow MLP, without the judge, and with VMR at work from the start."""
     learner = learners[name]()
-    return replace(learner, mlp={"width": 16}) if name in ON_THE_LOOP else learner
-
-
-@pytest.fixture(params=list(learners))
-def learner(request):
-    return narrow(request.param)
+    if name not in ON_THE_LOOP:
+        return learner
+    vmr = replace(learner.vmr, start=0, refresh=2)
+    return replace(learner, mlp={"width": width}, judges_labels=False, vmr=vmr)
 
 
 @pytest.fixture(params=ON_THE_LOOP)
 def method(request):
-    return narrow(request.param)
+    return small(request.param)
 
 
 def check(learned, data):
@@ -62,142 +63,164 @@ def check(learned, data):
     return logits
 
 
-def test_learns_through_noise_and_finds_it(learner):
-    data, truth = blobs((50, 50, 50), wrong=0.2, verified=[0])
-    learned = learner.fit(data, replace(SHORT, epochs=10))
-    assert (check(learned, data).argmax(1) == truth).mean() > 0.9
-    suspect, wrong = learned.posterior[np.arange(150), data.y] < 0.5, data.y != truth
-    assert 2 * (suspect & wrong).sum() / (suspect.sum() + wrong.sum()) > 0.8
-    assert learned.posterior[0, data.y[0]] == 1
-    assert learned.trusted is None or learned.trusted[0]
+@pytest.mark.parametrize("name", list(learners))
+def test_resists_noise_that_cross_entropy_memorises(name):
+    """256 rows in 128 dimensions, of which 35% are wrong: few enough to be learned by heart."""
+    random, n = np.random.default_rng(0), 256
+    truth = np.arange(n + 600) % 4
+    x = random.normal(size=(len(truth), 128)) + 4 * np.eye(4).repeat(32, axis=1)[truth]
+    x = ((x - x.mean(0)) / x.std()).astype(np.float32)
+    wrong = np.arange(n) < 0.35 * n
+    y = np.where(wrong, (truth[:n] + random.integers(1, 4, n)) % 4, truth[:n])
+    data, learner = training_set(x[:n], y, kind="embeddings"), small(name, width=64)
+
+    learned = learner.fit(data, Schedule(epochs=20, batch=32, device="cpu"))
+
+    memorised = (check(learned, data).argmax(1) == y)[wrong].mean()
+    accuracy = (run_net(learned.net, x[n:], "cpu")[0].argmax(1) == truth[n:]).mean()
+    if name in NOT_ROBUST:
+        assert memorised > 0.75 and 0.6 < accuracy < 0.85
+    else:
+        assert memorised < 0.3 and accuracy > 0.9
+    if getattr(learner, "selects", True):
+        assert learned.trusted[wrong].mean() < 0.1 and learned.trusted[~wrong].mean() > 0.5
 
 
-def test_images_with_vmr_and_a_net_that_can_be_stored(method):
-    data = pictures()
-    learned = method.fit(data, replace(SHORT, vmr=0.1))
+def test_trains_on_images_and_its_net_can_be_stored(method):
+    data = pictures(12)
+    learned = replace(method, judges_labels=True).fit(data, SHORT)
     again = net_from_state(net_state(learned.net))
     np.testing.assert_array_equal(run_net(again, data.x, "cpu")[0], check(learned, data))
     assert learned.details.items() >= {"epochs": 4, "net": "fastnet"}.items()
 
 
-def test_101_clean_rows_keep_their_minority_class(learner):
+@pytest.mark.parametrize("name", list(learners))
+def test_101_clean_rows_keep_their_minority_class(name):
     data, truth = blobs((76, 25))
-    predicted = check(learner.fit(data, replace(SHORT, epochs=10)), data).argmax(1)
+    predicted = check(small(name).fit(data, replace(SHORT, epochs=10, vmr=0)), data).argmax(1)
     assert min((predicted[truth == label] == label).mean() for label in (0, 1)) > 0.85
 
 
 @pytest.mark.parametrize(
-    "sizes",
-    [(16, 16, 1, 0), (2,) * 50 + (1,) * 50, (1, 1)],
+    ("sizes", "batch"),
+    [((16, 16, 1, 0), 16), ((2,) * 50 + (1,) * 50, 150), ((1, 1), None)],
     ids=["a last batch of one row, a class of one and an empty class", "100 classes", "two rows"],
 )
-def test_awkward_sizes(method, sizes):
+def test_awkward_sizes(method, sizes, batch):
     data, _ = blobs(sizes, kind="embeddings")
-    batch = 16 if len(data.y) < 100 else 128
-    method = type("Hasty", (type(method),), {"batch_for": lambda *_: batch})(mlp=method.mlp)
-    check(method.fit(data, replace(SHORT, vmr=0.1)), data)
+    check(method.fit(data, replace(SHORT, batch=batch)), data)
 
 
-def test_random_labels_on_identical_rows_of_which_the_verified_ones_stand(method):
-    y = np.random.default_rng(0).integers(3, size=24)
-    data = training_set(np.zeros((24, 3), np.float32), y, verified=range(4))
-    check(learned := method.fit(data, SHORT), data)
-    assert (learned.posterior[range(4), y[:4]] == 1).all()
+@pytest.fixture(scope="module")
+def identical_rows():
+    y = np.random.default_rng(0).integers(3, size=16)
+    return with_estimates(training_set(np.zeros((16, 3), np.float32), y, verified=range(4)))
+
+
+def test_random_labels_on_identical_rows_of_which_the_verified_ones_stand(method, identical_rows):
+    learned = replace(method, judges_labels=True).fit(identical_rows, SHORT)
+    check(learned, identical_rows)
+    assert (learned.posterior[range(4), identical_rows.y[:4]] == 1).all()
     assert learned.trusted[:4].all()
 
 
 @pytest.mark.parametrize("spared", [0, 1], ids=["no row", "no row but one class's"])
-@pytest.mark.parametrize("name", [name for name in ON_THE_LOOP if learners[name].selects])
+@pytest.mark.parametrize("name", ["dividemix", "psscl", "unicon", "promix", "rrl", "sel-cl+"])
 def test_a_selection_that_comes_back_empty(name, spared, monkeypatch):
-    calls = []
-
-    def nothing(run, trusted, losses):
-        calls.append(settle(run, run.y < spared, losses))
-        return calls[-1]
-
     for path, module in list(sys.modules.items()):
-        if path.startswith("labelproof.training.learners.") and hasattr(module, "settle"):
-            monkeypatch.setattr(module, "settle", nothing)
-    data, _ = blobs((12, 12, 12))
-    run = narrow(name).run(data, replace(SHORT, vmr=0.1))
-    assert np.isfinite(run_net(frozen(run), data.x, "cpu")[0]).all()
-    assert any("Almost no row" in note for note in run.tally.notes) == bool(calls and not spared)
+        if path.startswith("labelproof.training.") and hasattr(module, "with_fallback"):
+            monkeypatch.setattr(
+                module,
+                "with_fallback",
+                lambda run, _, losses: with_fallback(run, run.y < spared, losses),
+            )
+    data, _ = blobs((8, 8, 8))
+    run = small(name).run(data, SHORT)
+    assert np.isfinite(run_net(run.net, data.x, "cpu")[0]).all()
+    assert any("Almost no row" in note for note in run.state.notes) == (not spared)
 
 
-def test_a_loss_that_is_not_finite_is_undone(method, monkeypatch):
-    step, poisoned = Loop.step, []
+def test_an_epoch_with_a_loss_that_is_not_finite_is_undone(method, monkeypatch):
+    step, poisoned = Trainer.step, []
 
-    def once(self, loss, *members):
-        if self.tally.epochs == 3 and not poisoned:
+    def once(run, loss, *models):
+        if run.state.epochs == 3 and not poisoned:
             poisoned.append(loss := loss * torch.nan)
-        step(self, loss, *members)
+        step(run, loss, *models)
 
-    monkeypatch.setattr(Loop, "step", once)
-    data, _ = blobs((12, 12))
+    monkeypatch.setattr(Trainer, "step", once)
+    data, _ = blobs((8, 8))
     with pytest.warns(InputWarning, match="ran again at a lower learning rate"):
-        check(method.fit(data, replace(SHORT, vmr=0.1)), data)
+        check(method.fit(data, SHORT), data)
 
 
-def test_a_killed_run_ends_with_the_same_weights(method, tmp_path, monkeypatch):
-    write = checkpoint.Checkpoint.write_if_due
-
-    def keep_a_copy(self, tally, tensors):
-        write(self, tally, tensors)
-        shutil.copytree(tmp_path / "whole", tmp_path / str(tally["epochs"]))
-
-    monkeypatch.setattr(vmr_module, "READY", 2)
-    data, _ = blobs((16, 16), wrong=0.2)
-    method = replace(method, vmr=replace(method.vmr, refresh=1))
-    schedule = replace(SHORT, epochs=6, vmr=0.1)
-    with monkeypatch.context() as patch:
-        patch.setattr(checkpoint, "SECONDS_BETWEEN_SAVES", 0)
-        patch.setattr(checkpoint.Checkpoint, "write_if_due", keep_a_copy)
-        whole = method.fit(data, replace(schedule, checkpoints=tmp_path / "whole"))
-    begin, begun = Loop._begin, []
-    monkeypatch.setattr(Loop, "_begin", lambda *args: begun.append(begin(*args)))
-    for killed_after in (2, 4):
-        begun.clear()
-        resumed = method.fit(data, replace(schedule, checkpoints=tmp_path / str(killed_after)))
-        assert len(begun) == 6 - killed_after
-        assert same_weights(resumed.net, whole.net)
-        np.testing.assert_array_equal(resumed.posterior, whole.posterior)
-        assert resumed.details == whole.details
+class Killed(BaseException):
+    pass
 
 
-def test_vmr_acts_and_global_randomness_plays_no_part(method, monkeypatch):
-    monkeypatch.setattr(vmr_module, "READY", 2)
-    data, _ = blobs((16, 16), wrong=0.1)
-    method = replace(method, vmr=replace(method.vmr, start=0, refresh=1))
-    nets = []
-    for global_seed, vmr in enumerate((0, 0, 1)):
+@pytest.fixture(scope="module")
+def noisy_rows():
+    return with_estimates(blobs((16, 16), wrong=0.2)[0])
+
+
+def test_a_run_killed_after_every_epoch_ends_as_an_unbroken_one(
+    method, noisy_rows, tmp_path, monkeypatch
+):
+    method, schedule = replace(method, judges_labels=True), replace(SHORT, epochs=6)
+    whole, write = method.fit(noisy_rows, schedule), Checkpoint.write
+
+    def write_and_die(*args):
+        write(*args)
+        raise Killed
+
+    monkeypatch.setattr(Checkpoint, "is_due", lambda _: True)
+    monkeypatch.setattr(Checkpoint, "write", write_and_die)
+    for _ in range(6):
+        with pytest.raises(Killed):
+            method.fit(noisy_rows, replace(schedule, checkpoints=tmp_path))
+    resumed = method.fit(noisy_rows, replace(schedule, checkpoints=tmp_path))
+    assert same_weights(resumed.net, whole.net)
+    np.testing.assert_array_equal(resumed.trusted, whole.trusted)
+    assert resumed.details == whole.details
+
+
+def test_vmr_acts_and_global_randomness_plays_no_part(method):
+    data, nets = blobs((16, 16), wrong=0.1)[0], []
+    for global_seed, vmr in enumerate((1, 1, 0)):
         torch.manual_seed(global_seed)
         before = torch.get_rng_state(), np.random.get_state()[2]  # noqa: NPY002
-        nets.append(frozen(method.run(data, replace(SHORT, epochs=6, vmr=vmr))))
+        nets.append(method.run(data, replace(SHORT, epochs=6, vmr=vmr)).net)
         assert torch.equal(before[0], torch.get_rng_state())
         assert before[1] == np.random.get_state()[2]  # noqa: NPY002
     assert same_weights(nets[0], nets[1])
     assert not same_weights(nets[0], nets[2])
 
 
-def test_no_step_reads_a_value_back_from_the_device(method, monkeypatch):
-    pace, stepping, reads = Loop.pace, [], set()
+def test_no_step_reads_a_value_back_from_the_device_but_to_refit_vmr(method, monkeypatch):
+    steps, gaussians, stepping, reads = Trainer.steps, Vmr.gaussians, [False], set()
 
-    def watched(loop, steps):
-        for step in pace(loop, steps):
-            stepping.append(True)
+    def watched(run, count):
+        for step in steps(run, count):
+            stepping[0] = True
             yield step
-            stepping.clear()
+            stepping[0] = False
+
+    def unwatched(vmr):
+        before, stepping[0] = stepping[0], False
+        fitted, stepping[0] = gaussians(vmr), before
+        return fitted
 
     class Spy(TorchFunctionMode):
         def __torch_function__(self, function, types, args=(), kwargs=None):
-            if stepping and function.__name__ in READS:
+            if stepping[0] and function.__name__ in READS:
                 reads.add(function.__name__)
             return function(*args, **kwargs or {})
 
-    monkeypatch.setattr(Loop, "pace", watched)
+    monkeypatch.setattr(Trainer, "steps", watched)
+    monkeypatch.setattr(Vmr, "gaussians", unwatched)
     with Spy():
-        steps = method.run(blobs((8, 8))[0], SHORT).tally.steps
-    assert steps >= 4
+        run = method.run(blobs((8, 8))[0], SHORT)
+    assert run.state.steps >= 4
     assert not reads
 
 

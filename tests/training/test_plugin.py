@@ -5,6 +5,7 @@ import tomllib
 from pathlib import Path
 
 import pandas as pd
+import pytest
 from training_runs import blobs
 
 from labelproof.training.contract import learners
@@ -27,6 +28,7 @@ def install(folder):
     (info / "entry_points.txt").write_text("\n".join(lines))
 
 
+@pytest.mark.slow
 def test_the_guide_s_learner_trains_from_the_command_line(cli, tmp_path, monkeypatch):
     install(tmp_path)
     monkeypatch.syspath_prepend(tmp_path)

@@ -8,24 +8,24 @@ from sklearn.metrics import roc_auc_score
 from torch import nn
 from training_runs import blobs, new_run, pictures, same_weights
 
+import labelproof
 from labelproof._util.errors import InputError, InputWarning
-from labelproof.model.learning import learn
-from labelproof.model.settings import Settings
 from labelproof.nn.randomness import RandomSource
 from labelproof.training.contract import Schedule, learners
-from labelproof.training.loop.member import Unmixed
-from labelproof.training.loop.method import Method, frozen
+from labelproof.training.loop.method import Method
+from labelproof.training.loop.model import Unmixed
 from labelproof.training.vmr import Vmr, VmrOptions, margin_loss, tail_radii
 
 H = torch.tensor(np.random.default_rng(0).normal(size=(90, 4)), dtype=torch.float32)
 Y = torch.arange(90) % 3
 ALL = Y >= 0
+OFTEN = VmrOptions(start=0, refresh=1)
 
 
 def filled(**options):
     vmr = Vmr(VmrOptions(**options), rows=180, n_classes=3, width=4)
     vmr.begin_epoch(RandomSource(torch.device("cpu"), 0))
-    vmr.remember(H + 9 * Y[:, None], Y, ALL)
+    vmr.enqueue(H + 9 * Y[:, None], Y, ALL)
     return vmr
 
 
@@ -33,7 +33,7 @@ def test_queues_hold_the_latest_trusted_rows_only():
     vmr, numbers = Vmr(VmrOptions(), 10, 3, 1), torch.arange(1.0, 91)[:, None]
     trusted = (Y < 2) & (torch.arange(90) % 10 > 0)
     for rows in torch.arange(90).split(15):
-        vmr.remember(numbers[rows], Y[rows], trusted[rows])
+        vmr.enqueue(numbers[rows], Y[rows], trusted[rows])
     queues = vmr.queue[:-1].view(3, 16)
     for label in (0, 1):
         assert sorted(queues[label].tolist()) == numbers[trusted & (label == Y), 0][-16:].tolist()
@@ -87,30 +87,30 @@ def test_only_trusted_rows_send_a_gradient_to_the_body(learned_head):
 def test_nothing_happens_until_two_classes_are_ready():
     vmr = Vmr(VmrOptions(), 180, 3, 4)
     vmr.begin_epoch(RandomSource(torch.device("cpu"), 0))
-    vmr.remember(H, Y, Y == 0)
+    vmr.enqueue(H, Y, Y == 0)
     assert vmr.loss(nn.Linear(4, 3), H, Y, ALL) == 0
 
 
-def test_vmr_draws_none_of_the_host_s_random_numbers():
-    data, host = blobs((40, 40))[0], learners["ce"](vmr=VmrOptions(start=0, refresh=1))
-    plain, faint = (frozen(host.run(data, Schedule(epochs=5, vmr=vmr))) for vmr in (0, 1e-30))
+def test_vmr_draws_none_of_the_learner_s_random_numbers():
+    data, host = blobs((40, 40))[0], learners["ce"](judges_labels=False, vmr=OFTEN)
+    plain, faint = (host.run(data, Schedule(epochs=5, vmr=vmr)).net for vmr in (0, 1e-30))
     assert same_weights(plain, faint)
 
 
 def test_vmr_waits_for_its_start_and_fills_its_queues_an_epoch_before():
     run = new_run(learners["ce"](), blobs()[0], vmr=0.1)
     (net,) = run.new_members()
-    assert [net.watched for _ in run.epochs(5, last=False)] == [False] * 5
-    assert [net.watched for _ in run.epochs(5, warm_up=3)] == [False, False, True, True, True]
+    assert [net.vmr_on for _ in run.epochs(5, last=False)] == [False] * 5
+    assert [net.vmr_on for _ in run.epochs(5, warm_up=3)] == [False, False, True, True, True]
 
 
 def test_a_few_unmixed_images_carry_the_whole_batch_s_gradient():
     host = learners["mixup"]()
     run = new_run(replace(host, vmr=VmrOptions(extra_images=0.25)), pictures(16), vmr=0.1)
     (net,) = run.new_members()
-    net.watched, x = True, run.view(torch.arange(16))
+    net.vmr_on, x = True, run.view(torch.arange(16))
     h, _ = net(x, Unmixed(x, run.y, h=torch.zeros(16, 128)))
-    offered = net._offered[0]
+    offered = net._trusted[0]
     assert len(h) == len(offered) == 16
     torch.testing.assert_close(offered[:4], h[:4])
     weight = net.net.body[-3].bias
@@ -125,7 +125,7 @@ def test_energy_tells_faded_tails_from_real_rows_and_cannot_tell_vos_s(faded, lo
     h = means[y] + torch.tensor(noise, dtype=torch.float32)
     vmr = Vmr(VmrOptions(faded=faded), rows=1800, n_classes=3, width=128)
     vmr.begin_epoch(RandomSource(torch.device("cpu"), 0))
-    vmr.remember(h, y, y >= 0)
+    vmr.enqueue(h, y, y >= 0)
     tails = vmr.fade(vmr._draw_tails()) if faded else vmr._draw_tails()
     scores = (torch.cat([h, tails]) @ means.T).logsumexp(1)
     assert lowest < roc_auc_score(np.arange(len(scores)) < len(h), scores) <= highest
@@ -158,14 +158,14 @@ class OwnLoop:
         return learners["ce"]().fit(data, replace(schedule, vmr=0.0))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("learner, cause", [(NeverTrusts(), "net.trust"), (OwnLoop(), "its own")])
 def test_a_learner_that_vmr_cannot_reach_is_refused(learner, cause):
     data = blobs((40, 40))[0]
-    inputs, rows = data.inputs(0), np.arange(80)
-    inputs = replace(inputs, groups=rows)
-    learn(inputs, data.layout, rows, Settings(learner=learner, epochs=3))
+    options = {"learner": learner, "epochs": 3, "rehearsal": False}
+    labelproof.train(data.x, data.y, **options)
     with pytest.raises(InputError, match=f"VMR cannot reach.*{cause}"):
-        learn(inputs, data.layout, rows, Settings(learner=learner, epochs=3, vmr=0.1))
+        labelproof.train(data.x, data.y, vmr=0.1, **options)
 
 
 def test_a_run_in_which_vmr_never_acted_says_so():
@@ -188,20 +188,20 @@ def test_a_run_in_which_vmr_never_acted_says_so():
 def test_the_fast_net_has_its_own_options_unless_the_user_gives_some(
     name, asked, net, start, extra_images
 ):
-    run = learners[name](**asked).run(pictures(), Schedule(epochs=2, net=net, vmr=0.1))
-    options = run.members[0].vmr.options
+    run = learners[name](judges_labels=False, **asked).run(pictures(4), Schedule(net, 2, vmr=0.1))
+    options = run.models[0].vmr.options
     assert (options.start, options.extra_images) == (start, extra_images)
 
 
 def test_with_no_extra_images_vmr_trains_the_last_layer_alone():
     run = new_run(learners["dividemix"](vmr=VmrOptions(extra_images=0)), pictures(), vmr=0.1)
     (net,) = run.new_members()
-    net.watched, x = True, run.view(torch.arange(18))
+    net.vmr_on, x = True, run.view(torch.arange(18))
     net.vmr.begin_epoch(run.dice)
     for _ in range(4):
         net(x, Unmixed(x, run.y, h=net.features(x).detach()))
-        net.vmr_term(0)
+        net.vmr_loss(0)
     net(x, Unmixed(x, run.y, h=net.features(x).detach()))
-    net.vmr_term(0.1).backward()
+    net.vmr_loss(0.1).backward()
     reached = {name for name, weight in net.net.named_parameters() if weight.grad is not None}
     assert reached == {"head.weight", "head.bias"}

@@ -1,4 +1,4 @@
-"""From a blueprint, or the user's module, to a `Classifier`."""
+"""From a config, or the user's module, to a `Classifier`."""
 
 import copy
 
@@ -7,34 +7,34 @@ import torch
 from torch import nn
 
 from labelproof._util.errors import InputError, out_of_memory
-from labelproof.nn.backbones.fast import Whitening
-from labelproof.nn.backbones.neck import WIDTH, LabelNeck
+from labelproof.nn.backbones.conv import Whitening
+from labelproof.nn.backbones.mlp import NECK_WIDTH, LabelNeck
 from labelproof.nn.classifier import OWN, Classifier, NetConfig
 from labelproof.nn.inputs import ChannelScale, as_batch, even_sample
 from labelproof.nn.randomness import borrowed_global_state
 from labelproof.nn.registry import nets
 
 
-def build_net(blueprint: NetConfig, seed: int = 0, module: nn.Module | None = None) -> Classifier:
-    """A new net on the CPU, in eval mode. An `OWN` blueprint needs the user's `module`."""
-    shape, scale = blueprint.shape, None
+def build_net(config: NetConfig, seed: int = 0, module: nn.Module | None = None) -> Classifier:
+    """A new net on the CPU, in eval mode. An `OWN` config needs the user's `module`."""
+    shape, scale = config.shape, None
     blank = as_batch(torch.zeros(2, *shape), "cpu")
     with borrowed_global_state(seed), torch.no_grad():
-        if blueprint.name != OWN:
-            body = nets.find(blueprint.name)(shape, **blueprint.options).eval()
+        if config.name != OWN:
+            body = nets.find(config.name)(shape, **config.options).eval()
             scale = ChannelScale(shape[2]) if len(shape) == 3 else None
         elif module is not None:
-            body = _own_body(module, blank, blueprint.n_classes)
+            body = _own_backbone(module, blank, config.n_classes)
         else:
             raise InputError(
                 "This model was trained with your own PyTorch module, and code is never saved. "
                 "Load it from Python, and pass a new instance of that module."
             )
         width = body(blank).shape[1]
-        if blueprint.neck:
-            body, width = LabelNeck(body, width, blueprint.n_classes), WIDTH
-        net = Classifier(body, nn.Linear(width, blueprint.n_classes), scale, blueprint)
-    if blueprint.name != OWN:
+        if config.neck:
+            body, width = LabelNeck(body, width, config.n_classes), NECK_WIDTH
+        net = Classifier(body, nn.Linear(width, config.n_classes), scale, config)
+    if config.name != OWN:
         net.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
     return net.eval()
 
@@ -49,7 +49,7 @@ def fit_to_images(net: Classifier, images: np.ndarray) -> None:
             layer.fit(net.scale(even_sample(images, 2**19)))
 
 
-def _own_body(module: nn.Module, blank: torch.Tensor, n_classes: int) -> nn.Module:
+def _own_backbone(module: nn.Module, blank: torch.Tensor, n_classes: int) -> nn.Module:
     """A copy of the module, less the linear layer that gives its class scores if it has one."""
     body = copy.deepcopy(module).cpu().float().eval()
     called: list[tuple[str, torch.Tensor]] = []

@@ -1,5 +1,6 @@
-"""The shape that every net has."""
+"""The form of every net: a backbone and a linear head. An ensemble has that form too."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -7,6 +8,7 @@ import torch
 from torch import nn
 
 from labelproof.nn.device import image_layout
+from labelproof.nn.randomness import borrowed_global_state
 
 OWN = "own"
 
@@ -34,14 +36,18 @@ class Classifier(nn.Module):
         body: nn.Module,
         head: nn.Linear,
         scale: nn.Module | None = None,
-        blueprint: NetConfig | None = None,
+        config: NetConfig | None = None,
     ) -> None:
         super().__init__()
         self.scale = nn.Identity() if scale is None else scale
-        self.body, self.head, self.blueprint = body, head, blueprint
+        self.body, self.head, self.config = body, head, config
+
+    @property
+    def blueprint(self) -> NetConfig | None:
+        return self.config
 
     def prepared(self, x: torch.Tensor) -> torch.Tensor:
-        """What the body takes."""
+        """The input as the backbone takes it."""
         if x.ndim == 4 and image_layout(x.device) == torch.contiguous_format:
             x = x.clone(memory_format=torch.contiguous_format)
         return self.scale(x)
@@ -51,3 +57,28 @@ class Classifier(nn.Module):
 
     def forward(self, x: torch.Tensor) -> torch.Tensor:
         return self.head(self.features(x))
+
+
+class SideBySide(nn.Module):
+    """The members' features, concatenated. Their mean would belong to no net's space."""
+
+    def __init__(self, members: Sequence[Classifier]) -> None:
+        super().__init__()
+        self.members = list(members)
+        for index, member in enumerate(members):
+            self.add_module(str(index), member)
+
+    def forward(self, x: torch.Tensor) -> torch.Tensor:
+        return torch.cat([member.features(x) for member in self.members], dim=1)
+
+
+def join(nets: Sequence[Classifier]) -> Classifier:
+    """One frozen net whose logits are the mean of these nets', with z = Wh + b still true."""
+    if len(nets) == 1:
+        return nets[0]
+    weight = torch.cat([net.head.weight for net in nets], dim=1) / len(nets)
+    bias = torch.stack([net.head.bias for net in nets]).mean(dim=0)
+    with borrowed_global_state(0):
+        head = nn.Linear(weight.shape[1], weight.shape[0])
+    head.load_state_dict({"weight": weight, "bias": bias})
+    return Classifier(SideBySide(nets), head).eval()

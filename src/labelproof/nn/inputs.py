@@ -26,13 +26,10 @@ def even_sample(images: np.ndarray, pixels: int) -> torch.Tensor:
 class ChannelScale(nn.Module):
     """Standardises each channel of images in [0, 1]."""
 
-    mean: torch.Tensor
-    std: torch.Tensor
-
     def __init__(self, channels: int) -> None:
         super().__init__()
-        self.register_buffer("mean", torch.zeros(channels, 1, 1))
-        self.register_buffer("std", torch.ones(channels, 1, 1))
+        self.mean = nn.Buffer(torch.zeros(channels, 1, 1))
+        self.std = nn.Buffer(torch.ones(channels, 1, 1))
 
     def fit(self, images: np.ndarray) -> None:
         std, mean = torch.std_mean(even_sample(images, 2**22), dim=(0, 2, 3))

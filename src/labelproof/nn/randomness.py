@@ -41,16 +41,10 @@ class RandomSource:
 @contextmanager
 def borrowed_global_state(seed: int, device: torch.device | None = None) -> Iterator[None]:
     """Seed PyTorch's global generator and put it back after, for layers that take no other."""
-    on_cpu = device is None or device.type == "cpu"
-    with _GLOBAL_STATE, torch.random.fork_rng(devices=[]):
+    gpus = [] if device is None or device.type == "cpu" else [device]
+    with _GLOBAL_STATE, torch.random.fork_rng(gpus, device_type=gpus[0].type if gpus else "cpu"):
         torch.default_generator.manual_seed(seed)
-        if on_cpu:
-            yield
-            return
-        module = torch.get_device_module(device)
-        before = module.get_rng_state(device)
-        module.set_rng_state(torch.Generator(device).manual_seed(seed).get_state(), device)
-        try:
-            yield
-        finally:
-            module.set_rng_state(before, device)
+        for gpu in gpus:
+            state = torch.Generator(gpu).manual_seed(seed).get_state()
+            torch.get_device_module(gpu).set_rng_state(state, gpu)
+        yield

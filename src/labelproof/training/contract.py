@@ -23,11 +23,11 @@ from labelproof.nn.trees import Trees
 
 @dataclass(frozen=True, eq=False)
 class LabelEstimates:
-    """What the judge and the answers make of the training rows. Arrays have shape (n, K).
+    """Estimates of the training rows' true classes, from the judge and the answers.
 
-    `posterior` rests on all that is known, and `probs` on the input alone. `split` is what trees
-    learn from: the given labels, but for those that answers have overturned. `boosted` learnt from
-    the given ones. `balance` says that each class matters as much as any other.
+    `posterior` (n, K) rests on all that is known, and `probs` on the input alone. `split` is what
+    trees learn from: the given labels, but for those that answers have overturned. `boosted` learnt
+    from the given ones. `balance` says that each class matters as much as any other.
     """
 
     posterior: np.ndarray
@@ -47,9 +47,9 @@ class LabelEstimates:
             clean, copies = np.flatnonzero(inputs.clean[rows]), inputs.first_copy[rows]
             prior = with_clean_rows(judged, inputs, rows[clean]).posterior[rows]
             issues = find_issues(prior, own, vectors, copies)
-            taught, selected = teaching_rows(own, issues.judged_wrong, copies)
+            teaching, selected = teaching_rows(own, issues.judged_wrong, copies)
             posterior = issues.posterior
-            probs = corrected_probs(probs, own.answers, vectors, np.r_[clean, taught[~selected]])
+            probs = corrected_probs(probs, own.answers, vectors, np.r_[clean, teaching[~selected]])
         y = posterior.argmax(axis=1)
         y = np.where(y == before.argmax(axis=1), own.labels, y)
         if judged.boosted is None:
@@ -75,18 +75,10 @@ class TrainingSet:
     weights: np.ndarray | None = None
 
     def inputs(self, seed: int) -> Inputs:
-        """For a learner that is run on its own, with nothing `judged`."""
-        annotations = replace(
-            Annotations.unchecked(self.y), answers=np.where(self.verified, self.y, -1)
-        )
-        return Inputs(
-            annotations,
-            self.n_classes,
-            self.x,
-            self.layout.kind == "table",
-            seed=seed,
-            thorough=True,
-        )
+        """The judge's inputs, for a learner that is run without estimates."""
+        answers, table = np.where(self.verified, self.y, -1), self.layout.kind == "table"
+        annotations = replace(Annotations.unchecked(self.y), answers=answers)
+        return Inputs(annotations, self.n_classes, self.x, table, seed=seed, thorough=True)
 
 
 @dataclass(frozen=True)

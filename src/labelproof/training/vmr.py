@@ -1,7 +1,7 @@
 """VMR: a loss that gives virtual outliers in feature space a higher energy than trusted rows.
 
 The paper that proposes VMR gives no formulas, so this is a reconstruction from VOS (Du et al.,
-2022). Masks stand in for subsets throughout, so that no step waits for the device.
+2022). Masks stand in for subsets, so that only a refit of the Gaussians waits for the device.
 """
 
 import math
@@ -18,7 +18,7 @@ from labelproof.nn.randomness import RandomSource
 READY = 16
 VOS_DRAWS = 10_000
 TAILS_PER_REFRESH = 1024
-FAINTEST, LEAST_FADED = 0.3, 0.8
+FADE_LOW, FADE_HIGH = 0.3, 0.8
 
 
 @dataclass(frozen=True)
@@ -27,8 +27,8 @@ class VmrOptions:
 
     It starts after the share `start` of the last phase. `tail_share` of its outliers come from
     the classes' tails, and the rest from between classes. The Gaussians are refitted every
-    `refresh` steps. `learned_head` swaps the loss for VOS's own. A host that trains on mixed
-    images passes `extra_images` more, unmixed, to carry VMR's gradient to the body.
+    `refresh` steps. `learned_head` swaps the loss for VOS's own. A learner that trains on mixed
+    images passes `extra_images` more, unmixed, to carry VMR's gradient to the backbone.
     `most_rows` saves time by showing VMR only the start of each batch. `faded` moves the
     outliers toward the origin, where VOS's tails lie in any direction. None means for image nets.
     """
@@ -61,35 +61,32 @@ class VosHead(nn.Module):
 
     def __init__(self, n_classes: int) -> None:
         super().__init__()
-        self.class_weights, self.judge = nn.Parameter(torch.rand(n_classes)), nn.Linear(1, 2)
+        self.class_weights, self.logistic = nn.Parameter(torch.rand(n_classes)), nn.Linear(1, 2)
 
     def forward(self, inside: Tensor, outside: Tensor, mask: Tensor) -> Tensor:
         logits = torch.cat([inside, outside]) + self.class_weights.clamp_min(1e-12).log()
-        verdicts = self.judge(logits.logsumexp(1, keepdim=True)).log_softmax(1)
-        total = verdicts[: len(inside), 1] @ mask + verdicts[len(inside) :, 0].sum()
+        log_odds = self.logistic(logits.logsumexp(1, keepdim=True)).log_softmax(1)
+        total = log_odds[: len(inside), 1] @ mask + log_odds[len(inside) :, 0].sum()
         return -total / (mask.sum() + len(outside))
 
 
 class Vmr(nn.Module):
     """One net's queues of trusted features, and the loss made from them."""
 
-    queue: Tensor
-    seen: Tensor
-
     def __init__(self, options: VmrOptions, rows: int, n_classes: int, width: int) -> None:
         super().__init__()
         self.options = options
         self.capacity = min(1000, max(READY, rows // (2 * n_classes)))
         # The last slot takes the rows that a mask leaves out, and is never read.
-        self.register_buffer("queue", torch.zeros(n_classes * self.capacity + 1, width))
-        self.register_buffer("seen", torch.zeros(n_classes, dtype=torch.long))
+        self.queue = nn.Buffer(torch.zeros(n_classes * self.capacity + 1, width))
+        self.seen = nn.Buffer(torch.zeros(n_classes, dtype=torch.long))
         self.vos = VosHead(n_classes) if options.learned_head else None
         self._tails: Tensor | None = None
 
-    def begin_epoch(self, dice: RandomSource) -> None:
-        self._dice, self._steps = dice, 0
+    def begin_epoch(self, rng: RandomSource) -> None:
+        self._rng, self._steps = rng, 0
 
-    def remember(self, h: Tensor, y: Tensor, mask: Tensor) -> None:
+    def enqueue(self, h: Tensor, y: Tensor, mask: Tensor) -> None:
         """Queue the features of the rows in `mask`, by label."""
         arrivals = (y == torch.arange(len(self.seen), device=y.device)[:, None]) & mask
         order = arrivals.cumsum(1)
@@ -117,29 +114,27 @@ class Vmr(nn.Module):
 
     def outliers(self, tails: Tensor, h: Tensor, y: Tensor, mask: Tensor) -> Tensor:
         """As many outliers as rows: first from the tails, then from between classes."""
-        dice, n = self._dice, len(h)
-        drawn = tails.index_select(0, dice.send(dice.host.integers(len(tails), size=n)))
+        rng, n = self._rng, len(h)
+        drawn = tails.index_select(0, rng.send(rng.host.integers(len(tails), size=n)))
         first = math.ceil(self.options.tail_share * n)
         if first == n:
             return drawn
-        rows = torch.multinomial(mask + 1e-12, n - first, True, generator=dice.generator)
+        rows = torch.multinomial(mask + 1e-12, n - first, True, generator=rng.generator)
         own = h.index_select(0, rows)
         others = (y[rows, None] != y) & mask
         distances = torch.addmm(h.square().sum(1), own, h.T, alpha=-2)
         nearest, partners = torch.where(others, distances, torch.inf).min(dim=1)
-        between = h.index_select(0, partners).lerp_(own, 0.4 + 0.2 * dice.uniform(len(rows), 1))
+        between = h.index_select(0, partners).lerp_(own, 0.4 + 0.2 * rng.uniform(len(rows), 1))
         drawn[first:] = torch.where(nearest[:, None] < torch.inf, between, drawn[first:])
         return drawn
 
     def fade(self, outliers: Tensor) -> Tensor:
-        """An unfamiliar image excites a net's features only faintly.
+        """Outliers scaled toward the origin, since an unfamiliar image's features are faint.
 
         Tails in any direction surround their class, and the log-sum-exp is convex, so no head
         can score them all lower than the class.
         """
-        return outliers * (
-            FAINTEST + (LEAST_FADED - FAINTEST) * self._dice.uniform(len(outliers), 1)
-        )
+        return outliers * (FADE_LOW + (FADE_HIGH - FADE_LOW) * self._rng.uniform(len(outliers), 1))
 
     def gaussians(self) -> tuple[Tensor, Tensor] | None:
         """The ready classes' means, and the Cholesky factor of their pooled covariance."""
@@ -160,11 +155,11 @@ class Vmr(nn.Module):
     def _draw_tails(self) -> Tensor | None:
         if (fitted := self.gaussians()) is None:
             return None
-        (means, factor), dice = fitted, self._dice
+        (means, factor), rng = fitted, self._rng
         count = min(TAILS_PER_REFRESH, len(self.queue))
-        directions = dice.normal(count, len(factor))
+        directions = rng.normal(count, len(factor))
         if not self.options.faded:
-            radii = dice.send(tail_radii(len(factor), count, dice.host))
+            radii = rng.send(tail_radii(len(factor), count, rng.host))
             directions *= (radii / directions.norm(dim=1))[:, None]
-        centres = means[dice.send(dice.host.integers(len(means), size=count))]
+        centres = means[rng.send(rng.host.integers(len(means), size=count))]
         return centres.addmm_(directions, factor.T)

@@ -18,7 +18,7 @@ IMAGES = np.random.default_rng(0).binomial(255, [0.3, 0.5, 0.6], (4, 32, 32, 3))
 
 
 @pytest.fixture
-def dice():
+def rng():
     return RandomSource(torch.device("cpu"), 0)
 
 
@@ -46,9 +46,9 @@ def enhance(kind):
         ),
     ],
 )
-def test_operations_match_pillow_and_touch_only_their_images(name, amounts, pillow, dice):
+def test_operations_match_pillow_and_touch_only_their_images(name, amounts, pillow, rng):
     names, levels = np.array([name, "identity"] * 2), np.repeat(amounts, 2).astype(float)
-    ours = apply(as_batch(IMAGES, "cpu"), [(names, levels)], dice).permute(0, 2, 3, 1) * 255
+    ours = apply(as_batch(IMAGES, "cpu"), [(names, levels)], rng).permute(0, 2, 3, 1) * 255
     for row in (0, 2):
         theirs = np.asarray(pillow(Image.fromarray(IMAGES[row]), levels[row]))
         np.testing.assert_allclose(ours[row], theirs, atol=1.6)
@@ -62,20 +62,20 @@ def test_hue_matches_colorsys():
     np.testing.assert_allclose(colour.hue(x, torch.tensor(-0.1)).flatten(1), expected, atol=1e-5)
 
 
-def test_a_weak_view_is_one_of_the_padded_crops_or_its_mirror(dice):
+def test_a_weak_view_is_one_of_the_padded_crops_or_its_mirror(rng):
     padded = np.pad(IMAGES[0], ((4, 4), (4, 4), (0, 0)))
     crops = [padded[top : top + 32, left : left + 32] for top in range(9) for left in range(9)]
     allowed = {crop[:, ::way].tobytes() for crop in crops for way in (1, -1)}
-    views = geometry.crop_and_flip(torch.tensor(IMAGES[[0] * 1500]), dice)
+    views = geometry.crop_and_flip(torch.tensor(IMAGES[[0] * 1500]), rng)
     assert {view.numpy().tobytes() for view in views} == allowed
 
 
 @pytest.mark.parametrize("shape", [(32, 32, 3), (5, 9, 1), (1, 1, 4)])
 @pytest.mark.parametrize("kind", ["autoaugment", "autoaugment+cutout", "randaugment", "simclr"])
-def test_strong_views_stay_images_and_leave_the_stored_ones_alone(kind, shape, dice):
+def test_strong_views_stay_images_and_leave_the_stored_ones_alone(kind, shape, rng):
     stored = torch.tensor(np.resize(IMAGES, (2, *shape)))
     before = stored.clone()
-    x = ImageViews(stored)(torch.arange(200) % 2, kind, dice)
+    x = ImageViews(stored)(torch.arange(200) % 2, kind, rng)
     assert x.shape == (200, shape[2], *shape[:2])
     assert -1e-6 <= x.min() <= x.max() <= 1 + 1e-6
     assert len(x.unique(dim=0)) > 10
@@ -89,33 +89,33 @@ def test_autoaugment_s_levels_are_the_published_ones():
     assert (first[0] == "rotate").mean() == pytest.approx(0.7 / 25, abs=0.008)
 
 
-def test_fmix_keeps_its_share_in_smooth_patches(dice):
-    mask = geometry.smooth_region(32, 32, 0.25, dice)
+def test_fmix_keeps_its_share_in_smooth_patches(rng):
+    mask = geometry.fmix_mask(32, 32, 0.25, rng)
     assert mask.sum() == 256
     assert (mask[1:] != mask[:-1]).float().mean() < 0.1
 
 
-def test_a_table_s_categories_stay_whole(dice):
+def test_a_table_s_categories_stay_whole(rng):
     random = np.random.default_rng(0)
     x = torch.tensor(
         np.c_[random.normal(size=900), np.eye(3)[random.integers(3, size=900)]]
     ).float()
     layout = Layout("table", np.array([0, 1, 1, 1]), np.array([True, False, False, False]))
-    views, rows = VectorViews(x, layout, Jitter(), dice), torch.arange(900)
-    weak, strong = views(rows, "weak", dice), views(rows, "simclr", dice)
+    views, rows = VectorViews(x, layout, Jitter(), rng), torch.arange(900)
+    weak, strong = views(rows, "weak", rng), views(rows, "simclr", rng)
     assert torch.equal(weak[:, 1:], x[:, 1:])
     assert (weak - x)[:, 0].std() == pytest.approx(0.05, rel=0.1)
     assert (strong[:, 1:].sum(1) == 1).all()
     assert (strong != x)[:, 1:].any(1).float().mean() == pytest.approx(0.2 * 2 / 3, abs=0.04)
-    labelled = views(rows, "randaugment", dice)
+    labelled = views(rows, "randaugment", rng)
     assert (labelled - x)[:, 0].std() == pytest.approx(0.2, rel=0.1)
     assert (labelled[:, 1:].sum(1) == 1).all()
     assert (labelled != x)[:, 1:].any(1).float().mean() == pytest.approx(0.2 * 2 / 3, abs=0.04)
-    assert views.region(0.5, dice).tolist() in ([True] + [False] * 3, [False] + [True] * 3)
+    assert views.fmix_mask(0.5, rng).tolist() in ([True] + [False] * 3, [False] + [True] * 3)
 
 
-def test_embeddings_get_noise_and_dropout(dice):
-    views = VectorViews(torch.ones(50, 400), Layout("embeddings"), Jitter(), dice)
-    strong = views(torch.arange(50).repeat(9), "randaugment", dice)
+def test_embeddings_get_noise_and_dropout(rng):
+    views = VectorViews(torch.ones(50, 400), Layout("embeddings"), Jitter(), rng)
+    strong = views(torch.arange(50).repeat(9), "randaugment", rng)
     assert (strong == 0).float().mean() == pytest.approx(0.2, abs=0.01)
     assert (0.8 * strong[strong != 0]).std() == pytest.approx(0.2, abs=0.01)

@@ -9,6 +9,8 @@ from labelproof.io.layout import Layout
 from labelproof.model.predictor import Predictor
 from labelproof.training.contract import Schedule, TrainingSet, learners
 
+pytestmark = pytest.mark.slow
+
 
 def fit(x, y, kind="embeddings", **schedule):
     width = x.shape[1]
@@ -71,7 +73,7 @@ def test_trees_are_chosen_where_they_explain_held_out_labels_better():
     assert fit(x[:1000], y[:1000], "table", epochs=1, net="mlp")[0].trees is None
 
 
-def test_raw_images_are_screened_by_a_held_out_net():
+def test_raw_images_are_scored_by_a_held_out_net():
     random = np.random.default_rng(0)
     true = np.arange(80) % 2
     images = random.integers(0, 100, size=(80, 20, 20, 3), dtype=np.uint8)

@@ -11,8 +11,8 @@ from training_runs import blobs, new_run, same_weights
 
 from labelproof._util.errors import InputWarning
 from labelproof.training.contract import Schedule, learners
-from labelproof.training.learners import br, dmlp, elr, moit, selcl
-from labelproof.training.parts.common import Average, Mix, pretrain, projection_head
+from labelproof.training.learners import br, dmlp, elr, moit
+from labelproof.training.parts.common import Ema, Mix, pretrain, projection_head
 
 DATA, TRUTH = blobs((40, 40, 40), wrong=0.2)
 WRONG = torch.tensor(DATA.y != TRUTH)
@@ -20,46 +20,56 @@ WRONG = torch.tensor(DATA.y != TRUTH)
 
 def test_mixup_that_keeps_all_of_each_row_is_cross_entropy(monkeypatch):
     monkeypatch.setattr(Mix, "draw", lambda _, rows, __: Mix(1.0, torch.arange(rows).flip(0)))
-    mixed, plain = (learners[name]().run(DATA, Schedule(epochs=1)) for name in ("mixup", "ce"))
-    torch.testing.assert_close(mixed.members[0].net.state_dict(), plain.members[0].net.state_dict())
+    mixed, plain = (
+        learners[name](judges_labels=False).run(DATA, Schedule(epochs=1))
+        for name in ("mixup", "ce")
+    )
+    torch.testing.assert_close(mixed.models[0].net.state_dict(), plain.models[0].net.state_dict())
 
 
 def test_pretraining_ignores_labels():
     nets = []
     for y in (DATA.y, DATA.y[::-1].copy()):
-        run = new_run(learners["gce+cl"](), replace(DATA, y=y))
+        run = new_run(learners["gce+cl"](judges_labels=False), replace(DATA, y=y), epochs=2)
         nets += run.new_members(1, projection_head)
-        untrained = Average(nets[-1]).member
-        pretrain(run, nets[-1], epochs=1)
+        untrained = Ema(nets[-1]).model
+        assert pretrain(run, nets[-1], later=[120]) == [1]
     assert same_weights(*nets)
     assert not same_weights(nets[-1], untrained)
 
 
 def test_embeddings_skip_pretraining_and_say_so():
     with pytest.warns(InputWarning, match="SimCLR phase is skipped"):
-        run = learners["gce+cl"]().run(blobs(kind="embeddings")[0], Schedule(epochs=2))
-    assert (run.details["pretraining_epochs"], run.tally.epochs) == (0, 2)
+        run = learners["gce+cl"](judges_labels=False).run(
+            blobs(kind="embeddings")[0], Schedule(epochs=2)
+        )
+    assert (run.details["pretraining_epochs"], run.state.epochs) == (0, 2)
 
 
 def test_elr_s_term_is_negative_and_falls_toward_the_target_s_class():
     target = torch.tensor([[0.7, 0.2, 0.1]])
     terms = [
-        elr.early_learning(torch.tensor([[lead, 0, 0]]), target) for lead in (-9.0, 0.0, 2.0, 9.0)
+        elr.elr_penalty(torch.tensor([[lead, 0, 0]]), target) for lead in (-9.0, 0.0, 2.0, 9.0)
     ]
     assert 0 > terms[0] > terms[1] > terms[2] > terms[3]
     assert terms[1] == pytest.approx(np.log(2 / 3))
 
 
-def test_an_average_follows_at_a_lag():
+def test_an_ema_follows_at_a_lag():
     (net,) = new_run(elr.ElrPlus(), DATA).new_members()
-    average, before = Average(net), net.net.head.bias.detach().clone()
+    average, before = Ema(net), net.net.head.bias.detach().clone()
     net.net.head.bias.data += 1
-    average.follow(0.9)
-    torch.testing.assert_close(average.member.net.head.bias, before + 0.1)
+    average.update(0.9)
+    torch.testing.assert_close(average.model.net.head.bias, before + 0.1)
 
 
 def test_sop_s_u_grows_most_on_mislabelled_rows():
-    u = learners["sop+"]().run(DATA, Schedule(epochs=10))._kept["u"][:, 0].square()
+    u = (
+        learners["sop+"](judges_labels=False)
+        .run(DATA, Schedule(epochs=10))
+        ._kept["u"][:, 0]
+        .square()
+    )
     assert u[WRONG].median() > 100 * u[~WRONG].median()
 
 
@@ -91,7 +101,7 @@ def test_moit_s_mixed_contrast_by_hand():
 def test_sel_cl_pairs_close_untrusted_rows_of_one_label():
     angles, y = torch.tensor([0, 0.5, 2, 2.1, 3.5, 2]), torch.tensor([0, 0, 0, 0, 0, 1])
     u, rows = torch.stack([angles.cos(), angles.sin()], dim=1), torch.arange(6)
-    pairs = selcl.confident_pairs(u, y, rows < 2, quantile=0.25)(rows, rows)
+    pairs = moit.confident_pairs(u, y, rows < 2, quantile=0.25)(rows, rows)
     assert pairs.triu(1).nonzero().tolist() == [[0, 1], [2, 3]]
 
 

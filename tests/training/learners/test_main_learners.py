@@ -8,12 +8,12 @@ import torch
 from scipy.spatial.distance import jensenshannon
 from torch import nn
 from torch.nn.functional import cross_entropy, normalize
-from training_runs import blobs, new_run, pictures
+from training_runs import blobs, new_run, pictures, same_weights
 
 from labelproof._util.errors import InputError
 from labelproof.nn.infer import run_net
 from labelproof.training.contract import Schedule
-from labelproof.training.learners import dividemix, l2b, longremix, promix, psscl, rrl, unicon
+from labelproof.training.learners import dividemix, l2b, promix, rrl, unicon
 from labelproof.training.parts.common import Mix
 from labelproof.training.parts.mixmatch import guess_targets
 
@@ -23,21 +23,22 @@ ROWS = torch.arange(90)
 
 def test_dividemix_trains_each_net_on_its_peer_s_division():
     run = new_run(dividemix.DivideMix(), DATA)
-    nets, divider = run.new_members(2), dividemix.CoDivide(run)
-    before = [split.trusted for split in divider.splits(nets, 0)]
+    nets, divider = run.new_members(2), dividemix.CoDivide(run, run.method)
+    before = [split.trusted for split in divider()]
     nets[1].net.head.weight.data.neg_()
-    after = [split.trusted for split in divider.splits(nets, 0)]
+    after = [split.trusted for split in divider()]
     assert not torch.equal(before[0], after[0])
     assert torch.equal(before[1], after[1])
 
 
-def test_dividemix_keeps_the_class_that_its_nets_lean_away_from(monkeypatch):
+def test_dividemix_keeps_the_class_that_its_nets_never_predict(monkeypatch):
     data, truth = blobs((60, 60), wrong=0.2)
     run = new_run(dividemix.DivideMix(), data)
     # The nets rank the rows perfectly, and yet predict class 1 for all of them.
     logits = torch.tensor(np.c_[np.zeros(120), 1.5 + truth], dtype=torch.float32)
     monkeypatch.setattr(run, "predict", lambda _: (logits, None))
-    for split in dividemix.CoDivide(run).splits([None, None], 0):
+    run.new_members(2)
+    for split in dividemix.CoDivide(run, run.method)():
         assert split.trusted.tolist() == (data.y == truth).tolist()
 
 
@@ -56,26 +57,27 @@ def test_mixmatch_targets_by_hand():
 
 
 def test_longremix_bars_a_row_for_five_epochs_after_one_failure():
-    window = longremix.Window(new_run(longremix.LongReMix(), DATA), epochs=300)
+    run = new_run(dividemix.LongReMix(), DATA)
+    window = dividemix.Window(run, run.method, epochs=300)
     passed = [window.record((epoch != 1) | (ROWS > 0).repeat(2, 1))[0, 0] for epoch in range(8)]
     assert passed == [True, False, False, False, False, False, True, True]
 
 
-def test_longremix_takes_the_latest_largest_core_of_the_second_half(monkeypatch):
-    window = longremix.Window(new_run(longremix.LongReMix(), DATA), epochs=6)
+def test_longremix_takes_the_latest_largest_core_of_the_second_half():
+    run = new_run(dividemix.LongReMix(), DATA)
+    window = dividemix.Window(run, run.method, epochs=6)
     window.length = 1
-    for epoch, (start, stop) in enumerate([(0, 90)] * 3 + [(0, 50), (10, 60), (0, 40)]):
-        clean = ((start <= ROWS) & (stop > ROWS)).float().repeat(2, 1)
-        monkeypatch.setattr(window, "judge", lambda _, clean=clean: (1 - clean, clean))
-        list(window.splits([], epoch))
+    for run.time, (start, stop) in enumerate([(0, 90)] * 3 + [(0, 50), (10, 60), (0, 40)]):
+        window.select(((start <= ROWS) & (stop > ROWS)).float().repeat(2, 1))
     assert torch.equal(window.core, (ROWS >= 10) & (ROWS < 60))
 
 
 def test_longremix_believes_its_core_in_epochs_of_fixed_length(monkeypatch):
-    run = new_run(longremix.LongReMix(), DATA)
+    run = new_run(dividemix.LongReMix(), DATA)
+    run.new_members(2)
     for doubted in (10, 70):
         monkeypatch.setattr(dividemix, "row_losses", lambda *_, n=doubted: 1e6 * (n > ROWS))
-        for split in longremix.AroundCore(run, ROWS == 0).splits([None, None], 0):
+        for split in dividemix.around_core(dividemix.CoDivide(run, run.method), ROWS == 0):
             assert split.trusted.sum() == 91 - doubted
             assert (split.trusted[0], split.weights[0], split.steps) == (True, 1, 90 // 8 + 1)
 
@@ -83,7 +85,7 @@ def test_longremix_believes_its_core_in_epochs_of_fixed_length(monkeypatch):
 def test_unicon_gives_every_class_the_same_quota():
     run = new_run(unicon.Unicon(), blobs((30, 30, 30))[0])
     divergence = torch.where(run.y == 2, 0.6, 0.1) + ROWS / 1000
-    split = unicon.UniformSelection(run).select(divergence, unicon.below_cut_off(divergence))
+    split = unicon.select_uniformly(run, divergence, unicon.below_cut_off(divergence))
     assert run.y[split.trusted].bincount().tolist() == [20, 20, 20]
     torch.testing.assert_close(split.weights, torch.where(run.y == 2, 1 - divergence, 1))
     assert split.ratio == 0.75
@@ -95,9 +97,11 @@ def test_unicon_on_a_table_also_trusts_labels_that_it_is_less_sure_of(preset, tr
     p_label = torch.tensor([0.95] * 45 + [0.4] * 30 + [0.001] * 15)[:, None]
     logits = torch.where(run.given > 0, p_label, (1 - p_label) / 2).log()
     monkeypatch.setattr(run, "predict", lambda _: (logits, None))
-    assert next(unicon.UniformSelection(run).splits([None, None], 0)).trusted.sum() == trusted
+    run.new_members(2)
+    assert next(run.method.divide(run)).trusted.sum() == trusted
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::labelproof.InputWarning")
 def test_l2b_s_stand_ins_leave_out_the_wrong_labels_that_swell_small_classes():
     data, truth = blobs((255, 15, 15, 15), wrong=0.375)
@@ -113,20 +117,21 @@ def test_unicon_s_divergence_matches_scipy():
 
 
 def test_psscl_s_warm_up_loss_is_bounded():
-    loss = psscl.Psscl().warm_up_loss(torch.tensor([[1e4, -1e4]]), torch.tensor([1]))
+    loss = dividemix.Psscl().warm_up_loss(torch.tensor([[1e4, -1e4]]), torch.tensor([1]), 1)
     assert 1.42 < loss <= 1 / 0.7
 
 
 def test_psscl_s_presets_warm_up_on_gce_alone():
     z, y = torch.tensor([[9.0, -9.0]]), torch.tensor([1])
-    assert psscl.Psscl().warm_up_loss_at(0.4)(z, y) == cross_entropy(z, y)
-    for settings in psscl.Psscl.presets.values():
-        assert psscl.Psscl(**settings).warm_up_loss_at(0)(z, y) <= 1 / 0.7
+    assert dividemix.Psscl().warm_up_loss(z, y, 0.4) == cross_entropy(z, y)
+    for settings in dividemix.Psscl.presets.values():
+        assert dividemix.Psscl(**settings).warm_up_loss(z, y, 0) <= 1 / 0.7
 
 
+@pytest.mark.slow
 def test_psscl_learns_many_classes_in_a_short_run():
     data, truth = blobs((12,) * 40, wrong=0.2, width=128, kind="embeddings")
-    learned = psscl.Psscl(judges_labels=False).fit(data, Schedule(epochs=4, device="cpu"))
+    learned = dividemix.Psscl(judges_labels=False).fit(data, Schedule(epochs=4, device="cpu"))
     assert (run_net(learned.net, data.x, "cpu")[0].argmax(1) == truth).mean() > 0.5
 
 
@@ -134,10 +139,10 @@ def test_psscl_without_its_additions_is_longremix():
     def loss(method):
         run = new_run(method, DATA)
         nets = run.new_members(2, method.heads)
-        return method.loss(run, *nets, ROWS[:8], ROWS[8:16], torch.full((8,), 0.8), 25)
+        return method.loss(run, nets[0], ROWS[:8], ROWS[8:16], torch.full((8,), 0.8), 25)
 
-    assert loss(psscl.Psscl(training_view="weak", contrastive=0)) == loss(longremix.LongReMix())
-    assert loss(psscl.Psscl(training_view="weak")) > loss(longremix.LongReMix())
+    assert loss(dividemix.Psscl(training_view="weak", contrastive=0)) == loss(dividemix.LongReMix())
+    assert loss(dividemix.Psscl(training_view="weak")) > loss(dividemix.LongReMix())
 
 
 def test_l2b_s_alignments_match_finite_differences():
@@ -167,16 +172,17 @@ def test_l2b_s_alignments_match_finite_differences():
 
 
 def test_l2b_s_clean_pass_leaves_batch_norm_alone():
-    layer = nn.BatchNorm1d(6)
-    with l2b.statistics_held(layer):
-        layer(torch.tensor(DATA.x) + 5)
-    assert not layer.running_mean.any()
-    assert layer.track_running_stats
+    run = new_run(l2b.L2B(), DATA)
+    model = run.new_members()[0].train()
+    before = copy.deepcopy(model.net)
+    z = l2b.untracked_logits(model, run.x + 5)
+    assert same_weights(model.net, before)
+    torch.testing.assert_close(z, before(run.x + 5))
 
 
 def test_l2b_says_whose_clean_rows_it_used():
     data, _ = blobs((16, 16), verified=range(8))
-    learned = l2b.L2B().fit(data, Schedule(epochs=3))
+    learned = l2b.L2B(judges_labels=False).fit(data, Schedule(epochs=3))
     assert learned.details["clean_rows"] == {"verified": 8, "stand_ins": 0}
 
 
@@ -220,7 +226,7 @@ def test_promix_s_untrusted_rows_teach_only_the_auxiliary_head():
     run = new_run(promix.ProMix(), DATA, epochs=60)
     nets = run.new_members(2, lambda width: {"auxiliary": nn.Linear(width, 3)})
     run.time, priors = 5, run.prior.repeat(2, 2, 1)
-    promix.ProMix().loss(run, nets, ROWS, [ROWS < 0] * 2, priors, mixed=4).backward()
+    promix.ProMix().loss(run, ROWS, (ROWS < 0).repeat(2, 1), priors, mixed=4).backward()
     for net in nets:
         assert not net.net.head.weight.grad.any()
         assert net.heads["auxiliary"].weight.grad.any()
@@ -246,7 +252,9 @@ def test_mixmatch_mixes_mildly_only_on_the_fast_net_s_own_schedule(
         return draw(dice, rows, alpha)
 
     monkeypatch.setattr(Mix, "draw", watched)
-    dividemix.DivideMix(mixup=asked).run(pictures(), Schedule(epochs=2, **schedule))
+    dividemix.DivideMix(mixup=asked, judges_labels=False).run(
+        pictures(8), Schedule(epochs=2, **schedule)
+    )
     assert drawn == {alpha}
 
 

@@ -6,13 +6,16 @@ from training_runs import blobs, same_weights
 from labelproof._util.errors import InputWarning
 from labelproof.training.contract import Schedule, learners
 
-DATA, _ = blobs((24, 24, 24), wrong=0.2)
+pytestmark = pytest.mark.slow
+
+DATA, _ = blobs((24, 24), wrong=0.2)
 
 
 @pytest.mark.parametrize("first, second", [(0.0, 0.5), (0.5, 0.0)])
 @pytest.mark.parametrize("name", ["ce", "psscl"])
 def test_the_second_of_a_pair_goes_on_from_the_first_as_if_alone(name, first, second, tmp_path):
-    learner, schedule = learners[name](judges_labels=False), Schedule(epochs=12, device="cpu")
+    learner = learners[name](judges_labels=False, mlp={"width": 16})
+    schedule = Schedule(epochs=10, batch=24, device="cpu")
     alone = learner.fit(DATA, replace(schedule, vmr=second))
     other = learner.fit(DATA, replace(schedule, vmr=first, shared=tmp_path))
     after = learner.fit(DATA, replace(schedule, vmr=second, shared=tmp_path))

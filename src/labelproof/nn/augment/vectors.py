@@ -25,59 +25,46 @@ STRONG = Jitter(noise=0.2, dropout=0.2)
 class VectorViews:
     """A strong view of embeddings is a strong jitter. One of a table swaps some columns."""
 
-    def __init__(self, x: torch.Tensor, layout: Layout, weak: Jitter, dice: RandomSource) -> None:
+    def __init__(self, x: torch.Tensor, layout: Layout, weak: Jitter, rng: RandomSource) -> None:
         self.x, self.weak, self.table = x, weak, layout.kind == "table"
         width = x.shape[1]
         source = np.arange(width) if layout.source is None else layout.source
-        self._source = dice.send(np.unique(source, return_inverse=True)[1])
+        self._source = rng.send(np.unique(source, return_inverse=True)[1])
         self._columns = len(np.unique(source))
         plain = layout.numeric is None or layout.numeric.all()
-        self._numeric = None if plain else dice.send(np.array(layout.numeric, np.float32))
-        # Drawing numbers costs a third of a step, so a view reads a random stretch of these.
-        size = min(max(2**16, 4 * x.numel()), max(2**20, 2**10 * width))
-        self._normal, uniform = dice.normal(size), dice.uniform(size)
-        rates = {weak.dropout, STRONG.dropout} - {0}
-        self._kept = {rate: (uniform >= rate) / (1 - rate) for rate in rates}
+        self._numeric = None if plain else rng.send(np.array(layout.numeric, np.float32))
 
-    def __call__(self, rows: torch.Tensor, kind: str, dice: RandomSource) -> torch.Tensor:
+    def __call__(self, rows: torch.Tensor, kind: str, rng: RandomSource) -> torch.Tensor:
         x = self.x.index_select(0, rows)
         if kind == "plain":
             return x
         if kind == "weak":
-            return self._jitter(x, self.weak, dice)
+            return self._jitter(x, self.weak, rng)
         if not self.table:
-            return self._jitter(x, STRONG, dice)
+            return self._jitter(x, STRONG, rng)
         if kind == "simclr":
-            return self._swap(self._jitter(x, self.weak, dice), dice)
+            return self._swap(self._jitter(x, self.weak, rng), rng)
         # These views keep the row's label, and another row's number often changes the class.
-        x = self._jitter(x, Jitter(max(STRONG.noise, self.weak.noise), self.weak.dropout), dice)
+        x = self._jitter(x, Jitter(max(STRONG.noise, self.weak.noise), self.weak.dropout), rng)
         if self._numeric is None:
             return x
-        return torch.where(self._numeric > 0, x, self._swap(x, dice))
+        return torch.where(self._numeric > 0, x, self._swap(x, rng))
 
-    def region(self, share: float, dice: RandomSource) -> torch.Tensor:
+    def fmix_mask(self, share: float, rng: RandomSource) -> torch.Tensor:
         """FMix's mask: true for a random `share` of the original columns."""
-        return (dice.permutation(self._columns) < round(share * self._columns))[self._source]
+        return (rng.permutation(self._columns) < round(share * self._columns))[self._source]
 
-    def _jitter(self, x: torch.Tensor, jitter: Jitter, dice: RandomSource) -> torch.Tensor:
+    def _jitter(self, x: torch.Tensor, jitter: Jitter, rng: RandomSource) -> torch.Tensor:
         if jitter.noise:
-            noise = _stretch(self._normal, x, dice)
+            noise = rng.normal(*x.shape)
             x.add_(noise if self._numeric is None else noise * self._numeric, alpha=jitter.noise)
         if jitter.dropout:
-            x.mul_(_stretch(self._kept[jitter.dropout], x, dice))
+            x.mul_((rng.uniform(*x.shape) >= jitter.dropout) / (1 - jitter.dropout))
         return x
 
-    def _swap(self, x: torch.Tensor, dice: RandomSource) -> torch.Tensor:
+    def _swap(self, x: torch.Tensor, rng: RandomSource) -> torch.Tensor:
         """All the indicators of a category come from the same other row."""
         shape = len(x), self._columns
-        donors = dice.send(dice.host.integers(len(self.x), size=shape))[:, self._source]
-        swapped = (dice.uniform(*shape) < SWAPPED_COLUMNS)[:, self._source]
+        donors = rng.send(rng.host.integers(len(self.x), size=shape))[:, self._source]
+        swapped = (rng.uniform(*shape) < SWAPPED_COLUMNS)[:, self._source]
         return torch.where(swapped, self.x.gather(0, donors), x)
-
-
-def _stretch(bank: torch.Tensor, like: torch.Tensor, dice: RandomSource) -> torch.Tensor:
-    size = like.numel()
-    if 2 * size > len(bank):
-        bank = bank.repeat(2 + size // len(bank))
-    start = int(dice.host.integers(len(bank) - size))
-    return bank[start : start + size].view_as(like)

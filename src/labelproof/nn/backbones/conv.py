@@ -1,14 +1,71 @@
-"""Plain convolutional nets: a small one, and the pre-activation ResNets of the papers.
+"""Convolutional backbones: the fast default, a plain one, and the papers' pre-activation ResNets.
 
 The ResNets' parameters have the names that published CIFAR checkpoints use.
 """
 
 import torch
-from torch import nn
-from torch.nn.functional import relu
+from torch import Tensor, nn
+from torch.nn.functional import conv2d, relu, unfold
 
 from labelproof._util.errors import InputError
 from labelproof.nn.registry import nets
+
+FAST_NET = "fastnet"
+LEAST_VARIANCE = 5e-4
+
+
+class Whitening(nn.Module):
+    """A frozen convolution that decorrelates 2 × 2 patches, with each filter in both signs."""
+
+    def __init__(self, channels: int, patch: tuple[int, int]) -> None:
+        super().__init__()
+        self.patch = patch
+        size = channels * patch[0] * patch[1]
+        self.filters = nn.Buffer(torch.zeros(2 * size, channels, *patch))
+        self._set(torch.eye(size))
+
+    def fit(self, images: Tensor) -> None:
+        patches = unfold(images, self.patch).transpose(1, 2).flatten(0, 1).double()
+        variances, axes = torch.linalg.eigh(patches.T @ patches / len(patches))
+        self._set((axes / (variances + LEAST_VARIANCE).sqrt()).T)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return conv2d(x, self.filters).relu_()
+
+    def _set(self, rows: Tensor) -> None:
+        self.filters.copy_(torch.cat([rows, -rows]).view(self.filters.shape))
+
+
+class GlobalMaxPool(nn.Module):
+    """Each channel's largest value, scaled down so that the head can share the backbone's rate."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        return x.amax(dim=(2, 3)) / 4
+
+
+@nets.register(FAST_NET)
+def fast_net(shape: tuple[int, ...]) -> nn.Module:
+    """Whitening, then three blocks of two convolutions, made to learn in few epochs.
+
+    The design follows Jordan's airbench (2024), at a width that suits a CPU.
+    """
+    channels = channels_of(shape)
+    whitening = Whitening(channels, (min(2, shape[0]), min(2, shape[1])))
+    layers: list[nn.Module] = [whitening]
+    inputs, side = len(whitening.filters), min(shape[:2]) - 1
+    for width in (32, 64, 128):
+        pool = nn.MaxPool2d(2) if side >= 2 else nn.Identity()
+        layers += [dirac_convolution(inputs, width), pool, nn.BatchNorm2d(width), nn.ReLU(True)]
+        layers += [dirac_convolution(width, width), nn.BatchNorm2d(width), nn.ReLU(True)]
+        inputs, side = width, side // 2
+    return nn.Sequential(*layers, GlobalMaxPool())
+
+
+def dirac_convolution(inputs: int, outputs: int) -> nn.Conv2d:
+    """A convolution whose first filters start as the identity."""
+    layer = convolution(inputs, outputs, 3)
+    nn.init.dirac_(layer.weight[:inputs])
+    return layer
 
 
 @nets.register("convnet")
@@ -44,7 +101,7 @@ class Block(nn.Module):
         self.bn2, self.conv2 = nn.BatchNorm2d(width), convolution(width, width, 3)
         self.shortcut = _shortcut(inputs, width, stride)
 
-    def forward(self, x: torch.Tensor) -> torch.Tensor:
+    def forward(self, x: Tensor) -> Tensor:
         a = relu(self.bn1(x), inplace=True)
         out = self.conv2(relu(self.bn2(self.conv1(a)), inplace=True))
         return out.add_(self.shortcut(a))
@@ -60,7 +117,7 @@ class Bottleneck(nn.Module):
         self.bn3, self.conv3 = nn.BatchNorm2d(width), convolution(width, 4 * width, 1)
         self.shortcut = _shortcut(inputs, 4 * width, stride)
 
-    def forward(self, x: torch.Tensor) -> torch.Tensor:
+    def forward(self, x: Tensor) -> Tensor:
         a = relu(self.bn1(x), inplace=True)
         out = self.conv2(relu(self.bn2(self.conv1(a)), inplace=True))
         return self.conv3(relu(self.bn3(out), inplace=True)).add_(self.shortcut(a))
@@ -81,7 +138,7 @@ class PreActResNet(nn.Module):
             stages.append(nn.Sequential(first, *(block(inputs, width, 1) for _ in range(1, depth))))
         self.layer1, self.layer2, self.layer3, self.layer4 = stages
 
-    def forward(self, x: torch.Tensor) -> torch.Tensor:
+    def forward(self, x: Tensor) -> Tensor:
         x = relu(self.bn1(self.conv1(x)), inplace=True)
         return self.layer4(self.layer3(self.layer2(self.layer1(x)))).mean(dim=(2, 3))
 

@@ -9,15 +9,15 @@ from torch import Tensor
 from torch.nn.functional import cross_entropy, normalize
 
 from labelproof.training.contract import learners
-from labelproof.training.loop.member import Unmixed
 from labelproof.training.loop.method import Method, Presets
-from labelproof.training.loop.optimise import tenth_at
+from labelproof.training.loop.model import Unmixed
+from labelproof.training.loop.optimise import ramp, step_decay
 from labelproof.training.loop.trainer import Trainer
-from labelproof.training.parts.common import Average, Mix, ramp
+from labelproof.training.parts.common import Ema, Mix
 
 
-def early_learning(z: Tensor, targets: Tensor) -> Tensor:
-    """Never positive, and lowest when the prediction is sure of the target's top class."""
+def elr_penalty(z: Tensor, targets: Tensor) -> Tensor:
+    """log(1 - p·t): never positive, and lowest when p is sure of the target's top class."""
     p = z.softmax(1).clamp(1e-4, 1 - 1e-4)
     return (1 - (p * targets).sum(1)).clamp_min(1e-6).log().mean()
 
@@ -46,26 +46,24 @@ class ElrPlus(Method):
     }
 
     def train(self, run: Trainer) -> None:
-        nets = run.new_members(2)
-        averages = [run.keep(f"average{index}", Average(net)) for index, net in enumerate(nets)]
+        models = run.new_members(2)
+        emas = [run.keep(f"ema{index}", Ema(model)) for index, model in enumerate(models)]
         history = run.keep("targets", run.given.new_zeros(2, run.n, run.k))
-        for _ in run.epochs(run.budget, tenth_at(self.drop_at / self.paper_epochs)):
-            for net, own, peer, targets in zip(
-                nets, averages, averages[::-1], history, strict=True
-            ):
+        for _ in run.epochs(run.budget, step_decay(self.drop_at / self.paper_epochs)):
+            for model, own, peer, targets in zip(models, emas, emas[::-1], history, strict=True):
                 for rows in run.batches():
                     steps = run.time * run.steps_per_pass() * run.paper_steps_per_step
-                    grown = math.exp(-5 * (1 - ramp(steps, 40_000)) ** 2)
+                    ramped = math.exp(-5 * (1 - ramp(steps, 40_000)) ** 2)
                     x, mix = run.view(rows), Mix.draw(run.dice, len(rows), alpha=1)
-                    seen = peer.member(x)[1]
-                    run.evidence.add(seen, rows)
-                    targets[rows] = torch.lerp(seen.softmax(1), targets[rows], self.memory)
-                    _, z = net(mix(x), Unmixed(x, run.y[rows], mask=None))
-                    run.step(self.loss(z, mix(run.given[rows]), mix(targets[rows]), grown), net)
-                    own.follow((0.997 * grown) ** run.paper_steps_per_step)
+                    peer_logits = peer.model(x)[1]
+                    run.tracker.update(peer_logits, rows)
+                    targets[rows] = torch.lerp(peer_logits.softmax(1), targets[rows], self.memory)
+                    _, z = model(mix(x), Unmixed(x, run.y[rows], mask=None))
+                    run.step(self.loss(z, mix(run.given[rows]), mix(targets[rows]), ramped), model)
+                    own.update((0.997 * ramped) ** run.paper_steps_per_step)
 
-    def loss(self, z: Tensor, given: Tensor, targets: Tensor, grown: float) -> Tensor:
+    def loss(self, z: Tensor, given: Tensor, targets: Tensor, ramped: float) -> Tensor:
         if not self.many_classes:
-            return cross_entropy(z, given) + self.strength * early_learning(z, targets)
+            return cross_entropy(z, given) + self.strength * elr_penalty(z, targets)
         given = normalize(given * targets, p=1)
-        return cross_entropy(z, given) + self.strength * grown * early_learning(z, targets)
+        return cross_entropy(z, given) + self.strength * ramped * elr_penalty(z, targets)

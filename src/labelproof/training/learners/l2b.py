@@ -1,28 +1,19 @@
 """L2B (Zhou et al., 2024): weigh each row's label and pseudo-label by what helps clean rows."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass
-from typing import Any, ClassVar
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import ClassVar
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 from torch.nn.functional import cross_entropy
 
 from labelproof.training.contract import learners
 from labelproof.training.loop.method import Method, Presets
+from labelproof.training.loop.model import Model
 from labelproof.training.loop.optimise import Descent, cosine
 from labelproof.training.loop.trainer import Trainer
-from labelproof.training.parts.selectors import (
-    agreeing_rows,
-    clean_rows,
-    few_columns,
-    record_clean_rows,
-    row_losses,
-    without_lean,
-)
-
-DESCENT = Descent(lr=0.15, clip=0.25)
+from labelproof.training.parts import selectors
 
 
 def alignments(losses: Tensor, clean_loss: Tensor, parameters: Sequence[Tensor]) -> Tensor:
@@ -42,24 +33,17 @@ def bootstrap_weights(alignment: Tensor) -> Tensor:
     return weights / (weights.sum() + 1e-10)
 
 
-@contextmanager
-def statistics_held(net: nn.Module) -> Iterator[None]:
-    """Batch norm still uses each batch's statistics, but does not remember them."""
-    layers: list[Any] = [
-        layer for layer in net.modules() if getattr(layer, "track_running_stats", False)
-    ]
-    for layer in layers:
-        layer.track_running_stats = False
-    yield
-    for layer in layers:
-        layer.track_running_stats = True
+def untracked_logits(model: Model, x: Tensor) -> Tensor:
+    """Logits in training mode, from a pass that leaves batch norm's running statistics alone."""
+    copies = {name: buffer.clone() for name, buffer in model.net.named_buffers(prefix="net")}
+    return torch.func.functional_call(model, copies, x)[1]
 
 
 @learners.register("l2b")
 @dataclass(frozen=True, kw_only=True)
 class L2B(Method):
     batch: int = 512
-    descent: Descent = DESCENT
+    descent: Descent = field(default=Descent(lr=0.15, clip=0.25))
     warm_up: int = 10
 
     selects: ClassVar[bool] = True
@@ -70,38 +54,44 @@ class L2B(Method):
     }
 
     def train(self, run: Trainer) -> None:
-        (net,) = run.new_members()
+        (model,) = run.new_members()
         warm_up = run.warm_up(self.warm_up, run.budget)
         clean = run.keep("clean", run.verified.clone())
         # On a table the lowest-loss rows are fitted so well that their gradient points nowhere.
-        broad = few_columns(run) and not run.verified.any()
+        broad = run.narrow and not run.verified.any()
         early = run.keep("early", torch.zeros_like(run.given))
-        parameters = [parameter for parameter in net.net.parameters() if parameter.requires_grad]
+        parameters = [parameter for parameter in model.net.parameters() if parameter.requires_grad]
         for epoch in run.epochs(run.budget, cosine(), warm_up=warm_up):
             if epoch < warm_up:
                 for rows in run.batches():
-                    run.step(cross_entropy(net(run.view(rows))[1], run.y[rows]), net)
+                    run.step(cross_entropy(model(run.view(rows))[1], run.y[rows]), model)
                 if broad:
-                    early += without_lean(run, run.predict(net)[0]).exp()
+                    early += selectors.align_distribution(run, run.predict(model)[0]).exp()
                 continue
-            if epoch == warm_up:
-                clean.copy_(
-                    agreeing_rows(run, early) if broad else clean_rows(run, row_losses(run, net))
-                )
+            if epoch == warm_up and broad:
+                clean.copy_(agreeing_rows(run, early))
+            elif epoch == warm_up:
+                clean.copy_(selectors.clean_rows(run, selectors.row_losses(run, model)))
             clean_batches = run.stream(clean.nonzero()[:, 0], run.batch)
             for rows in run.batches(None if broad else _training_rows(run, clean)):
                 sample, y = next(clean_batches), run.y[rows]
-                with statistics_held(net):
-                    clean_loss = cross_entropy(net(run.view(sample))[1], run.y[sample])
-                h, z = net(run.view(rows))
+                clean_loss = cross_entropy(untracked_logits(model, run.view(sample)), run.y[sample])
+                h, z = model(run.view(rows))
                 pseudo = z.argmax(1)
                 losses = -z.log_softmax(1).gather(1, torch.stack([y, pseudo], dim=1))
                 weights = bootstrap_weights(alignments(losses, clean_loss, parameters))
                 trusted = ((weights[:, 0] > 0) & (pseudo == y)) | run.verified[rows]
                 run.trusted[rows] = trusted
-                net.trust(h, y, trusted)
-                run.step((weights * losses).sum(), net)
-        record_clean_rows(run, clean)
+                model.trust(h, y, trusted)
+                run.step((weights * losses).sum(), model)
+        selectors.record_clean_rows(run, clean)
+
+
+def agreeing_rows(run: Trainer, p: Tensor) -> Tensor:
+    """The rows whose label is their likeliest class under `p`, and at least a few of each class."""
+    fewest = (run.class_sizes // 10).clamp(2, selectors.HANDFUL)
+    likeliest = selectors.lowest_by_class(-(p * run.given).sum(1), run.y, fewest)
+    return (p.argmax(1) == run.y) | likeliest
 
 
 def _training_rows(run: Trainer, clean: Tensor) -> Tensor:

@@ -1,6 +1,6 @@
 """ProMix (Xiao et al., 2023): grow a small trusted set, and train on it without class bias."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import ClassVar
 
 import torch
@@ -8,21 +8,13 @@ from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
 from labelproof.training.contract import learners
-from labelproof.training.loop.member import Member
 from labelproof.training.loop.method import Method, Presets
-from labelproof.training.loop.optimise import Descent, cosine
+from labelproof.training.loop.model import Model
+from labelproof.training.loop.optimise import Descent, cosine, ramp
 from labelproof.training.loop.trainer import Trainer
-from labelproof.training.parts.common import Mix, fill_from, ramp
-from labelproof.training.parts.losses import cross_entropy_where, negative_entropy, sharpen
-from labelproof.training.parts.selectors import (
-    clean_probability,
-    lowest_by_class,
-    revise_prior,
-    row_losses,
-    settle,
-)
-
-DESCENT = Descent(lr=0.05)
+from labelproof.training.parts import selectors
+from labelproof.training.parts.common import Mix, fill_from
+from labelproof.training.parts.losses import masked_cross_entropy, negative_entropy, sharpen
 
 
 @dataclass(frozen=True)
@@ -41,7 +33,7 @@ class ProMix(Method):
 
     paper_epochs: int = 600
     batch: int = 256
-    descent: Descent = DESCENT
+    descent: Descent = field(default=Descent(lr=0.05))
     warm_up: int = 10
     penalise_confidence: bool = False
     quota: float | None = None
@@ -60,59 +52,53 @@ class ProMix(Method):
     }
 
     def train(self, run: Trainer) -> None:
-        nets = run.new_members(2, lambda width: {"auxiliary": nn.Linear(width, run.k)})
+        models = run.new_members(2, lambda width: {"auxiliary": nn.Linear(width, run.k)})
         warm_up = run.warm_up(self.warm_up, run.budget)
         quota = run.keep("quota", torch.tensor(self.quota or 0.0))
         priors = run.keep("priors", run.prior.repeat(2, 2, 1))
         for epoch in run.epochs(run.budget, cosine(floor=1e-3), warm_up=warm_up):
             if epoch < warm_up:
                 for rows in run.batches():
-                    run.step(self.warm_up_loss(nets, run.view(rows), run.y[rows]), *nets)
+                    run.step(self.warm_up_loss(run, rows), *models)
                 continue
             if epoch == warm_up:
-                revise_prior(run, nets)
+                selectors.revise_prior(run)
                 priors.copy_(run.prior)
-            losses = [row_losses(run, net) for net in nets]
+            losses = [selectors.row_losses(run, model) for model in models]
             if epoch == warm_up and self.quota is None:
-                quota.fill_(
-                    0.9
-                    * (clean_probability(run, losses[0] + losses[1]) > 0.5).float().mean().item()
-                )
+                clean = selectors.clean_probability(run, losses[0] + losses[1]) > 0.5
+                quota.fill_(0.9 * clean.float().mean().item())
             quotas = (float(quota) * run.n * run.prior - 1e-3).ceil()
-            base = [settle(run, lowest_by_class(loss, run.y, quotas), loss) for loss in losses]
+            base = run.trusted.new_empty(2, run.n)
+            for own, loss in enumerate(losses):
+                lowest = selectors.lowest_by_class(loss, run.y, quotas)
+                base[own] = selectors.with_fallback(run, lowest, loss)
             share = float((run.trusted if epoch > warm_up else base[0]).float().mean())
+            mixed = max(2, round(share * run.batch))
             for rows in run.batches():
-                within = [mask[rows] for mask in base]
-                mixed = max(2, round(share * run.batch))
-                run.step(self.loss(run, nets, rows, within, priors, mixed), *nets)
+                run.step(self.loss(run, rows, base[:, rows], priors, mixed), *models)
         run.details["quota"] = float(quota)
 
-    def warm_up_loss(self, nets: list[Member], x: Tensor, y: Tensor) -> Tensor:
-        logits = torch.cat([net(x)[1] for net in nets])
+    def warm_up_loss(self, run: Trainer, rows: Tensor) -> Tensor:
+        x = run.view(rows)
+        logits = torch.cat([model(x)[1] for model in run.models])
         penalty = negative_entropy(logits) if self.penalise_confidence else 0
-        return len(nets) * (cross_entropy(logits, y.repeat(len(nets))) + penalty)
+        return 2 * (cross_entropy(logits, run.y[rows].repeat(2)) + penalty)
 
-    def loss(
-        self,
-        run: Trainer,
-        nets: list[Member],
-        rows: Tensor,
-        base: list[Tensor],
-        priors: Tensor,
-        mixed: int,
-    ) -> Tensor:
+    def loss(self, run: Trainer, rows: Tensor, base: Tensor, priors: Tensor, mixed: int) -> Tensor:
+        """Both nets' losses. `base` (2, rows) marks each one's quota. `mixed` rows are mixed."""
         n, weak = len(rows), run.view(rows)
         views = torch.cat([weak, run.view(rows, "randaugment")])
-        outputs = [net(views) for net in nets]
+        outputs = [model(views) for model in run.models]
         p = torch.stack([z[:n].detach().softmax(1) for _, z in outputs])
         total = p.new_zeros(())
-        for own, (net, (h, z)) in enumerate(zip(nets, outputs, strict=True)):
-            # Against uneven classes, only a lean away from their frequencies counts as bias.
+        for own, (model, (h, z)) in enumerate(zip(run.models, outputs, strict=True)):
+            # Against uneven classes, only a departure from their frequencies counts as bias.
             bias = self.debias * (priors[own].clamp_min(1e-8) / run.prior.clamp_min(1e-8)).log()
             chosen = self.select(run, p, own, run.y[rows], base[own], bias)
-            net.trust(h[:n], chosen.labels, chosen.trusted)
-            total = total + self.trusted_loss(run, net, weak, h, chosen, mixed)
-            total = total + self.untrusted_loss(run, net, h, z[:n].detach(), chosen)
+            model.trust(h[:n], chosen.labels, chosen.trusted)
+            total = total + self.trusted_loss(run, model, weak, h, chosen, mixed)
+            total = total + self.untrusted_loss(run, model, h, z[:n].detach(), chosen)
             groups = torch.stack([chosen.trusted, ~chosen.trusted]).float()
             sizes = groups.sum(1, keepdim=True)
             step = (1 - 0.9999**run.paper_steps_per_step) * (sizes > 0)
@@ -135,24 +121,24 @@ class ProMix(Method):
         return Selection(trusted | added, torch.where(added, guess, y), bias)
 
     def trusted_loss(
-        self, run: Trainer, net: Member, weak: Tensor, h: Tensor, chosen: Selection, mixed: int
+        self, run: Trainer, model: Model, weak: Tensor, h: Tensor, chosen: Selection, mixed: int
     ) -> Tensor:
         """For both heads: the weak view, then with weight γ the strong view, mixup and FMix."""
         picks, targets = fill_from(chosen.trusted, mixed), run.one_hot(chosen.labels)
         x, mix = weak[picks], Mix.draw(run.dice, mixed, alpha=4)
         fmix = Mix.draw(run.dice, mixed, alpha=1, mostly_own=False)
-        patched = torch.where(run.augment.region(fmix.own, run.dice), x, x[fmix.partner])
-        h = torch.cat([h, net.features(torch.cat([mix(x), patched]))])
+        patched = torch.where(run.augment.fmix_mask(fmix.own, run.dice), x, x[fmix.partner])
+        h = torch.cat([h, model.features(torch.cat([mix(x), patched]))])
         gamma = ramp(int(run.time), run.ramp_length(50))
         each = chosen.trusted / chosen.trusted.sum().clamp_min(1)
         blends = torch.cat([mix(targets[picks]), fmix(targets[picks])]) * chosen.trusted.any()
         targets = targets * each[:, None]
         weighted = torch.cat([targets, gamma * targets, gamma / mixed * blends])
-        logits = torch.stack([net.net.head(h), net.heads["auxiliary"](h)]) + chosen.bias[0]
+        logits = torch.stack([model.net.head(h), model.heads["auxiliary"](h)]) + chosen.bias[0]
         return -(logits.log_softmax(2) * weighted).sum()
 
     def untrusted_loss(
-        self, run: Trainer, net: Member, h: Tensor, z: Tensor, chosen: Selection
+        self, run: Trainer, model: Model, h: Tensor, z: Tensor, chosen: Selection
     ) -> Tensor | float:
         """Only the auxiliary head learns from guesses, and only in the first sixth of the run."""
         epoch = int(run.time)
@@ -160,7 +146,7 @@ class ProMix(Method):
             return 0.0
         targets = sharpen((z - chosen.bias[1]).softmax(1))
         weak, strong = (
-            cross_entropy_where(logits + chosen.bias[1], targets, ~chosen.trusted)
-            for logits in net.heads["auxiliary"](h).chunk(2)
+            masked_cross_entropy(logits + chosen.bias[1], targets, ~chosen.trusted)
+            for logits in model.heads["auxiliary"](h).chunk(2)
         )
         return 0.1 * epoch / run.scaled(100) * (weak + ramp(epoch, run.ramp_length(50)) * strong)

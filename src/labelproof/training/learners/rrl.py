@@ -8,13 +8,13 @@ from torch import Tensor, nn
 from torch.nn.functional import cross_entropy, embedding_bag, mse_loss, normalize
 
 from labelproof.training.contract import learners
-from labelproof.training.loop.member import Member
 from labelproof.training.loop.method import Method, Presets
-from labelproof.training.loop.optimise import cosine
+from labelproof.training.loop.model import Model
+from labelproof.training.loop.optimise import cosine, ramp
 from labelproof.training.loop.trainer import Trainer
-from labelproof.training.parts.common import Mix, fill_from, ramp
-from labelproof.training.parts.losses import cross_entropy_where, simclr
-from labelproof.training.parts.selectors import lowest_by_class, neighbours, settle, without_lean
+from labelproof.training.parts import selectors
+from labelproof.training.parts.common import Mix, fill_from
+from labelproof.training.parts.losses import masked_cross_entropy, simclr
 
 WIDTH, TEMPERATURE = 50, 0.3
 
@@ -25,7 +25,7 @@ def autoencoder(width: int) -> dict[str, nn.Module]:
 
 
 def prototype_loss(v: Tensor, prototypes: Tensor, targets: Tensor, mask: Tensor) -> Tensor:
-    return cross_entropy_where(normalize(v) @ prototypes.T / TEMPERATURE, targets, mask)
+    return masked_cross_entropy(normalize(v) @ prototypes.T / TEMPERATURE, targets, mask)
 
 
 @learners.register("rrl")
@@ -49,7 +49,7 @@ class Rrl(Method):
     }
 
     def train(self, run: Trainer) -> None:
-        (net,) = run.new_members(1, autoencoder)
+        (model,) = run.new_members(1, autoencoder)
         # The prototypes memorise vectors in a few passes, and no neighbour can undo that.
         at_once = not run.images and self.clean_from is None
         start = 0 if at_once else run.warm_up(self.clean_from or 5, run.budget)
@@ -57,9 +57,9 @@ class Rrl(Method):
         prototypes = run.keep("prototypes", soft.new_zeros(run.k, WIDTH))
         for epoch in run.epochs(run.budget, cosine(floor=0.01), warm_up=start):
             if epoch == 0:
-                self.warm_up(run, net)
-            z, v = run.predict(net, net.heads["encode"])
-            p, u = without_lean(run, z).exp(), normalize(v)
+                self.warm_up(run, model)
+            z, v = run.predict(model, model.heads["encode"])
+            p, u = selectors.align_distribution(run, z).exp(), normalize(v)
             if epoch == start:
                 soft.copy_(self.keep_likely_labels(run, p))
             if epoch >= start:
@@ -68,16 +68,16 @@ class Rrl(Method):
             prototypes.copy_(torch.where(sums.any(1, keepdim=True), normalize(sums), prototypes))
             mixed = 2 * max(1, round(run.batch * float(run.trusted.float().mean())))
             for rows in run.batches():
-                run.step(self.loss(run, net, rows, prototypes, mixed), net)
+                run.step(self.loss(run, model, rows, prototypes, mixed), model)
 
-    def warm_up(self, run: Trainer, net: Member) -> None:
+    def warm_up(self, run: Trainer, model: Model) -> None:
         """100 steps, but no more than two passes over a small set, or one over wide vectors."""
         batches = run.stream(torch.arange(run.n, device=run.device), run.batch)
         for _ in range(min(100, (1 if run.wide else 2) * run.steps_per_pass())):
             rows = next(batches)
-            h, z = net(run.view(rows))
-            rebuilt = net.heads["decode"](net.heads["encode"](h))
-            run.step(cross_entropy(z, run.y[rows]) + mse_loss(rebuilt, h), net)
+            h, z = model(run.view(rows))
+            decoded = model.heads["decode"](model.heads["encode"](h))
+            run.step(cross_entropy(z, run.y[rows]) + mse_loss(decoded, h), model)
 
     def keep_likely_labels(self, run: Trainer, soft: Tensor) -> Tensor:
         # On vectors, memorising alone lifts a wrong label above 1 / K.
@@ -87,36 +87,36 @@ class Rrl(Method):
         likely = ((soft > floor) * run.given).any(1) | run.verified
         if not run.images:
             # A class can miss so high a floor, and one with no trusted row never comes back.
-            doubt = -(soft * run.given).sum(1)
-            likely |= lowest_by_class(doubt, run.y, (run.class_sizes // 10).clamp_min(1))
+            losses = -(soft * run.given).sum(1)
+            likely |= selectors.lowest_by_class(losses, run.y, (run.class_sizes // 10).clamp(1))
         return torch.where(likely[:, None], run.given, soft)
 
     def clean(self, run: Trainer, soft: Tensor, p: Tensor, u: Tensor) -> None:
         """Smooth the soft labels over neighbours, and trust the confident ones."""
-        similarity, nearest = neighbours(run, u, 200)
+        similarity, nearest = selectors.neighbours(run, u, 200)
         weights = (similarity / TEMPERATURE).softmax(1)
-        around = embedding_bag(nearest, soft, mode="sum", per_sample_weights=weights)
-        soft.copy_(self.keep_likely_labels(run, (p + around) / 2))
+        neighbour_mean = embedding_bag(nearest, soft, mode="sum", per_sample_weights=weights)
+        soft.copy_(self.keep_likely_labels(run, (p + neighbour_mean) / 2))
         confidence, labels = soft.max(1)
-        run.trusted.copy_(settle(run, confidence > 0.9, -(p * run.given).sum(1)))
+        run.trusted.copy_(selectors.with_fallback(run, confidence > 0.9, -(p * run.given).sum(1)))
         run.labels.copy_(torch.where(confidence > 0.9, labels, run.y))
 
     def loss(
-        self, run: Trainer, net: Member, rows: Tensor, prototypes: Tensor, mixed: int
+        self, run: Trainer, model: Model, rows: Tensor, prototypes: Tensor, mixed: int
     ) -> Tensor:
         n, labels, trusted = len(rows), run.labels[rows], run.trusted[rows]
         views = torch.cat([run.view(rows), run.view(rows, "randaugment")])
         picks = fill_from(trusted, mixed // 2)
         mix = Mix.draw(run.dice, mixed, alpha=8, mostly_own=False)
-        h, z = net(torch.cat([views, mix(views[torch.cat([picks, picks + n])])]))
-        v = net.heads["encode"](h)
-        net.trust(h[:n], labels, trusted)
+        h, z = model(torch.cat([views, mix(views[torch.cat([picks, picks + n])])]))
+        v = model.heads["encode"](h)
+        model.trust(h[:n], labels, trusted)
         targets = mix(run.one_hot(labels[picks]).repeat(2, 1))
-        grown = ramp(run.time, run.scaled(self.prototype_ramp)) if self.prototype_ramp else 1
+        ramped = ramp(run.time, run.scaled(self.prototype_ramp)) if self.prototype_ramp else 1
         return (
-            cross_entropy_where(z[:n], labels, trusted)
-            + 2 * mse_loss(net.heads["decode"](v[: 2 * n]), h[: 2 * n])
+            masked_cross_entropy(z[:n], labels, trusted)
+            + 2 * mse_loss(model.heads["decode"](v[: 2 * n]), h[: 2 * n])
             + simclr(v[: 2 * n], TEMPERATURE, first_view_only=True)
-            + (1 + 4 * grown)
+            + (1 + 4 * ramped)
             * prototype_loss(v[2 * n :], prototypes, targets, trusted[picks].repeat(2))
         )

@@ -1,6 +1,6 @@
 """SOP+ (Liu et al., 2022): per-row parameters absorb wrong labels, so that the net need not."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import ClassVar, cast
 
 import torch
@@ -11,9 +11,7 @@ from labelproof.training.contract import learners
 from labelproof.training.loop.method import Method, Presets
 from labelproof.training.loop.optimise import Descent, cosine
 from labelproof.training.loop.trainer import Trainer
-from labelproof.training.parts.losses import balance
-
-DESCENT = Descent(weight_decay=1e-3)
+from labelproof.training.parts.losses import prior_penalty
 
 
 @learners.register("sop+")
@@ -21,7 +19,7 @@ DESCENT = Descent(weight_decay=1e-3)
 class SopPlus(Method):
     """A row's u² adds to its label's probability, and its v² takes from the other classes'."""
 
-    descent: Descent = DESCENT
+    descent: Descent = field(default=Descent(weight_decay=1e-3))
     lr_u: float = 1.0
     lr_v: float = 10.0
 
@@ -32,24 +30,24 @@ class SopPlus(Method):
     }
 
     def train(self, run: Trainer) -> None:
-        (net,) = run.new_members()
+        (model,) = run.new_members()
         # At exactly zero they would have no gradient, which is what a verified row should have.
         free = ~run.verified[:, None]
         # Wide vectors are memorised long before u could grow from the paper's start.
-        spread = 0.03 if run.wide else 1e-8
-        all_u = run.keep("u", spread * run.dice.normal(run.n, 1) * free)
-        all_v = run.keep("v", spread * run.dice.normal(run.n, run.k) * free)
+        std = 0.03 if run.wide else 1e-8
+        all_u = run.keep("u", std * run.dice.normal(run.n, 1) * free)
+        all_v = run.keep("v", std * run.dice.normal(run.n, run.k) * free)
         # They move once an epoch, by a gradient that is divided by the batch size.
-        hurry = self.paper_epochs / run.budget * run.batch / self.batch
+        speed_up = self.paper_epochs / run.budget * run.batch / self.batch
         for _ in run.epochs(run.budget, cosine(floor=0.01)):
             for rows in run.batches():
                 n, u, v = len(rows), all_u[rows].requires_grad_(), all_v[rows].requires_grad_()
-                h, z = net(torch.cat([run.view(rows), run.view(rows, "autoaugment+cutout")]))
-                net.trust(h[:n], run.y[rows])
-                run.evidence.add(z[:n], rows)
-                run.step(self.loss(run, z[:n], z[n:], run.given[rows], u, v), net)
+                h, z = model(torch.cat([run.view(rows), run.view(rows, "autoaugment+cutout")]))
+                model.trust(h[:n], run.y[rows])
+                run.tracker.update(z[:n], rows)
+                run.step(self.loss(run, z[:n], z[n:], run.given[rows], u, v), model)
                 for stored, own, lr in ((all_u, u, self.lr_u), (all_v, v, self.lr_v)):
-                    stored.index_add_(0, rows, cast(Tensor, own.grad), alpha=-lr * hurry)
+                    stored.index_add_(0, rows, cast(Tensor, own.grad), alpha=-lr * speed_up)
 
     def loss(
         self, run: Trainer, weak: Tensor, strong: Tensor, given: Tensor, u: Tensor, v: Tensor
@@ -61,5 +59,5 @@ class SopPlus(Method):
         return (
             (residual.square() - given * explained.log()).sum(1).mean()
             + 0.9 * kl_div(strong.log_softmax(1), p.detach(), reduction="batchmean")
-            + 0.1 * balance(explained, run.prior)
+            + 0.1 * prior_penalty(explained, run.prior)
         )

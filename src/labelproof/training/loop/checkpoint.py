@@ -1,51 +1,34 @@
-"""Everything that training changes, kept so that an epoch can be undone and a run resumed."""
+"""A run's state on disk, so that it can be resumed."""
 
+import hashlib
 import json
 import time
-from collections.abc import Iterable
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
-import torch
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import save_file
 from torch import Tensor
 
 from labelproof._util.errors import warn
-from labelproof._util.files import FORMAT, output_file
+from labelproof._util.files import output_file
+from labelproof.training.contract import TrainingSet
 
 SECONDS_BETWEEN_SAVES = 5.0
 
-Snapshot = dict[str, Tensor]
-
-
-def snapshot(tensors: Iterable[tuple[str, Tensor]]) -> Snapshot:
-    packed = torch.contiguous_format
-    return {name: tensor.detach().clone(memory_format=packed) for name, tensor in tensors}
-
-
-@torch.no_grad()
-def restore(tensors: Iterable[tuple[str, Tensor]], saved: Snapshot) -> None:
-    for name, tensor in tensors:
-        tensor.copy_(saved[name])
-
-
-class Checkpoints(NamedTuple):
-    """A run's `own`, and the one from before VMR starts, which is `shared` with other runs."""
-
-    own: "Checkpoint | None" = None
-    shared: "Checkpoint | None" = None
-
 
 class Checkpoint:
-    """One file in `folder`, which only a run with the same `settings` will read."""
+    """One file in `folder`, which only a run with the same `data` and `settings` will read."""
 
-    def __init__(self, folder: Path, settings: str) -> None:
-        self._path = Path(folder) / "checkpoint.safetensors"
-        self._header = {"format": str(FORMAT), "settings": settings}
+    def __init__(self, folder: Path, data: TrainingSet, *settings: object) -> None:
+        digest = hashlib.sha256(repr((settings, data.x.shape)).encode())
+        for array in (data.x[:: 1 + len(data.x) // 1000], data.y, data.verified):
+            digest.update(array.tobytes())
+        self._path, self._digest = Path(folder) / "checkpoint.safetensors", digest.hexdigest()
         self._saved_at = time.monotonic()
 
-    def read(self) -> tuple[dict[str, Any], Snapshot] | None:
+    def read(self) -> tuple[dict[str, Any], dict[str, Tensor]] | None:
+        """The trainer's state and the tensors, if the file holds this run's."""
         # A kill during a save leaves its temporary file behind.
         for part in self._path.parent.glob(f".*.{self._path.name}"):
             part.unlink()
@@ -54,20 +37,19 @@ class Checkpoint:
         try:
             with safe_open(self._path, "pt") as file:
                 header = file.metadata() or {}
-                if self._header.items() <= header.items():
+                if header.get("digest") == self._digest:
                     tensors = {name: file.get_tensor(name).clone() for name in file.keys()}  # noqa: SIM118
-                    return json.loads(header["tally"]), tensors
+                    return json.loads(header["state"]), tensors
             cause = "is from a run with other data or settings"
         except SafetensorError:
             cause = "is damaged"
         warn(f"The checkpoint {self._path} {cause}, so training starts from the beginning.")
         return None
 
-    def write_if_due(self, tally: dict[str, Any], tensors: Snapshot) -> None:
-        if time.monotonic() - self._saved_at >= SECONDS_BETWEEN_SAVES:
-            self.write(tally, tensors)
+    def is_due(self) -> bool:
+        return time.monotonic() - self._saved_at >= SECONDS_BETWEEN_SAVES
 
-    def write(self, tally: dict[str, Any], tensors: Snapshot) -> None:
+    def write(self, state: dict[str, Any], tensors: dict[str, Tensor]) -> None:
         with output_file(self._path) as part:
-            save_file(tensors, part, self._header | {"tally": json.dumps(tally)})
+            save_file(tensors, part, {"digest": self._digest, "state": json.dumps(state)})
         self._saved_at = time.monotonic()

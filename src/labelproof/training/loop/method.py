@@ -1,43 +1,55 @@
-"""The base of every learner on the shared loop: what surrounds its `train`."""
+"""The base class of learners: their common settings, and what surrounds their `train`."""
 
-import hashlib
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
-from typing import Any, ClassVar, Self
+from dataclasses import dataclass, field, replace
+from typing import Any, ClassVar
 
 import numpy as np
-import torch
 
 from labelproof._util.errors import InputError, quoted, warn
-from labelproof._util.progress import progress
-from labelproof.nn.classifier import Classifier
-from labelproof.nn.device import exact_convolutions
-from labelproof.nn.ensemble import join
+from labelproof.nn.augment.vectors import Jitter
+from labelproof.nn.backbones.conv import FAST_NET
+from labelproof.nn.classifier import OWN
 from labelproof.training.contract import Learned, Schedule, TrainingSet
-from labelproof.training.loop.checkpoint import Checkpoint, Checkpoints
-from labelproof.training.loop.optimise import Descent, one_cycle
-from labelproof.training.loop.settings import VMR_OPTIONS, MethodSettings
+from labelproof.training.loop.optimise import Descent
 from labelproof.training.loop.trainer import Trainer
 from labelproof.training.vmr import READY, VmrOptions
 
 Presets = Mapping[str, Mapping[str, Any]]
 
-TABLE_LR = 0.1
+DEFAULT_VMR = VmrOptions()
+NARROW_LR = 0.1
 FAST_LR, FAST_BATCH = 0.2, 128
 
 
 @dataclass(frozen=True, kw_only=True)
-class Method(MethodSettings, ABC):
+class Method(ABC):
     """A learner: its settings, and a `train` of its own.
 
-    A preset sets fields to a published experiment's, and runs for `paper_epochs` in all.
+    Fields are the paper's settings for CIFAR-10, or None where the data decides. A preset sets
+    them to a published experiment's, and runs for `paper_epochs` in all.
+
+    `balanced` says whether the true classes are of equal size, as the papers assume. Without
+    `judges_labels` the same net is trained sooner, and every label stands as given.
     """
 
+    paper_epochs: int = 300
+    paper_net: str = "preact-resnet18"
+    batch: int = 128
+    balanced: bool | None = None
+    descent: Descent = field(default=Descent())
+    vmr: VmrOptions = field(default_factory=lambda: DEFAULT_VMR)
+    jitter: Jitter = field(default_factory=Jitter)
+    mlp: Mapping[str, int] = field(default_factory=dict)
+    judges_labels: bool = True
+
     presets: ClassVar[Presets] = {"cifar10": {}, "cifar100": {}}
+    phases: ClassVar[int] = 1
     selects: ClassVar[bool] = False
-    lenient_vmr: ClassVar[VmrOptions] = VmrOptions(start=0.7)
+    compiles: ClassVar[bool] = True
+    fast_vmr: ClassVar[VmrOptions] = VmrOptions(start=0.7)
 
     @abstractmethod
     def train(self, run: Trainer) -> None:
@@ -48,94 +60,73 @@ class Method(MethodSettings, ABC):
         if self.selects:
             trusted = (run.trusted & (run.labels == run.y)).cpu().numpy()
         elif self.judges_labels:
-            trusted = run.evidence.probabilities().argmax(axis=1) == data.y
+            trusted = run.tracker.probs().argmax(axis=1) == data.y
         else:
             trusted = np.ones(run.n, bool)
         trusted = trusted | data.verified
         details = {
-            "epochs": run.tally.epochs,
-            "steps": run.tally.steps,
+            "epochs": run.state.epochs,
+            "steps": run.state.steps,
             "net": run.net_name,
-            "nets": len(run.members),
+            "nets": len(run.models),
             "preset": schedule.preset,
             "device": str(run.device),
             "trusted_share": float(trusted.mean()),
         }
-        if schedule.vmr and not run.tally.vmr_acted:
+        if schedule.vmr and not run.state.vmr_acted:
             warn(
-                "VMR never acted, so this model is its host's. It needs an epoch after the "
-                f"warm-up in the last phase, and {READY} trusted rows in each of two classes."
+                "VMR never acted, so the model is the same as without it. VMR needs an epoch after "
+                f"the warm-up in the last phase, and {READY} trusted rows in each of two classes."
             )
-        posterior = run.evidence.posterior() if self.judges_labels else np.eye(run.k)[data.y]
-        return Learned(frozen(run), posterior, details | run.vmr_details() | run.details, trusted)
+        posterior = run.tracker.posterior() if self.judges_labels else np.eye(run.k)[data.y]
+        return Learned(run.net, posterior, details | run.details, trusted)
 
     def run(self, data: TrainingSet, schedule: Schedule) -> Trainer:
-        """Check the request, and train."""
+        """Check the request, apply its preset, and train."""
         check_request(data, schedule)
         method = self
         if schedule.preset is not None:
-            method = self._with_preset(schedule.preset)
+            if schedule.preset not in self.presets:
+                raise InputError(
+                    f"This learner has no preset named {schedule.preset!r}. "
+                    f"Choose from {quoted(self.presets, len(self.presets))}."
+                )
+            method = replace(self, balanced=True, **self.presets[schedule.preset])
             schedule = replace(schedule, epochs=schedule.epochs or method.paper_epochs)
-        elif self.vmr is VMR_OPTIONS and self.is_lenient(data, schedule):
-            method = replace(self, vmr=self.lenient_vmr)
+        elif self.vmr is DEFAULT_VMR and self.net_for(data, schedule) == FAST_NET:
+            method = replace(self, vmr=self.fast_vmr)
         if schedule.epochs is not None and schedule.epochs < self.phases:
             raise InputError(
                 f"This learner has {self.phases} phases, so {schedule.epochs} epochs are too few. "
                 f"Give at least {self.phases}."
             )
-        run = Trainer(method, data, schedule, method._checkpoints(data, schedule))
-        run.descent = method.descent_for(run)
-        if run.lenient and run.descent is not method.descent:
-            run.every_rate = one_cycle
-        with (
-            torch.enable_grad(),
-            exact_convolutions(run.device),
-            progress("Training epochs", run.budget) as run.advance,
-        ):
-            method.train(run)
-        return run
+        return Trainer(method, data, schedule).fit()
+
+    def net_for(self, data: TrainingSet, schedule: Schedule) -> str:
+        if schedule.net is not None:
+            return schedule.net if isinstance(schedule.net, str) else OWN
+        if data.layout.kind != "images":
+            return "mlp"
+        return FAST_NET if schedule.preset is None else self.paper_net
+
+    def batch_for(self, rows: int) -> int:
+        return min(self.batch, max(16, rows // 16))
+
+    def default_epochs(self, data: TrainingSet) -> int:
+        """For each phase, about 3,000 steps on vectors or 10,000 on images, within bounds."""
+        steps, fewest, most = (10_000, 30, 100) if data.layout.kind == "images" else (3000, 15, 60)
+        per_epoch = math.ceil(len(data.y) / self.batch_for(len(data.y)))
+        return min(self.phases, 2) * min(most, max(fewest, round(steps / per_epoch)))
 
     def descent_for(self, run: Trainer) -> Descent:
-        """The papers' learning rates underfit a few columns, and the fast net's short runs."""
-        if run.schedule.preset is not None or self.descent is not type(self).descent:
+        """`descent`, at a higher rate where the paper's underfits and the user has set none."""
+        if self.descent is not type(self).descent:
             return self.descent
-        if run.lenient and self.descent.kind == "sgd":
+        if run.fast_schedule and self.descent.kind == "sgd":
             return replace(self.descent, lr=FAST_LR * math.sqrt(max(1, run.batch / FAST_BATCH)))
-        if run.images or run.wide:
-            return self.descent
-        return replace(self.descent, lr=max(self.descent.lr, TABLE_LR))
-
-    def _with_preset(self, name: str) -> Self:
-        if name not in self.presets:
-            raise InputError(
-                f"This learner has no preset named {name!r}. "
-                f"Choose from {quoted(self.presets, len(self.presets))}."
-            )
-        return replace(self, balanced=True, **self.presets[name])
-
-    def _checkpoints(self, data: TrainingSet, schedule: Schedule) -> Checkpoints:
-        own, shared = schedule.checkpoints, schedule.shared
-        host = replace(self, vmr=VmrOptions(start=self.vmr.start))
-        hosts_schedule = replace(schedule, vmr=0.0)
-        return Checkpoints(
-            Checkpoint(own, self._identity(data, schedule)) if own else None,
-            Checkpoint(shared, host._identity(data, hosts_schedule)) if shared else None,
-        )
-
-    def _identity(self, data: TrainingSet, schedule: Schedule) -> str:
-        """What a checkpoint must have been made from. A run may move to another device."""
-        portable = replace(schedule, device="", checkpoints=None)
-        digest = hashlib.sha256(
-            repr((self, portable, self.net_for(data, schedule), data.x.shape)).encode()
-        )
-        for array in (data.x[:: 1 + len(data.x) // 1000], data.y, data.verified):
-            digest.update(array.tobytes())
-        return digest.hexdigest()
-
-
-def frozen(run: Trainer) -> Classifier:
-    """The last epoch's nets as one, on the CPU in eval mode."""
-    return join([member.net.cpu().eval() for member in run.members])
+        if run.narrow:
+            return replace(self.descent, lr=max(self.descent.lr, NARROW_LR))
+        return self.descent
 
 
 def check_request(data: TrainingSet, schedule: Schedule) -> None:
@@ -146,7 +137,5 @@ def check_request(data: TrainingSet, schedule: Schedule) -> None:
         raise InputError(f"Training row {row} holds NaN or infinity. Fill it in, or leave it out.")
     if not 0 <= schedule.vmr < math.inf:
         raise InputError(f"The weight of VMR is {schedule.vmr}. Give 0, or a number such as 0.1.")
-    if schedule.seed < 0:
-        raise InputError(f"The seed is {schedule.seed}. Give 0 or more.")
     if schedule.epochs is not None and schedule.epochs < 1:
         raise InputError(f"The number of epochs is {schedule.epochs}. Give at least 1.")

@@ -1,8 +1,4 @@
-"""Optimisers and learning-rate schedules.
-
-These call PyTorch's fused kernels through its functional interface. Its optimiser classes take
-over a second to import, and create their state too late for it to be restored in place.
-"""
+"""Optimiser settings and learning-rate schedules."""
 
 import math
 from collections.abc import Callable, Iterable
@@ -10,35 +6,10 @@ from dataclasses import dataclass
 from typing import Literal
 
 import torch
-from torch import Tensor
-from torch.optim.adam import adam
-from torch.optim.sgd import sgd
+from torch import Tensor, optim
 
-Rate = Callable[[float], float]
+LrSchedule = Callable[[float], float]
 """From the share of a phase that is done to a multiplier of the learning rate."""
-
-
-def constant(_: float) -> float:
-    return 1.0
-
-
-def tenth_at(*shares: float) -> Rate:
-    return lambda done: 0.1 ** sum(done >= share for share in shares)
-
-
-def cosine(floor: float = 0.0, *, rise: float = 0.0, until: float = 1.0) -> Rate:
-    """Half a cosine from 1 to `floor`, which is held after `until`. It may first rise from 0."""
-
-    def rate(done: float) -> float:
-        fall = floor + (1 - floor) * (1 + math.cos(math.pi * min(1, done / until))) / 2
-        return fall * min(1, 0.1 + done / rise) if rise else fall
-
-    return rate
-
-
-def one_cycle(done: float) -> float:
-    """A straight rise over the first fifth, and a straight fall to 0."""
-    return min(0.1 + 4.5 * done, (1 - done) / 0.8)
 
 
 @dataclass(frozen=True)
@@ -52,42 +23,54 @@ class Descent:
     clip: float | None = None
 
 
-class Optimiser:
-    """`state` holds every tensor that a checkpoint needs."""
+def new_optimiser(parameters: Iterable[Tensor], descent: Descent) -> optim.Optimizer:
+    """An optimiser whose state exists already, so that a checkpoint can be restored into it."""
+    trainable = [parameter for parameter in parameters if parameter.requires_grad]
+    decay, momentum = descent.weight_decay, descent.momentum
+    optimiser: optim.Optimizer
+    if descent.kind == "sgd":
+        optimiser = optim.SGD(trainable, 0.0, momentum, weight_decay=decay, fused=True)
+    else:
+        adam = optim.AdamW if descent.kind == "adamw" else optim.Adam
+        optimiser = adam(trainable, 0.0, (momentum, 0.999), weight_decay=decay, fused=True)
+    # PyTorch creates the state at the first step. At a learning rate of 0, that moves no weight.
+    for parameter in trainable:
+        parameter.grad = torch.zeros_like(parameter)
+    optimiser.step()
+    optimiser.zero_grad()
+    for tensor in optimiser_state(optimiser):
+        tensor.zero_()
+    return optimiser
 
-    def __init__(self, parameters: Iterable[Tensor], descent: Descent) -> None:
-        self.parameters = [parameter for parameter in parameters if parameter.requires_grad]
-        self.descent = descent
-        self._slots = [[torch.zeros_like(parameter)] for parameter in self.parameters]
-        if descent.kind != "sgd":
-            for slots in self._slots:
-                slots += [torch.zeros_like(slots[0]), slots[0].new_zeros(())]
-        self.state = [slot for slots in self._slots for slot in slots]
 
-    @torch.no_grad()
-    def step(self, rate: float = 1.0) -> None:
-        """Move the parameters that have a gradient, and clear it."""
-        used = [
-            (parameter, parameter.grad, *slots)
-            for parameter, slots in zip(self.parameters, self._slots, strict=True)
-            if parameter.grad is not None
-        ]
-        if not used:
-            return
-        parameters, gradients, *slots = map(list, zip(*used, strict=True))
-        how, lr = self.descent, self.descent.lr * rate
-        if how.clip:
-            torch.nn.utils.clip_grad_norm_(parameters, how.clip)
-        if how.kind == "sgd":
-            sgd(
-                parameters, gradients, slots[0], fused=True, lr=lr, momentum=how.momentum,
-                weight_decay=how.weight_decay, dampening=0, nesterov=False, maximize=False,
-            )  # fmt: skip
-        else:
-            adam(
-                parameters, gradients, slots[0], slots[1], [], slots[2], fused=True, lr=lr,
-                beta1=how.momentum, beta2=0.999, eps=1e-8, weight_decay=how.weight_decay,
-                decoupled_weight_decay=how.kind == "adamw", amsgrad=False, maximize=False,
-            )  # fmt: skip
-        for parameter in parameters:
-            parameter.grad = None
+def optimiser_state(optimiser: optim.Optimizer) -> list[Tensor]:
+    return [tensor for state in optimiser.state.values() for tensor in state.values()]
+
+
+def constant(_: float) -> float:
+    return 1.0
+
+
+def step_decay(*milestones: float) -> LrSchedule:
+    """A tenth of the rate from each of these shares of the phase."""
+    return lambda done: 0.1 ** sum(done >= milestone for milestone in milestones)
+
+
+def cosine(floor: float = 0.0, *, rise: float = 0.0, until: float = 1.0) -> LrSchedule:
+    """Half a cosine from 1 to `floor`, which is held after `until`. It may first rise from 0.1."""
+
+    def rate(done: float) -> float:
+        fall = floor + (1 - floor) * (1 + math.cos(math.pi * min(1, done / until))) / 2
+        return fall * min(1, 0.1 + done / rise) if rise else fall
+
+    return rate
+
+
+def one_cycle(done: float) -> float:
+    """A linear rise over the first fifth, and a linear fall to 0."""
+    return min(0.1 + 4.5 * done, (1 - done) / 0.8)
+
+
+def ramp(value: float, length: float) -> float:
+    """A linear rise from 0 to 1 over `length`."""
+    return min(1.0, max(0.0, value / length))

@@ -1,153 +1,191 @@
-"""What a learner works with: the rows on the device, their views, new nets, and the loop."""
+"""The training loop that every learner runs on.
+
+A learner is ordinary code over `epochs`, `batches` and `step`. To resume, that code runs again
+from the top while `epochs` skips what was done, then restores every kept tensor in place. So
+whatever one epoch leaves for a later one must live in a model or be given to `keep`.
+"""
 
 import math
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, nullcontext
-from dataclasses import replace
-from typing import Any
+from contextlib import nullcontext
+from dataclasses import asdict, dataclass, field, replace
+from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 import torch
 from torch import Tensor, nn
 
+from labelproof._util.errors import InputError, warn
+from labelproof._util.options import option
+from labelproof._util.progress import progress
 from labelproof.nn.augment.images import ImageViews
 from labelproof.nn.augment.vectors import VectorViews
-from labelproof.nn.backbones.fast import FAST_NET
-from labelproof.nn.backbones.neck import LabelNeck
+from labelproof.nn.backbones.conv import FAST_NET
+from labelproof.nn.backbones.mlp import LabelNeck
 from labelproof.nn.build import build_net, fit_to_images
-from labelproof.nn.classifier import NetConfig
-from labelproof.nn.device import has_bfloat16, moved
+from labelproof.nn.classifier import NetConfig, join
+from labelproof.nn.device import exact_convolutions, has_bfloat16, moved, pick_device
 from labelproof.nn.infer import rows_per_pass
 from labelproof.nn.inputs import as_tensor
 from labelproof.nn.randomness import RandomSource, borrowed_global_state
 from labelproof.training.contract import Schedule, TrainingSet
-from labelproof.training.loop.checkpoint import Checkpoints
-from labelproof.training.loop.epochs import NETS, Loop
-from labelproof.training.loop.evidence import Evidence
-from labelproof.training.loop.member import Member
-from labelproof.training.loop.settings import MethodSettings
+from labelproof.training.loop.checkpoint import Checkpoint
+from labelproof.training.loop.model import Model
+from labelproof.training.loop.optimise import LrSchedule, constant, one_cycle, optimiser_state, ramp
+from labelproof.training.loop.tracker import LabelTracker
 from labelproof.training.vmr import Vmr
 
-CIFAR_ROWS = 50_000
+if TYPE_CHECKING:
+    from labelproof.training.loop.method import Method
 
+Kept = TypeVar("Kept", bound=Tensor | nn.Module)
 Heads = Callable[[int], dict[str, nn.Module]]
-"""From the width of the features to a member's extra heads."""
+"""From the width of the features to a model's extra heads."""
+
+# Each use of chance has its own stream, so that VMR leaves the learner's draws as they were.
+SETUP, EPOCH, VMR, NETS = range(4)
+VMR_RAMP = 0.05
+RETRIES = 4
+CIFAR_ROWS = 50_000
+OUR_NETS = "mlp", FAST_NET, "convnet", "preact-resnet18", "preact-resnet50"
 
 
-class Trainer(Loop):
+@dataclass
+class TrainerState:
+    """The part of a checkpoint that is not a tensor."""
+
+    epochs: int = 0
+    steps: int = 0
+    retries: int = 0
+    shared_epochs: int = 0
+    vmr_acted: bool = False
+    notes: list[str] = field(default_factory=list)
+
+
+class Trainer:
     """One training run, of `budget` epochs in all, on `n` rows of `k` classes.
 
     `y` holds the given labels and `given` the same as one-hot rows. A learner that selects rows
-    writes them to `trusted`, and its labels for them to `labels`.
+    writes them to `trusted`, and its labels for them to `labels`. `time` is the phase's current
+    epoch, with a fraction for the steps done.
+
+    Three flags say where the papers' settings do not fit: vectors are `wide`, or without a preset
+    `narrow`, and the fast net without a preset has a `fast_schedule`, since it underfits.
     """
 
-    def __init__(
-        self,
-        method: MethodSettings,
-        data: TrainingSet,
-        schedule: Schedule,
-        checkpoints: Checkpoints,
-    ) -> None:
-        super().__init__(schedule, method.vmr.start, checkpoints)
-        self.method, self.data = method, data
+    def __init__(self, method: "Method", data: TrainingSet, schedule: Schedule) -> None:
+        self.method, self.data, self.schedule = method, data, schedule
         self.n, self.k = len(data.y), data.n_classes
         self.net_name = method.net_for(data, schedule)
-        self.lenient = method.is_lenient(data, schedule)
         self.images = data.layout.kind == "images"
         self.wide = not self.images and data.x.shape[1] >= 128
+        self.narrow = not (self.images or self.wide or schedule.preset)
+        self.fast_schedule = self.net_name == FAST_NET and not schedule.preset
         self.batch = min(schedule.batch, self.n) if schedule.batch else method.batch_for(self.n)
-        self.descent = method.descent
         self.budget = schedule.epochs or method.default_epochs(data)
+        self.descent = method.descent_for(self)
+
+        self.device = pick_device(schedule.device)
+        self.dice = RandomSource(self.device, schedule.seed, SETUP)
+        self.state, self.time = TrainerState(), 0.0
+        self.models: list[Model] = []
+        self.details: dict[str, Any] = {}
+        self._kept: dict[str, Tensor | nn.Module] = {}
+        self.pretraining_epochs = self._models_made = 0
+        self._advance: Callable[[int], None] = lambda _: None
+        self._open_checkpoints()
+
         self.x = as_tensor(data.x, self.device)
         self.y = torch.tensor(data.y, dtype=torch.long, device=self.device)
         self.given = self.one_hot(self.y)
-        self.class_sizes = self.y.bincount(minlength=self.k)
-        shares = self.class_sizes / self.n
-        self.balanced = _even(shares) if method.balanced is None else method.balanced
-        prior = torch.full_like(shares, 1 / self.k) if self.balanced else shares
-        self.prior = self.keep("prior", prior)
         self.verified = torch.tensor(data.verified, dtype=torch.bool, device=self.device)
         self.trusted = self.keep("trusted", torch.ones_like(self.verified))
         self.labels = self.keep("labels", self.y.clone())
-        screened = not self.images or self.net_name == "mlp"
-        faded = not screened if method.vmr.faded is None else method.vmr.faded
-        self._vmr_options = replace(method.vmr, faded=faded)
-        self.evidence = Evidence(data, screened, self.device)
+        self.class_sizes = self.y.bincount(minlength=self.k)
+        shares = self.class_sizes / self.n
+        self.balanced = _is_balanced(shares) if method.balanced is None else method.balanced
+        prior = torch.full_like(shares, 1 / self.k) if self.balanced else shares
+        self.prior = self.keep("prior", prior)
+        self._image_net = self.images and self.net_name != "mlp"
+        self.tracker = LabelTracker(data, memorises=not self._image_net).to(self.device)
         if method.judges_labels:
-            self.keep("evidence", self.evidence)
-        self.details: dict[str, Any] = {}
+            self.keep("tracker", self.tracker)
         self.augment: ImageViews | VectorViews = (
             ImageViews(self.x)
             if self.images
             else VectorViews(self.x, data.layout, method.jitter, self.dice)
         )
-        self._module = schedule.net if isinstance(schedule.net, nn.Module) else None
-        self._nets_made = self.pretraining = 0
 
-    @property
-    def paper_steps_per_step(self) -> float:
-        """How many of the paper's steps on CIFAR one step of this run stands for."""
-        paper = self.method.paper_epochs * math.ceil(CIFAR_ROWS / self.method.batch)
-        return paper / (self.budget * self.steps_per_pass())
-
-    def split(self, *lengths: int) -> list[int]:
-        """Share the budget among phases of these lengths. Any but an empty one gets an epoch."""
-        exact = [self.budget * length / sum(lengths) for length in lengths]
-        epochs = [math.ceil(share - 1e-9) for share in exact]
-        while sum(epochs) > self.budget:
-            epochs[epochs.index(max(epochs))] -= 1
-        return epochs
-
-    def scaled(self, epochs: float) -> int:
-        """A length from the paper's schedule, shrunk or stretched to this run's budget."""
-        return max(1, round(epochs * self.budget / self.method.paper_epochs))
-
-    def ramp_length(self, epochs: int) -> int:
-        """The same for the rise of a regulariser's weight, which a lenient run does not hurry."""
-        return max(self.scaled(epochs), epochs if self.lenient else 1)
-
-    def warm_up(self, epochs: float, stage: int) -> int:
-        """The same for a warm-up: at least 2 epochs and 200 steps, at most 30% of its stage.
-
-        An MLP soon memorises, so the steps count for at most 3 epochs, or 2 on wide vectors.
-        A lenient run gets the paper's length, up to half of its stage.
-        """
-        passes = math.ceil(200 / self.steps_per_pass())
-        if not self.images:
-            passes = min(passes, 2 if self.wide else 3)
-        enough = max(self.scaled(epochs), 2, passes)
-        unhurried = min(int(epochs), stage // 2) if self.lenient else 1
-        return max(1, unhurried, min(enough, int(0.3 * stage)))
-
-    def steps_per_pass(self, rows: int | None = None, size: int | None = None) -> int:
-        """Batches in one pass. They are of even size, so batch norm never meets a lone row."""
-        rows = self.n if rows is None else rows
-        return max(1, min(math.ceil(rows / (size or self.batch)), rows // 2))
+    def fit(self) -> Self:
+        """Run the learner's `train`. `net` is then its last nets as one, frozen and on the CPU."""
+        with (
+            torch.enable_grad(),
+            exact_convolutions(self.device),
+            progress("Training epochs", self.budget) as self._advance,
+        ):
+            self.method.train(self)
+        self.net = join([model.net.cpu().eval() for model in self.models])
+        if self.schedule.vmr:
+            self.details["vmr"] = self.schedule.vmr if self.state.vmr_acted else 0.0
+        if self.state.shared_epochs:
+            self.details["shared_epochs"] = self.state.shared_epochs
+        return self
 
     def new_members(
-        self,
-        count: int = 1,
-        heads: Heads | None = None,
-        neck: bool = False,
-    ) -> list[Member]:
-        """Replace the nets with `count` independent new ones. The last made are the result."""
+        self, count: int = 1, heads: Heads | None = None, neck: bool = False
+    ) -> list[Model]:
+        """Replace the models with `count` independent new ones. The last made are the result."""
         options = dict(self.method.mlp) if self.net_name == "mlp" else {}
-        blueprint = NetConfig(self.net_name, self.data.x.shape[1:], self.k, options, neck)
-        self.members = [self._new_member(blueprint, heads) for _ in range(count)]
-        for member in self.members:
-            member.descend(self.descent)
-        return self.members
+        config = NetConfig(self.net_name, self.data.x.shape[1:], self.k, options, neck)
+        self.models = [self._new_model(config, heads) for _ in range(count)]
+        return self.models
 
-    def new_head(self, member: Member) -> None:
-        with borrowed_global_state(self.dice.seed()):
-            fresh = nn.Linear(member.net.head.in_features, self.k)
-        member.net.head.load_state_dict(fresh.state_dict())
+    def keep(self, name: str, value: Kept) -> Kept:
+        """Make `value` part of the checkpoint. From then on, change it only in place."""
+        self._kept[name] = value
+        return value
+
+    def note(self, message: str) -> None:
+        """Warn once in a run."""
+        if message not in self.state.notes:
+            self.state.notes.append(message)
+            warn(message)
+
+    def epochs(
+        self, count: int, rate: LrSchedule = constant, *, warm_up: int = 0, last: bool = True
+    ) -> Iterator[int]:
+        """The epochs of one phase. VMR acts in the `last` phase only, and never in `warm_up`."""
+        cycles = self.fast_schedule and self.descent is not self.method.descent
+        self._phase_length, self._rate = count, one_cycle if cycles else rate
+        self._vmr_from = max(warm_up, self.method.vmr.start * count) if last else math.inf
+        snapshot = None
+        for epoch in range(count):
+            if not self._skip_saved_epoch():
+                yield from self._until_finite(epoch, snapshot or self._snapshot())
+                self.state.epochs += 1
+                if self.schedule.vmr and epoch >= warm_up and self._vmr_on(epoch):
+                    self._check_vmr_is_reached()
+                self._track_labels(final=last and epoch == count - 1)
+                snapshot = self._snapshot()
+                if self._checkpoint and self._checkpoint.is_due():
+                    self._checkpoint.write(asdict(self.state), snapshot)
+                if self._shared and self._vmr_on(epoch + 1) and not self._vmr_on(epoch):
+                    state = replace(self.state, shared_epochs=self.state.epochs)
+                    self._shared.write(asdict(state), snapshot)
+            self._advance(1)
+        self.dice = RandomSource(self.device, self.schedule.seed, SETUP, self.state.epochs)
+
+    def steps(self, count: int) -> Iterator[int]:
+        """Count an epoch's steps, moving `time` along."""
+        for step in range(count):
+            self.time = self._epoch + step / count
+            yield step
 
     def batches(self, rows: Tensor | None = None, size: int | None = None) -> Iterator[Tensor]:
         """One shuffled pass over the row numbers `rows`, or over all rows."""
         order = self.dice.permutation(self.n if rows is None else len(rows))
         order = order if rows is None else rows[order]
         parts = order.tensor_split(self.steps_per_pass(len(order), size))
-        return (parts[step] for step in self.pace(len(parts)))
+        return (parts[step] for step in self.steps(len(parts)))
 
     def stream(self, rows: Tensor, size: int) -> Iterator[Tensor]:
         """Batches of `size`, or of all `rows` if they are fewer, without end. They may be empty."""
@@ -157,64 +195,207 @@ class Trainer(Loop):
             for step in range(len(rows) // size if size else 1):
                 yield order[step * size : (step + 1) * size]
 
-    def view(self, rows: Tensor, kind: str = "weak", copies: int = 1) -> Tensor:
-        """Inputs for these rows. Several copies are stacked, each augmented on its own."""
-        return self.augment(rows.repeat(copies) if copies > 1 else rows, kind, self.dice)
+    def view(self, rows: Tensor, kind: str = "weak") -> Tensor:
+        """Augmented inputs for these rows. A row that is repeated is augmented anew."""
+        return self.augment(rows, kind, self.dice)
 
-    def one_hot(self, labels: Tensor) -> Tensor:
-        blank = torch.zeros(len(labels), self.k, device=self.device)
-        return blank.scatter_(1, labels[:, None], 1.0)
+    def step(self, loss: Tensor, *models: Model) -> None:
+        """Add VMR's loss, and take one step of each model's optimiser."""
+        weight = self.schedule.vmr * ramp(self.time - self._vmr_from, VMR_RAMP * self._phase_length)
+        for model in models:
+            if isinstance(term := model.vmr_loss(weight), Tensor):
+                loss, self.state.vmr_acted = loss + term, True
+        loss.backward()
+        for model in models:
+            model.step(self._rate(self.time / self._phase_length) / 4**self.state.retries)
+        self._epoch_loss += loss.detach()
+        self.state.steps += 1
+
+    @torch.no_grad()
+    def predict(self, model: Model, head: nn.Module | None = None) -> tuple[Tensor, Tensor]:
+        """Every row's logits on the plain view in eval mode, and its features through `head`."""
+        was_training, logits, embedded = model.training, [], []
+        model.eval()
+        for rows in self.chunks():
+            h, z = model(self.view(rows, "plain"))
+            self.tracker.update(z, rows)
+            logits.append(z)
+            embedded.append(h[:, :0] if head is None else head(h))
+        model.train(was_training)
+        return torch.cat(logits), torch.cat(embedded)
 
     def chunks(self) -> tuple[Tensor, ...]:
         """All row numbers in order, in pieces that suit a pass without gradients."""
         size = rows_per_pass(self.data.x.shape[1:], self.device)
         return torch.arange(self.n, device=self.device).split(size)
 
-    @torch.no_grad()
-    def predict(self, member: Member, head: nn.Module | None = None) -> tuple[Tensor, Tensor]:
-        """Every row's logits on the plain view in eval mode, and its features through `head`."""
-        was_training, logits, embedded = member.training, [], []
-        member.eval()
-        for rows in self.chunks():
-            h, z = member(self.view(rows, "plain"))
-            logits.append(z)
-            embedded.append(h[:, :0] if head is None else head(h))
-        member.train(was_training)
-        self.evidence.add(torch.cat(logits))
-        return torch.cat(logits), torch.cat(embedded)
+    def one_hot(self, labels: Tensor) -> Tensor:
+        return nn.functional.one_hot(labels, self.k).float()
 
-    def _new_member(self, blueprint: NetConfig, heads: Heads | None) -> Member:
-        dice = RandomSource(self.device, self.schedule.seed, NETS, self._nets_made)
-        self._nets_made += 1
-        net = build_net(blueprint, dice.seed(), self._module)
+    def steps_per_pass(self, rows: int | None = None, size: int | None = None) -> int:
+        """Batches in one pass. They are of even size, so batch norm never meets a lone row."""
+        rows = self.n if rows is None else rows
+        return max(1, min(math.ceil(rows / (size or self.batch)), rows // 2))
+
+    @property
+    def paper_steps_per_step(self) -> float:
+        """How many of the paper's steps on CIFAR one step of this run stands for."""
+        paper = self.method.paper_epochs * math.ceil(CIFAR_ROWS / self.method.batch)
+        return paper / (self.budget * self.steps_per_pass())
+
+    def split(self, *lengths: int) -> list[int]:
+        """Share the budget among phases of these lengths. Any but an empty one gets an epoch."""
+        epochs = [math.ceil(self.budget * length / sum(lengths) - 1e-9) for length in lengths]
+        while sum(epochs) > self.budget:
+            epochs[epochs.index(max(epochs))] -= 1
+        return epochs
+
+    def scaled(self, epochs: float) -> int:
+        """A length from the paper's schedule, shrunk or stretched to this run's budget."""
+        return max(1, round(epochs * self.budget / self.method.paper_epochs))
+
+    def ramp_length(self, epochs: int) -> int:
+        """The same for the rise of a regulariser's weight, which a fast schedule does not hurry."""
+        return max(self.scaled(epochs), epochs if self.fast_schedule else 1)
+
+    def warm_up(self, epochs: float, stage: int) -> int:
+        """The same for a warm-up: at least 2 epochs and 200 steps, at most 30% of its stage.
+
+        An MLP soon memorises, so the steps count for at most 3 epochs, or 2 on wide vectors.
+        A fast schedule gets the paper's length, up to half of its stage.
+        """
+        passes = math.ceil(200 / self.steps_per_pass())
+        if not self.images:
+            passes = min(passes, 2 if self.wide else 3)
+        enough = max(self.scaled(epochs), 2, passes)
+        unhurried = min(int(epochs), stage // 2) if self.fast_schedule else 1
+        return max(1, unhurried, min(enough, int(0.3 * stage)))
+
+    def _new_model(self, config: NetConfig, heads: Heads | None) -> Model:
+        rng = RandomSource(self.device, self.schedule.seed, NETS, self._models_made)
+        self._models_made += 1
+        module = self.schedule.net if isinstance(self.schedule.net, nn.Module) else None
+        net = build_net(config, rng.seed(), module)
         fit_to_images(net, self.data.x)
-        width = net.head.in_features
+        width, options = net.head.in_features, self.method.vmr
         encoded = net.body.from_features.in_features if isinstance(net.body, LabelNeck) else width
-        with borrowed_global_state(dice.seed()):
+        if options.faded is None:
+            options = replace(options, faded=self._image_net)
+        with borrowed_global_state(rng.seed()):
             extra = nn.ModuleDict(heads(encoded) if heads else {})
-            vmr = Vmr(self._vmr_options, self.n, self.k, width) if self.schedule.vmr else None
+            vmr = Vmr(options, self.n, self.k, width) if self.schedule.vmr else None
         # In smaller products, converting to bfloat16 costs more than it saves.
         heavy = self.images or (self.wide and self.batch >= 128)
-        member = Member(net, extra, vmr, heavy and has_bfloat16(self.device))
-        if self.schedule.compiled and self.method.compiles and self.images:
-            member.compiled = self.device.type == "cuda"
-        return moved(member, self.device)
+        model = moved(Model(net, extra, vmr, heavy and has_bfloat16(self.device)), self.device)
+        model.reset_optimiser(self.descent)
+        compiles = self.schedule.compiled and self.method.compiles and self.images
+        if compiles and self.device.type == "cuda":
+            model.compile_backbone()
+        return model
 
-    def _epoch_context(self) -> AbstractContextManager[None]:
-        """Someone else's net may hold layers, such as dropout, that use the global generator."""
-        ours = self.net_name in ("mlp", FAST_NET, "convnet", "preact-resnet18", "preact-resnet50")
-        return nullcontext() if ours else borrowed_global_state(self.dice.seed(), self.device)
+    def _until_finite(self, epoch: int, snapshot: dict[str, Tensor]) -> Iterator[int]:
+        """Yield the epoch, and again at a lower learning rate while it ends in NaN or infinity."""
+        steps = self.state.steps
+        while True:
+            self._begin_epoch(epoch)
+            # Someone else's net may hold layers, such as dropout, that use the global generator.
+            ours = self.net_name in OUR_NETS
+            with nullcontext() if ours else borrowed_global_state(self.dice.seed(), self.device):
+                yield epoch
+            weights = [value for model in self.models for value in model.net.state_dict().values()]
+            if sum((value.sum() for value in weights), self._epoch_loss).isfinite():
+                return
+            if self.state.retries == RETRIES:
+                raise InputError(
+                    f"The loss was not finite in epoch {self.state.epochs + 1}, even at a learning "
+                    f"rate {4**RETRIES} times lower. Look for extreme values in the data, or lower "
+                    "the weight of VMR."
+                )
+            self.note("An epoch's loss was not finite, so it ran again at a lower learning rate.")
+            self._restore(snapshot)
+            self.state = replace(self.state, steps=steps, retries=self.state.retries + 1)
 
-    def _after_epoch(self, final: bool) -> None:
-        if not self.method.judges_labels or self.tally.epochs <= self.pretraining:
-            return
-        if self.evidence.wants_a_pass(final):
-            for member in self.members:
-                self.predict(member)
-        self.evidence.close_epoch(final)
+    def _begin_epoch(self, epoch: int) -> None:
+        seed, key = self.schedule.seed, (self.state.epochs, self.state.retries)
+        self._epoch, self.time = epoch, float(epoch)
+        self._epoch_loss = torch.zeros((), device=self.device)
+        self.dice = RandomSource(self.device, seed, EPOCH, *key)
+        for index, model in enumerate(self.models):
+            model.train()
+            if model.vmr is not None:
+                model.vmr_on = self._vmr_on(epoch)
+                model.vmr.begin_epoch(RandomSource(self.device, seed, VMR, *key, index))
+
+    def _vmr_on(self, epoch: int) -> bool:
+        """VMR's queues start to fill an epoch before its loss starts."""
+        return epoch + 2 > self._vmr_from
+
+    def _check_vmr_is_reached(self) -> None:
+        if self.state.steps and not any(model.has_trusted for model in self.models):
+            raise InputError(
+                "VMR cannot reach this learner, which never calls net.trust(h, y) in its last "
+                f"phase. Add that call, or set {option('vmr')} to 0."
+            )
+
+    def _track_labels(self, final: bool) -> None:
+        epoch = self.state.epochs - self.pretraining_epochs
+        if self.method.judges_labels and epoch > 0:
+            if self.tracker.needs_pass(epoch, final):
+                for model in self.models:
+                    self.predict(model)
+            self.tracker.end_epoch(epoch, final)
+
+    def _open_checkpoints(self) -> None:
+        """Read the run's own, or else the one that it shares with runs of other VMR weights."""
+        own, shared = self.schedule.checkpoints, self.schedule.shared
+        schedule = replace(self.schedule, device="", checkpoints=None)  # A run may move.
+        self._checkpoint = own and Checkpoint(own, self.data, self.method, schedule)
+        without_vmr = replace(schedule, vmr=0.0)
+        self._shared = shared and Checkpoint(shared, self.data, self.method, without_vmr)
+        self._saved = self._checkpoint.read() if self._checkpoint else None
+        if self._shared and not self._saved:
+            self._saved = self._shared.read()
+
+    def _skip_saved_epoch(self) -> bool:
+        """Pass over an epoch that the checkpoint covers, and restore it after the last such."""
+        if self._saved is None:
+            return False
+        state, tensors = self._saved
+        self.state.epochs += 1
+        if self.state.epochs == state["epochs"]:
+            if state["shared_epochs"] == state["epochs"]:
+                # A run without VMR leaves none of VMR's state, which is still as it began.
+                tensors = self._tensors() | tensors
+            self._restore(tensors)
+            self.state, self._saved = replace(TrainerState(**state), notes=self.state.notes), None
+            for message in state["notes"]:
+                self.note(message)
+        return True
+
+    def _tensors(self) -> dict[str, Tensor]:
+        """Everything that training changes, by name."""
+        kept, tensors = dict(self._kept), {}
+        for index, model in enumerate(self.models):
+            kept[f"model{index}"] = model
+            for slot, tensor in enumerate(optimiser_state(model.optimiser)):
+                kept[f"optimiser{index}.{slot}"] = tensor
+        for name, one in kept.items():
+            tensors |= {name: one} if isinstance(one, Tensor) else one.state_dict(prefix=f"{name}.")
+        return tensors
+
+    def _snapshot(self) -> dict[str, Tensor]:
+        return {
+            name: tensor.detach().clone(memory_format=torch.contiguous_format)
+            for name, tensor in self._tensors().items()
+        }
+
+    @torch.no_grad()
+    def _restore(self, snapshot: dict[str, Tensor]) -> None:
+        for name, tensor in self._tensors().items():
+            tensor.copy_(snapshot[name])
 
 
-def _even(shares: Tensor) -> bool:
-    """Noise alone skews labels a little: 40% pair noise on CIFAR-10 moves 12% of them."""
+def _is_balanced(shares: Tensor) -> bool:
+    """Whether the classes are even but for noise: 40% pair noise on CIFAR-10 moves 12% of rows."""
     excess = (shares - 1 / len(shares)).clamp_min(0).sum()
     return bool(excess < 0.125 and shares.min() * len(shares) >= 0.5)

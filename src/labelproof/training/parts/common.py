@@ -1,14 +1,15 @@
-"""Small parts that several learners share: mixing, weight averages, memories, pre-training."""
+"""Small parts that several learners share: mixup, the EMA of weights, and pre-training."""
 
 import copy
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import torch
 from torch import Tensor, nn
+from torch.optim.swa_utils import get_ema_multi_avg_fn
 
-from labelproof.nn.passes import Body
 from labelproof.nn.randomness import RandomSource
-from labelproof.training.loop.member import Member
+from labelproof.training.loop.model import Backbone, Model
 from labelproof.training.loop.optimise import Descent, cosine
 from labelproof.training.loop.trainer import Trainer
 from labelproof.training.parts.losses import simclr
@@ -19,15 +20,15 @@ PRETRAINING_EPOCHS = 1000
 
 @dataclass(frozen=True)
 class Mix:
-    """Each row becomes `own` of itself, and the rest of its partner."""
+    """Mixup: each row becomes `own` of itself, and the rest of its partner."""
 
     own: float
     partner: Tensor
 
     @classmethod
-    def draw(cls, dice: RandomSource, rows: int, alpha: float, mostly_own: bool = True) -> "Mix":
-        share = float(dice.host.beta(alpha, alpha))
-        return cls(max(share, 1 - share) if mostly_own else share, dice.permutation(rows))
+    def draw(cls, rng: RandomSource, rows: int, alpha: float, mostly_own: bool = True) -> "Mix":
+        share = float(rng.host.beta(alpha, alpha))
+        return cls(max(share, 1 - share) if mostly_own else share, rng.permutation(rows))
 
     def __call__(self, values: Tensor) -> Tensor:
         return torch.lerp(values, values[self.partner], 1 - self.own)
@@ -42,49 +43,22 @@ def fill_from(mask: Tensor, count: int) -> Tensor:
     return order[torch.arange(count, device=mask.device) % mask.sum().clamp_min(1)]
 
 
-def ramp(value: float, length: float) -> float:
-    return min(1.0, max(0.0, value / length))
+class Ema(nn.Module):
+    """A copy of a model, in eval mode, with the exponential moving average of its weights."""
 
-
-class Average(nn.Module):
-    """A copy of a member, in eval mode, whose weights follow the member's at a lag."""
-
-    def __init__(self, member: Member) -> None:
+    def __init__(self, model: Model) -> None:
         super().__init__()
-        net, heads = copy.deepcopy((member.net, member.heads))
-        self.member = Member(net, heads, None, member.half_precision).requires_grad_(False).eval()
-        self._ours, self._theirs = _floats(self.member), _floats(member)
+        net, heads = copy.deepcopy((model.net, model.heads))
+        self.model = Model(net, heads, None, model.autocast).requires_grad_(False).eval()
+        self._averaged, self._current = _floats(self.model), _floats(model)
 
-    def follow(self, decay: float) -> None:
-        torch._foreach_lerp_(self._ours, self._theirs, 1 - decay)
-
-    def replace_original(self) -> None:
-        torch._foreach_copy_(self._theirs, self._ours)
+    def update(self, decay: float) -> None:
+        get_ema_multi_avg_fn(decay)(self._averaged, self._current, 0)
 
 
-def _floats(member: Member) -> list[Tensor]:
-    values = [*member.net.state_dict().values(), *member.heads.state_dict().values()]
+def _floats(model: Model) -> list[Tensor]:
+    values = [*model.net.state_dict().values(), *model.heads.state_dict().values()]
     return [value for value in values if value.is_floating_point()]
-
-
-class Memory(nn.Module):
-    """The last `size` vectors pushed, with their row numbers. Fill it before reading it."""
-
-    vectors: Tensor
-    rows: Tensor
-    pushed: Tensor
-
-    def __init__(self, size: int, width: int, device: torch.device) -> None:
-        super().__init__()
-        self.register_buffer("vectors", torch.zeros(size, width, device=device))
-        self.register_buffer("rows", torch.zeros(size, dtype=torch.long, device=device))
-        self.register_buffer("pushed", self.rows.new_zeros(()))
-
-    def push(self, vectors: Tensor, rows: Tensor) -> None:
-        count = min(len(rows), len(self.rows))
-        slots = (self.pushed + torch.arange(count, device=rows.device)) % len(self.rows)
-        self.vectors[slots], self.rows[slots] = vectors.detach()[:count], rows[:count]
-        self.pushed += count
 
 
 def projection_head(width: int) -> dict[str, nn.Module]:
@@ -93,24 +67,35 @@ def projection_head(width: int) -> dict[str, nn.Module]:
     return {"project": nn.Sequential(*layers)}
 
 
-def pretraining_length(run: Trainer, other_epochs: int) -> int:
-    """SimCLR's epochs, on the paper's scale.
+def pretrain(
+    run: Trainer, model: Model, later: list[int], backbone: Backbone | None = None
+) -> list[int]:
+    """Run SimCLR, and return the epochs that are left for phases of the paper's lengths `later`.
 
-    Without a preset it gets at most half the budget on images, and a quarter on a table.
+    It trains through the head `project`, and reads no label. Without a preset it gets at most half
+    the budget on images, and a quarter on a table.
     """
+    length = PRETRAINING_EPOCHS
     if run.data.layout.kind == "embeddings":
         run.note("Embeddings are pre-trained already, so this learner's SimCLR phase is skipped.")
-        return 0
-    if run.schedule.preset:
-        return PRETRAINING_EPOCHS
-    return min(PRETRAINING_EPOCHS, other_epochs if run.images else other_epochs // 3)
-
-
-def pretrain(run: Trainer, member: Member, epochs: int, body: Body | None = None) -> None:
-    """SimCLR through the member's head `project`. No label is read."""
-    run.pretraining = run.details["pretraining_epochs"] = epochs
-    member.descend(Descent(lr=0.1, weight_decay=1e-4))
+        length = 0
+    elif not run.schedule.preset:
+        length = min(length, sum(later) if run.images else sum(later) // 3)
+    epochs, *left = run.split(length, *later)
+    run.pretraining_epochs = run.details["pretraining_epochs"] = epochs
+    model.reset_optimiser(Descent(lr=0.1, weight_decay=1e-4))
     for _ in run.epochs(epochs, cosine(rise=0.01), last=False):
         for rows in run.batches():
-            h = member.features(run.view(rows, "simclr", copies=2), body)
-            run.step(simclr(member.heads["project"](h), temperature=0.5), member)
+            h = model.features(run.view(rows.repeat(2), "simclr"), backbone)
+            run.step(simclr(model.heads["project"](h), temperature=0.5), model)
+    model.reset_optimiser(run.descent)
+    return left
+
+
+def supervised_epoch(run: Trainer, model: Model, loss: Callable[[Tensor, Tensor], Tensor]) -> None:
+    """One pass over weak views of all rows, against `run.labels`."""
+    for rows in run.batches():
+        (h, z), y = model(run.view(rows)), run.labels[rows]
+        model.trust(h, y)
+        run.tracker.update(z, rows)
+        run.step(loss(z, y), model)

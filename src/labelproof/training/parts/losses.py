@@ -7,13 +7,9 @@ from torch.nn.functional import cross_entropy, normalize
 EXCLUDED = -1e4
 
 
-def mean_where(values: Tensor, mask: Tensor) -> Tensor:
+def masked_cross_entropy(z: Tensor, targets: Tensor, mask: Tensor) -> Tensor:
     """The mean over the rows in `mask`, and 0 if there are none."""
-    return (values * mask).sum() / mask.sum().clamp_min(1)
-
-
-def cross_entropy_where(z: Tensor, targets: Tensor, mask: Tensor) -> Tensor:
-    return mean_where(cross_entropy(z, targets, reduction="none"), mask)
+    return (cross_entropy(z, targets, reduction="none") * mask).sum() / mask.sum().clamp_min(1)
 
 
 def generalised_cross_entropy(z: Tensor, y: Tensor, q: float = 0.7) -> Tensor:
@@ -22,18 +18,18 @@ def generalised_cross_entropy(z: Tensor, y: Tensor, q: float = 0.7) -> Tensor:
     return -torch.expm1(q * p.log()).mean() / q
 
 
-def balance(p: Tensor, prior: Tensor) -> Tensor:
+def prior_penalty(p: Tensor, prior: Tensor) -> Tensor:
     """The KL divergence of the batch's mean prediction from the prior."""
     return torch.xlogy(prior, prior).sum() - prior @ p.mean(0).clamp_min(1e-12).log()
 
 
 def negative_entropy(z: Tensor) -> Tensor:
-    """Added to a loss, it penalises confidence."""
+    """The confidence penalty: the mean of Σ p log p."""
     return (z.softmax(1) * z.log_softmax(1)).sum(1).mean()
 
 
 def sharpen(p: Tensor) -> Tensor:
-    """Temperature 0.5."""
+    """Probabilities at temperature 0.5."""
     squared = p.square()
     return squared / squared.sum(1, keepdim=True)
 
@@ -46,14 +42,8 @@ def pair_log_odds(u: Tensor, temperature: float, others: Tensor | None = None) -
     return logits.log_softmax(1)
 
 
-def spread(positives: Tensor) -> Tensor:
-    """Weights that average over each anchor's positives. An anchor with none drops out."""
-    weights = positives.float()
-    return weights / weights.sum(1, keepdim=True).clamp_min(1)
-
-
 def simclr(embedded: Tensor, temperature: float, first_view_only: bool = False) -> Tensor:
-    """Two stacked views of the same rows. Each must pick its twin out of all the others."""
+    """The NT-Xent loss of two stacked views: each must pick its twin out of all the others."""
     n = len(embedded) // 2
     log_odds = pair_log_odds(normalize(embedded), temperature)
     first, second = log_odds.diagonal(n).mean(), log_odds.diagonal(-n).mean()

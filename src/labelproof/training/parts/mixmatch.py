@@ -1,6 +1,5 @@
 """What DivideMix, LongReMix, UNICON and PSSCL share: two nets, a warm-up, then MixMatch."""
 
-from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import ClassVar
@@ -10,12 +9,12 @@ from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
 from labelproof._util.errors import InputError
-from labelproof.training.loop.member import Member, Unmixed
 from labelproof.training.loop.method import Method
-from labelproof.training.loop.optimise import Rate
+from labelproof.training.loop.model import Model, Unmixed
+from labelproof.training.loop.optimise import LrSchedule, ramp
 from labelproof.training.loop.trainer import Trainer
-from labelproof.training.parts.common import EMBEDDING, Mix, ramp
-from labelproof.training.parts.losses import balance, negative_entropy, sharpen, simclr
+from labelproof.training.parts.common import EMBEDDING, Mix
+from labelproof.training.parts.losses import negative_entropy, prior_penalty, sharpen, simclr
 from labelproof.training.parts.selectors import revise_prior
 from labelproof.training.vmr import VmrOptions
 
@@ -33,20 +32,11 @@ class Division:
     steps: int | None = None
 
 
-class Divider(ABC):
-    @abstractmethod
-    def splits(self, nets: list[Member], epoch: int) -> Iterator[Division]:
-        """The first net's split and, asked for after its turn, the second's."""
-
-    def watch(self, nets: list[Member], epochs_left: int) -> None:  # noqa: B027
-        """Called before each warm-up epoch but the first."""
-
-
 @dataclass(frozen=True, kw_only=True)
 class MixMatchMethod(Method):
     """`unsupervised` is λ_u. None means 2.5 K, or 0 if the first selection trusts 75% of rows.
 
-    `mixup` is α. None means 4, or in a lenient run 0.5, which DivideMix has for its shorter runs.
+    `mixup` is α. None means 4, or on a fast schedule 0.5, which DivideMix has for its shorter runs.
     """
 
     warm_up: int = 10
@@ -57,104 +47,106 @@ class MixMatchMethod(Method):
     contrastive: float = 0.0
 
     selects: ClassVar[bool] = True
-    lenient_vmr: ClassVar[VmrOptions] = replace(Method.lenient_vmr, extra_images=0)
+    fast_vmr: ClassVar[VmrOptions] = replace(Method.fast_vmr, extra_images=0)
 
     def __post_init__(self) -> None:
         if self.mixup is not None and not self.mixup > 0:
             raise InputError(f"`mixup` is {self.mixup}. Give a number above 0, such as 4.")
 
-    def warm_up_loss(self, z: Tensor, y: Tensor) -> Tensor:
-        return cross_entropy(z, y) + (negative_entropy(z) if self.penalise_confidence else 0)
-
-    def warm_up_loss_at(self, done: float) -> Callable[[Tensor, Tensor], Tensor]:
-        """`done` is the share of the warm-up that has passed."""
-        return self.warm_up_loss
-
     def stage(
-        self, run: Trainer, epochs: int, rate: Rate, divider: Divider, last: bool = True
+        self,
+        run: Trainer,
+        epochs: int,
+        rate: LrSchedule,
+        divide: Callable[[], Iterator[Division]],
+        observe: Callable[[int], None] | None = None,
+        last: bool = True,
     ) -> None:
-        """Train two new nets."""
-        nets = run.new_members(2, self.heads)
+        """Train two new nets.
+
+        `divide` gives the first net's division and, asked after its turn, the second's. `observe`
+        is told the epochs of warm-up that are left, before each of them but the first.
+        """
+        models = run.new_members(2, self.heads)
         warm_up = run.warm_up(self.warm_up, epochs)
         weight = run.keep("unsupervised", torch.zeros(()))
         for epoch in run.epochs(epochs, rate, warm_up=warm_up, last=last):
             if epoch < warm_up:
-                if epoch:
-                    divider.watch(nets, warm_up - epoch)
-                for net in nets:
+                if epoch and observe:
+                    observe(warm_up - epoch)
+                for model in models:
                     for rows in run.batches():
-                        z = net(run.view(rows))[1]
-                        run.step(self.warm_up_loss_at(run.time / warm_up)(z, run.y[rows]), net)
+                        z = model(run.view(rows))[1]
+                        run.step(self.warm_up_loss(z, run.y[rows], run.time / warm_up), model)
                 continue
             if epoch == warm_up:
-                revise_prior(run, nets)
-            for net, peer, split in zip(nets, nets[::-1], divider.splits(nets, epoch), strict=True):
+                revise_prior(run)
+            for model, peer, split in zip(models, models[::-1], divide(), strict=True):
                 run.trusted.copy_(split.trusted)
-                if epoch == warm_up and net is nets[0]:
-                    weight.fill_(self._unsupervised_weight(run, split))
+                if epoch == warm_up and model is models[0]:
+                    weight.fill_(self._unsupervised_weight(run))
                 full_weight = float(weight)
-                net.train()
+                model.train()
                 peer.eval()
-                for x, u in self._batches(run, split):
+                for x, u in _batches(run, split):
                     ramped = full_weight * ramp(run.time - warm_up, run.ramp_length(16))
-                    run.step(self.loss(run, net, peer, x, u, split.weights[x], ramped), net)
+                    run.step(self.loss(run, model, x, u, split.weights[x], ramped), model)
         run.details["unsupervised_weight"] = float(weight)
 
     def heads(self, width: int) -> dict[str, nn.Module]:
         project = nn.Sequential(nn.Linear(width, EMBEDDING), nn.BatchNorm1d(EMBEDDING))
         return {"project": project} if self.contrastive else {}
 
+    def warm_up_loss(self, z: Tensor, y: Tensor, done: float) -> Tensor:
+        """The loss once the share `done` of the warm-up has passed."""
+        return cross_entropy(z, y) + (negative_entropy(z) if self.penalise_confidence else 0)
+
     def loss(
-        self,
-        run: Trainer,
-        net: Member,
-        peer: Member,
-        x: Tensor,
-        u: Tensor,
-        w: Tensor,
-        weight: float,
+        self, run: Trainer, model: Model, x: Tensor, u: Tensor, w: Tensor, weight: float
     ) -> Tensor:
-        """One step on the trusted rows `x`, believed as far as `w`, and the untrusted rows `u`."""
+        """MixMatch on the trusted rows `x`, believed as far as `w`, and the untrusted rows `u`."""
         rows, cut = torch.cat([x, x, u, u]), 2 * len(x)
+        (peer,) = (other for other in run.models if other is not model)
         weak = run.view(rows)
-        targets, features = guess_targets(net, peer, weak, run.given[x], w)
+        targets, features = guess_targets(model, peer, weak, run.given[x], w)
         inputs = weak if self.training_view == "weak" else run.view(rows, self.training_view)
-        mix = Mix.draw(run.dice, len(rows), alpha=self.mixup or (0.5 if run.lenient else 4))
+        mix = Mix.draw(run.dice, len(rows), alpha=self.mixup or (0.5 if run.fast_schedule else 4))
         targets = mix(targets)
         contrast = bool(self.contrastive and len(u))
         batch = torch.cat([mix(inputs), inputs[cut:]]) if contrast else mix(inputs)
-        h, z = net(batch, Unmixed(weak[: len(x)], run.y[x], h=features))
+        h, z = model(batch, Unmixed(weak[: len(x)], run.y[x], h=features))
         p = z[: len(rows)].softmax(1)
-        loss = cross_entropy(z[:cut], targets[:cut]) + balance(p, run.prior)
+        loss = cross_entropy(z[:cut], targets[:cut]) + prior_penalty(p, run.prior)
         if len(u) and weight:
             loss = loss + weight * (p[cut:] - targets[cut:]).square().mean()
         if contrast:
-            loss = loss + self.contrastive * simclr(net.heads["project"](h[len(rows) :]), 0.05)
+            loss = loss + self.contrastive * simclr(model.heads["project"](h[len(rows) :]), 0.05)
         return loss
 
-    def _batches(self, run: Trainer, split: Division) -> Iterator[tuple[Tensor, Tensor]]:
-        size = run.batch // 2
-        trusted, untrusted = split.trusted.nonzero()[:, 0], (~split.trusted).nonzero()[:, 0]
-        xs, us = run.stream(trusted, size), run.stream(untrusted, int(size * split.ratio))
-        for _ in run.pace(split.steps or run.steps_per_pass(len(trusted), size)):
-            yield next(xs), next(us)
-
-    def _unsupervised_weight(self, run: Trainer, split: Division) -> float:
+    def _unsupervised_weight(self, run: Trainer) -> float:
         if self.unsupervised is not None:
             return self.unsupervised
-        return 0.0 if split.trusted.float().mean() > 0.75 else min(150, 2.5 * run.k)
+        return 0.0 if run.trusted.float().mean() > 0.75 else min(150, 2.5 * run.k)
+
+
+def _batches(run: Trainer, split: Division) -> Iterator[tuple[Tensor, Tensor]]:
+    size = run.batch // 2
+    trusted, untrusted = split.trusted.nonzero()[:, 0], (~split.trusted).nonzero()[:, 0]
+    xs, us = run.stream(trusted, size), run.stream(untrusted, int(size * split.ratio))
+    for _ in run.steps(split.steps or run.steps_per_pass(len(trusted), size)):
+        yield next(xs), next(us)
 
 
 @torch.no_grad()
 def guess_targets(
-    net: Member, peer: Member, weak: Tensor, given: Tensor, w: Tensor
+    model: Model, peer: Model, weak: Tensor, given: Tensor, w: Tensor
 ) -> tuple[Tensor, Tensor]:
     """Targets for the stack [x, x, u, u] of weak views, and the first view's features.
 
     A trusted row's label is refined by this net. An untrusted row's is guessed by both.
     """
     n, k = given.shape
-    h, z = net(weak)
+    h, z = model(weak)
     p = z.softmax(1)
     refined = sharpen(torch.lerp(p[: 2 * n].view(2, n, k).mean(0), given, w[:, None]))
     guessed = p[2 * n :]

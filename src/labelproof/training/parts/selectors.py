@@ -1,46 +1,43 @@
 """Ways to decide which rows to trust. They run between epochs, and never see a true label."""
 
+import warnings
+
 import numpy as np
 import torch
-from scipy.special import expit
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.mixture import GaussianMixture
 from torch import Tensor
 from torch.nn.functional import nll_loss
 
-from labelproof._util.neighbors.search import nearest_others
-from labelproof.training.loop.member import Member
+from labelproof.training.loop.model import Model
 from labelproof.training.loop.trainer import Trainer
 
 SMALL_CLASS, HANDFUL = 50, 5
-ROWS_AT_ONCE = 2048
+ROWS_AT_ONCE = 1024
 
 
-def few_columns(run: Trainer) -> bool:
-    """Whether our rules for narrow vectors hold, in place of the papers' for images."""
-    return not (run.images or run.wide or run.schedule.preset)
-
-
-def revise_prior(run: Trainer, nets: list[Member]) -> None:
+def revise_prior(run: Trainer) -> None:
     """Move the prior of uneven classes from the labels' shares towards the predictions'.
 
     Wrong labels swell the small classes, whose quotas would then force those labels in.
     A class that is never predicted keeps a quarter of its share.
     """
-    if few_columns(run) and not run.balanced:
-        p = torch.stack([run.predict(net)[0].softmax(1) for net in nets]).sum(0)
-        # Scaled to the labels' shares, so that the nets' passing lean does not become the prior.
+    if run.narrow and not run.balanced:
+        p = torch.stack([run.predict(model)[0].softmax(1) for model in run.models]).sum(0)
+        # Scaled to the labels' shares, so that the nets' passing bias does not become the prior.
         predicted = (p / p.sum(0).clamp_min(1e-12) * run.class_sizes).argmax(1)
         run.prior.copy_((run.class_sizes + 3 * predicted.bincount(minlength=run.k)) / (4 * run.n))
 
 
-def row_losses(run: Trainer, member: Member) -> Tensor:
+def row_losses(run: Trainer, model: Model) -> Tensor:
     """Each row's cross-entropy against its given label, on the plain view."""
-    return nll_loss(without_lean(run, run.predict(member)[0]), run.y, reduction="none")
+    return nll_loss(align_distribution(run, run.predict(model)[0]), run.y, reduction="none")
 
 
-def without_lean(run: Trainer, logits: Tensor) -> Tensor:
+def align_distribution(run: Trainer, logits: Tensor) -> Tensor:
     """Log-probabilities, with each of the even classes divided by its mean over the rows.
 
-    After few steps a net leans to some class. The others' rows then all look wrong, and once they
+    After few steps a net favours some class. The others' rows then all look wrong, and once they
     are untrusted nothing brings them back. A preset selects as its paper does.
     """
     log_p = logits.log_softmax(1)
@@ -50,29 +47,13 @@ def without_lean(run: Trainer, logits: Tensor) -> Tensor:
 
 
 def low_loss_posterior(losses: np.ndarray) -> np.ndarray:
-    """Fit two Gaussians to the losses, and give each row's posterior of the lower one."""
-    if np.ptp(losses) < 1e-12:
+    """Each row's posterior of the lower of two Gaussians fitted to the losses, as in DivideMix."""
+    if not 1e-12 < np.ptp(losses) < np.inf:
         return np.ones(len(losses))
-    x = (losses - losses.min()) / np.ptp(losses)
-    low = x < x.mean()
-    for _ in range(30):
-        low = x < (x[low].mean() + x[~low].mean()) / 2
-    posterior, likelihood = low.astype(float), -np.inf
-    # One more round than the ten of EM, whose start is the split that k-means found.
-    settled = False
-    for _ in range(11):
-        shares = np.stack([posterior, 1 - posterior])
-        sizes = shares.sum(axis=1, keepdims=True) + 1e-12
-        means = shares @ x[:, None] / sizes
-        squares = (x - means) ** 2
-        variances = (shares * squares).sum(axis=1, keepdims=True) / sizes + 5e-4
-        log_joint = np.log(sizes / len(x)) - (np.log(variances) + squares / variances) / 2
-        posterior = expit(log_joint[0] - log_joint[1])
-        if settled:
-            break
-        before, likelihood = likelihood, np.logaddexp(*log_joint).mean()
-        settled = abs(likelihood - before) < 1e-2
-    return posterior if means[0] <= means[1] else 1 - posterior
+    x = (losses[:, None] - losses.min()) / np.ptp(losses)
+    mixture = GaussianMixture(2, max_iter=10, tol=1e-2, reg_covar=5e-4, random_state=0)
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        return mixture.fit(x).predict_proba(x)[:, mixture.means_.argmin()]
 
 
 def clean_probability(run: Trainer, losses: Tensor) -> Tensor:
@@ -95,7 +76,7 @@ def lowest_by_class(scores: Tensor, groups: Tensor, quotas: Tensor) -> Tensor:
     return ranks - (sizes.cumsum(0) - sizes)[groups] < quotas[groups]
 
 
-def settle(run: Trainer, trusted: Tensor, losses: Tensor) -> Tensor:
+def with_fallback(run: Trainer, trusted: Tensor, losses: Tensor) -> Tensor:
     """Add the verified rows and, if almost no row is trusted, each class's lowest-loss tenth."""
     trusted = trusted | run.verified
     if trusted.sum() >= max(int((run.class_sizes > 0).sum()), 2):
@@ -111,14 +92,6 @@ def settle(run: Trainer, trusted: Tensor, losses: Tensor) -> Tensor:
 def neighbours(run: Trainer, u: Tensor, paper_count: int) -> tuple[Tensor, Tensor]:
     """The similarities and row numbers of each unit vector's nearest others."""
     count = min(paper_count, max(5, run.n // (4 * run.k)), run.n - 1)
-    if run.device.type == "cuda" and run.n > ROWS_AT_ONCE:
-        # On a core, the search would take many times as long as the GPU's epoch.
-        return _neighbours_on_device(u.detach().float(), count)
-    found = nearest_others(u.detach().float().cpu().numpy(), count)
-    return run.dice.send(1 - found.squared_distances / 2), run.dice.send(found.positions)
-
-
-def _neighbours_on_device(u: Tensor, count: int) -> tuple[Tensor, Tensor]:
     found = []
     for start in range(0, len(u), ROWS_AT_ONCE):
         similarities = u[start : start + ROWS_AT_ONCE] @ u.T
@@ -138,13 +111,6 @@ def clean_rows(run: Trainer, losses: Tensor) -> Tensor:
     if run.verified.any():
         quotas = quotas.clamp_max(HANDFUL)
     return run.verified | lowest_by_class(losses.masked_fill(run.verified, -1), run.y, quotas)
-
-
-def agreeing_rows(run: Trainer, p: Tensor) -> Tensor:
-    """The rows whose label is their likeliest class under `p`, and at least a few of each class."""
-    doubt = -(p * run.given).sum(1)
-    fewest = (run.class_sizes // 10).clamp(2, HANDFUL)
-    return (p.argmax(1) == run.y) | lowest_by_class(doubt, run.y, fewest)
 
 
 def record_clean_rows(run: Trainer, clean: Tensor) -> None:

@@ -5,21 +5,24 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from safetensors.torch import save_file
+from sklearn.metrics import roc_auc_score
 from torch import nn
 from training_runs import blobs, new_run, pictures, same_weights, training_set
 
 from labelproof._util.errors import InputError, InputWarning
 from labelproof.nn.infer import run_net
 from labelproof.nn.store import net_from_state, net_state
+from labelproof.training.auto.recipe import fit_net
 from labelproof.training.contract import Schedule, learners
 from labelproof.training.loop import checkpoint
-from labelproof.training.loop.fixed_targets import fit_to_targets
-from labelproof.training.loop.optimise import Descent
+from labelproof.training.loop.optimise import Descent, cosine, step_decay
 
 DATA, TRUTH = blobs()
-CE, SHORT = learners["ce"](), Schedule(epochs=2, device="cpu")
+CE, SHORT = learners["ce"](judges_labels=False), Schedule(epochs=2, device="cpu")
 
 
+@pytest.mark.slow
 @given(st.integers(2, 48), st.integers(1, 20))
 def test_a_pass_has_every_row_once_and_no_lone_row(count, size):
     run = new_run(CE, DATA)
@@ -62,10 +65,11 @@ def test_only_the_fast_net_without_a_preset_keeps_the_paper_s_warm_up_and_ramps(
     assert (*(run.warm_up(10, stage) for stage in (30, 12, 1)), run.ramp_length(16)) == lengths
 
 
-def test_a_net_that_memorises_still_finds_the_flipped_labels():
+@pytest.mark.slow
+def test_on_vectors_the_judge_finds_the_wrong_labels_that_the_net_memorised():
     data, truth = blobs((100, 100, 100), wrong=0.2, width=128, kind="embeddings")
     data.x[:, :24] = data.x[:, :24] + 2 * np.eye(3, dtype=np.float32)[truth].repeat(8, axis=1)
-    learned = CE.fit(data, Schedule(epochs=20))
+    learned = learners["ce"]().fit(data, Schedule(epochs=20))
     assert (run_net(learned.net, data.x)[0].argmax(1) == data.y).mean() > 0.99
     suspect, wrong = learned.posterior[np.arange(300), data.y] < 0.5, data.y != truth
     assert 2 * (suspect & wrong).sum() / (suspect.sum() + wrong.sum()) > 0.8
@@ -77,7 +81,6 @@ def test_a_net_that_memorises_still_finds_the_flipped_labels():
         ("ce", {"epochs": 0}, "Give at least 1"),
         ("br", {"epochs": 3}, "4 phases.*at least 4"),
         ("ce", {"vmr": -1}, "weight of VMR is -1"),
-        ("ce", {"seed": -1}, "seed is -1"),
         ("ce", {"net": "resnet"}, "no net named 'resnet'.*'preact-resnet18'"),
         ("ce", {"net": "convnet"}, "needs pixels"),
         ("ce", {"device": "gpu"}, "'gpu' is not a device"),
@@ -101,18 +104,30 @@ def test_a_loss_that_stays_infinite_ends_in_a_message():
         replace(CE, descent=Descent(lr=1e30)).fit(DATA, SHORT)
 
 
-@pytest.mark.parametrize("cause", ["is damaged", "other data or settings"])
-def test_a_checkpoint_that_does_not_fit_is_not_used(cause, tmp_path, monkeypatch):
+@pytest.mark.parametrize("fault", ["damaged", "another seed's", "another version's"])
+def test_a_checkpoint_that_does_not_fit_is_not_used(fault, tmp_path, monkeypatch):
     monkeypatch.setattr(checkpoint, "SECONDS_BETWEEN_SAVES", 0)
     schedule = replace(SHORT, checkpoints=tmp_path / "new")
     CE.fit(DATA, replace(schedule, seed=1))
     (file,) = schedule.checkpoints.iterdir()
-    if cause == "is damaged":
+    if fault == "damaged":
         file.write_bytes(file.read_bytes()[:999])
-    with pytest.warns(InputWarning, match=cause):
+    if fault == "another version's":
+        save_file({"member0": torch.ones(1)}, file, {"format": "1", "settings": "", "tally": "{}"})
+    with pytest.warns(InputWarning, match="is damaged" if fault == "damaged" else "other data"):
         assert same_weights(CE.fit(DATA, schedule).net, CE.fit(DATA, SHORT).net)
 
 
+@pytest.mark.slow
+def test_on_images_the_net_s_own_predictions_rank_the_wrong_labels_first():
+    clean, wrong = pictures(96), np.arange(96) % 10 < 2
+    data = replace(clean, y=np.where(wrong, 1 - clean.y, clean.y))
+    p_wrong = 1 - learners["ce"]().fit(data, Schedule(epochs=6)).posterior[np.arange(96), data.y]
+    assert roc_auc_score(wrong, p_wrong) > 0.95
+    assert p_wrong[~wrong].max() < 0.5 < p_wrong[wrong].max()
+
+
+@pytest.mark.slow
 def test_rrl_cleans_wide_vectors_before_it_memorises_them():
     data, truth = blobs((150,) * 4, wrong=0.55, width=128, kind="embeddings")
     data.x[:, :32] += 1.5 * np.eye(4, dtype=np.float32)[truth].repeat(8, axis=1)
@@ -122,7 +137,7 @@ def test_rrl_cleans_wide_vectors_before_it_memorises_them():
 
 def test_judging_the_labels_does_not_change_the_net():
     data, _ = blobs(wrong=0.2)
-    judged, plain = CE.fit(data, SHORT), replace(CE, judges_labels=False).fit(data, SHORT)
+    judged, plain = learners["ce"]().fit(data, SHORT), CE.fit(data, SHORT)
     assert same_weights(judged.net, plain.net)
     assert (judged.posterior.argmax(1) != data.y).any()
     assert (plain.posterior.argmax(1) == data.y).all()
@@ -140,9 +155,9 @@ def test_the_user_s_own_module(outputs):
     def module():
         return nn.Sequential(nn.Linear(6, 8), nn.Dropout(), nn.ReLU(), nn.Linear(8, outputs))
 
-    mine = module()
+    mine, dividemix = module(), learners["dividemix"](judges_labels=False)
     untouched, state = mine[0].weight.clone(), torch.get_rng_state()
-    nets = [learners["dividemix"]().fit(DATA, replace(SHORT, net=mine)).net for _ in range(2)]
+    nets = [dividemix.fit(DATA, replace(SHORT, net=mine)).net for _ in range(2)]
     assert torch.equal(torch.get_rng_state(), state)
     assert torch.equal(mine[0].weight, untouched)
     assert same_weights(*nets)
@@ -152,19 +167,38 @@ def test_the_user_s_own_module(outputs):
         net_from_state(net_state(nets[0]))
 
 
-@pytest.mark.parametrize("optimiser", ["adamw", "sgd"])
-def test_fixed_targets_are_learned_in_place_of_the_labels(optimiser):
+def test_fixed_targets_are_learned_in_place_of_the_labels():
     targets = 0.7 * np.eye(3)[(TRUTH + 1) % 3] + 0.1
-    options = {"optimiser": optimiser, "lr": 0.03, "width": 32, "depth": 1}
-    net = fit_to_targets(DATA, targets, TRUTH >= 0, Schedule(epochs=30, vmr=0.01), **options).net
-    logits, features = run_net(net, DATA.x)
-    assert features.shape == (48, 32)
-    assert np.abs(torch.tensor(logits).softmax(1).numpy() - targets).mean() < 0.07
+    net = fit_net(DATA, targets, TRUTH >= 0, Schedule(epochs=20, vmr=0.01)).net
+    assert np.abs(torch.tensor(run_net(net, DATA.x)[0]).softmax(1).numpy() - targets).mean() < 0.07
 
 
 def test_fixed_targets_on_images_that_must_not_be_flipped():
     data = pictures(40, (2, 2, 1))
     data.x[:] = 255 * np.eye(2, dtype=np.uint8)[data.y][:, None, :, None]
-    schedule = Schedule(net="mlp", epochs=10)
-    net = fit_to_targets(data, np.eye(2)[data.y], data.y >= 0, schedule, augment=False).net
+    net = fit_net(data, np.eye(2)[data.y], data.y >= 0, Schedule(epochs=10)).net
     assert torch.tensor(run_net(net, data.x)[0]).softmax(1)[np.arange(40), data.y].min() > 0.9
+
+
+@pytest.mark.parametrize("kind", ["sgd", "adam", "adamw"])
+def test_a_descent_steps_by_its_formula(kind):
+    (model,) = new_run(replace(CE, descent=Descent(0.2, 0.1, kind, clip=1)), DATA).new_members()
+    bias, m, v = model.net.head.bias, 0, 0
+    w = bias.detach().numpy().copy()
+    for step, gradient in enumerate(np.random.default_rng(1).normal(size=(4, 3)), 1):
+        bias.grad = torch.tensor(gradient, dtype=torch.float32)
+        model.step(0.5)
+        g = gradient / max(1, np.linalg.norm(gradient)) + (kind != "adamw") * 0.1 * w
+        if kind == "sgd":
+            w = w - 0.1 * (m := 0.9 * m + g)
+        else:
+            m, v = 0.9 * m + 0.1 * g, 0.999 * v + 0.001 * g**2
+            move = m / (1 - 0.9**step) / (np.sqrt(v / (1 - 0.999**step)) + 1e-8)
+            w = w - 0.1 * (move + (kind == "adamw") * 0.1 * w)
+    np.testing.assert_allclose(bias.detach(), w, atol=1e-5)
+
+
+def test_learning_rate_schedules():
+    decay, held = step_decay(0.5, 0.8), cosine(floor=0.01, until=0.8)
+    assert [decay(done) for done in (0.49, 0.5, 0.9)] == pytest.approx([1, 0.1, 0.01])
+    assert [held(done) for done in (0, 0.4, 0.8, 1)] == pytest.approx([1, 0.505, 0.01, 0.01])

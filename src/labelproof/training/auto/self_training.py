@@ -1,4 +1,4 @@
-"""Training on raw images, where the net soon knows more than the judge that started it.
+"""Self-training on raw images, where the net soon knows more than the judge that started it.
 
 The judge's nets saw half of the rows each, under their wrong labels. So each row's target stays
 "prediction times the label's likelihood", but the prediction becomes the net's own.
@@ -12,22 +12,21 @@ from torch import Tensor
 from torch.nn.functional import cross_entropy, normalize
 
 from labelproof.labels.posterior import keep_labels
-from labelproof.training.auto.recipe import SURE, default_epochs
+from labelproof.training.auto.recipe import CONFIDENT, default_epochs
 from labelproof.training.contract import LabelEstimates, Schedule, TrainingSet
-from labelproof.training.loop.fixed_targets import Trained
-from labelproof.training.loop.method import Method, frozen
+from labelproof.training.loop.method import Method
 from labelproof.training.loop.trainer import Trainer
 
-PATIENCE = 0.25  # the share of the run in which the judge's predictions stand
-MEMORY = 0.7  # how much of a row's prediction each later pass keeps
+WARM_UP = 0.25  # the share of the run in which the judge's predictions stand
+MOMENTUM = 0.7  # how much of a row's prediction each later pass keeps
 # A net that trains on soft targets is unsure, and leans to the label that it has seen. At face
 # value its prediction would lose to too many wrong labels, so it counts to this power.
-EMPHASIS = 1.5
-FAINTEST = 1e-8
+SHARPENING = 1.5
+EPSILON = 1e-8
 
 
 @dataclass(frozen=True, kw_only=True)
-class _Revising(Method):
+class _SelfTraining(Method):
     probs: np.ndarray = field(repr=False)
     likelihoods: np.ndarray = field(repr=False)
     judges_labels: bool = False
@@ -38,21 +37,21 @@ class _Revising(Method):
         weights = run.dice.send(np.ones(run.n) if run.data.weights is None else run.data.weights)
         shares = posterior(probs * likelihoods).mean(0)
         scales = run.keep("scales", torch.ones_like(shares))
-        (net,) = run.new_members()
+        (model,) = run.new_members()
         for epoch in run.epochs(run.budget):
-            revising = epoch >= PATIENCE * run.budget
-            power = EMPHASIS if revising else 1.0
-            hold_shares(scales, probs**power * likelihoods, shares)
+            revising = epoch >= WARM_UP * run.budget
+            power = SHARPENING if revising else 1.0
+            align_shares(scales, probs**power * likelihoods, shares)
             for rows in run.batches():
                 n = len(rows)
-                h, z = net(torch.cat([run.view(rows), run.view(rows, "randaugment")]))
+                h, z = model(torch.cat([run.view(rows), run.view(rows, "randaugment")]))
                 if revising:  # from the weak view alone, since the strong one may hide the class
-                    latest = z[:n].detach().softmax(1).clamp_min(FAINTEST)
-                    probs[rows] = torch.lerp(latest, probs[rows], MEMORY)
+                    latest = z[:n].detach().softmax(1).clamp_min(EPSILON)
+                    probs[rows] = torch.lerp(latest, probs[rows], MOMENTUM)
                 targets = posterior(probs[rows] ** power * likelihoods[rows] * scales)
                 confidence, labels = targets.max(1)
-                net.trust(h[:n], labels, confidence > SURE)
-                run.step(cross_entropy(z, (targets * weights[rows, None]).repeat(2, 1)), net)
+                model.trust(h[:n], labels, confidence > CONFIDENT)
+                run.step(cross_entropy(z, (targets * weights[rows, None]).repeat(2, 1)), model)
 
 
 def posterior(joint: Tensor) -> Tensor:
@@ -60,17 +59,17 @@ def posterior(joint: Tensor) -> Tensor:
     return normalize(joint, p=1, eps=torch.finfo(joint.dtype).tiny)
 
 
-def hold_shares(scales: Tensor, joint: Tensor, shares: Tensor) -> None:
-    """Move `scales` (K,) until the posteriors add up to `shares`, so that no class withers."""
+def align_shares(scales: Tensor, joint: Tensor, shares: Tensor) -> None:
+    """Move `scales` (K,) until the posteriors add up to `shares`, so that no class dies out."""
     for _ in range(5):
-        scales *= (shares + FAINTEST) / (posterior(joint * scales).mean(0) + FAINTEST)
+        scales *= (shares + EPSILON) / (posterior(joint * scales).mean(0) + EPSILON)
 
 
-def fit_revising(data: TrainingSet, found: LabelEstimates, schedule: Schedule) -> Trained:
-    probs = found.probs.clip(FAINTEST)
-    evidence = found.posterior / probs  # what the label, votes or answer add
-    kept = data.verified | np.isin(data.y, found.labels.unpredictable)
+def self_train(data: TrainingSet, estimates: LabelEstimates, schedule: Schedule) -> Trainer:
+    """Train the fast net on targets that start as the judge's, and that it then revises."""
+    probs = estimates.probs.clip(EPSILON)
+    evidence = estimates.posterior / probs  # what the label, votes or answer add
+    kept = data.verified | np.isin(data.y, estimates.labels.unpredictable)
     likelihoods = keep_labels(evidence / evidence.max(axis=1, keepdims=True), data.y, kept)
     schedule = replace(schedule, epochs=schedule.epochs or default_epochs(data))
-    run = _Revising(probs=probs, likelihoods=likelihoods).run(data, schedule)
-    return Trained(frozen(run), run.vmr_details())
+    return _SelfTraining(probs=probs, likelihoods=likelihoods).run(data, schedule)

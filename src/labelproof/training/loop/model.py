@@ -1,0 +1,115 @@
+"""One net while it trains."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor, nn
+
+from labelproof.nn.classifier import Classifier
+from labelproof.training.loop.optimise import Descent, new_optimiser
+from labelproof.training.vmr import Vmr
+
+Backbone = Callable[[Tensor], Tensor]
+
+
+@dataclass(frozen=True)
+class Unmixed:
+    """The trusted batch of a step that trains on mixed or strongly augmented inputs.
+
+    `x` is its weak view. `mask` is as in `Model.trust`. `h` gives the view's features if the step
+    has already computed them without a gradient.
+    """
+
+    x: Tensor
+    y: Tensor
+    mask: Tensor | bool | None = True
+    h: Tensor | None = None
+
+
+def _features(net: Classifier, x: Tensor, bfloat16: bool, backbone: Backbone) -> Tensor:
+    if not bfloat16:
+        return backbone(net.prepared(x))
+    with torch.autocast(x.device.type, torch.bfloat16):
+        return backbone(net.prepared(x)).float()
+
+
+class Model(nn.Module):
+    """A net with its extra heads, its optimiser and its VMR state. Only `net` outlives training."""
+
+    def __init__(
+        self, net: Classifier, heads: nn.ModuleDict, vmr: Vmr | None, bfloat16: bool = False
+    ) -> None:
+        super().__init__()
+        self.net, self.heads, self.vmr, self.autocast = net, heads, vmr, bfloat16
+        self.vmr_on = self.has_trusted = False
+        self.compiled: Callable[..., Tensor] | None = None
+        self._trusted: tuple[Tensor, Tensor, Tensor] | None = None
+
+    def compile_backbone(self) -> None:
+        """All nets of one shape share the kernels, so a process compiles them only once."""
+        self.compiled = torch.compile(_features)
+
+    def reset_optimiser(self, descent: Descent) -> None:
+        self.descent, self.optimiser = descent, new_optimiser(self.parameters(), descent)
+
+    def step(self, rate: float) -> None:
+        """Apply the gradients at `rate` times the learning rate, and clear them."""
+        if self.descent.clip:
+            nn.utils.clip_grad_norm_(self.parameters(), self.descent.clip)
+        self.optimiser.param_groups[0]["lr"] = self.descent.lr * rate
+        self.optimiser.step()
+        self.optimiser.zero_grad()
+
+    def features(self, x: Tensor, backbone: Backbone | None = None) -> Tensor:
+        """Features in float32, from the net's own backbone or from a stand-in for it."""
+        if self.compiled and backbone is None:
+            x = x.contiguous(memory_format=torch.channels_last)  # Another would be compiled anew.
+            return self.compiled(self.net, x, self.autocast, self.net.body)
+        backbone = self.net.body if backbone is None else backbone
+        return _features(self.net, x, self.autocast, backbone)
+
+    def forward(
+        self, x: Tensor, unmixed: Unmixed | None = None, backbone: Backbone | None = None
+    ) -> tuple[Tensor, Tensor]:
+        """Features and logits. While VMR is on, rows of `unmixed` join the same pass."""
+        if unmixed is None or self.vmr is None or not self.vmr_on:
+            h = self.features(x, backbone)
+            return h, self.net.head(h)
+        if unmixed.h is not None and x.ndim == 4 and not self.vmr.options.extra_images:
+            self.trust(unmixed.h, unmixed.y, unmixed.mask)
+            return self(x, None, backbone)
+        count = len(unmixed.x)
+        if x.ndim == 4:
+            count = min(count, max(4, math.ceil(self.vmr.options.extra_images * len(x))))
+        h, extra = self.features(torch.cat([x, unmixed.x[:count]]), backbone).split([len(x), count])
+        if unmixed.h is not None and count < len(unmixed.h):
+            # The extra rows stand for the whole batch, so their gradient counts for it too.
+            amplified = torch.lerp(extra.detach(), extra, len(unmixed.h) / count)
+            extra = torch.cat([amplified, unmixed.h[count:]])
+        mask = unmixed.mask[: len(extra)] if isinstance(unmixed.mask, Tensor) else unmixed.mask
+        self.trust(extra, unmixed.y[: len(extra)], mask)
+        return h, self.net.head(h)
+
+    def trust(self, h: Tensor, y: Tensor, mask: Tensor | bool | None = None) -> None:
+        """Give VMR this step's unmixed features and their labels.
+
+        `mask` marks the trusted rows: True for all, or None for those the net agrees with.
+        """
+        if not self.vmr_on:
+            return
+        if mask is None:
+            mask = self.net.head(h.detach()).argmax(1) == y
+        elif isinstance(mask, bool):
+            mask = torch.full_like(y, mask, dtype=torch.bool)
+        self._trusted, self.has_trusted = (h, y, mask), True
+
+    def vmr_loss(self, weight: float) -> Tensor | float:
+        """VMR's weighted loss on the rows just trusted. At weight 0 they are only queued."""
+        trusted, self._trusted = self._trusted, None
+        if trusted is None or self.vmr is None:
+            return 0.0
+        h, y, mask = (values[: self.vmr.options.most_rows] for values in trusted)
+        self.vmr.enqueue(h, y, mask)
+        return weight * self.vmr.loss(self.net.head, h, y, mask) if weight else 0.0
