@@ -38,7 +38,7 @@ def pictures(n=18, shape=(6, 8, 3)):
 def with_estimates(data):
     """The same rows, judged once for all the learners that train on them."""
     inputs, rows = data.inputs(0), np.arange(len(data.y))
-    return replace(data, judged=LabelEstimates.of(judge(inputs), inputs, rows))
+    return replace(data, estimates=LabelEstimates.of(judge(inputs), inputs, rows))
 
 
 def new_run(method, data, **schedule):

@@ -9,8 +9,7 @@ from sklearn.tree import DecisionTreeRegressor
 
 from labelproof._util.migrations.trees import as_lightgbm_text
 from labelproof.nn.build import build_net
-from labelproof.nn.classifier import NetConfig
-from labelproof.nn.ensemble import join
+from labelproof.nn.classifier import NetConfig, join
 from labelproof.nn.frozen import FrozenMlp
 from labelproof.nn.infer import run_net
 from labelproof.nn.store import net_state

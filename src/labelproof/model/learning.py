@@ -14,8 +14,7 @@ from labelproof.labels.judge import LabelPosterior, judge
 from labelproof.labels.posterior import bayes, likelihood
 from labelproof.model.predictor import Predictor
 from labelproof.model.settings import Settings
-from labelproof.training.auto.pictures import held_out_net_scores
-from labelproof.training.auto.recipe import needs_conv_net
+from labelproof.training.auto.recipe import held_out_net_scores, needs_conv_net
 from labelproof.training.contract import LabelEstimates, Learned, Schedule, TrainingSet
 from labelproof.training.learners.auto import Auto
 from labelproof.training.loop.method import check_request
@@ -61,7 +60,7 @@ def learn(
         found = replace(LabelEstimates.of(judged, inputs, rows), balance=settings.balance)
         posterior = found.posterior
         y = y if annotations.votes is None else posterior.argmax(axis=1)
-        training = replace(training, y=y, judged=found)
+        training = replace(training, y=y, estimates=found)
     else:
         clean = np.eye(inputs.n_classes)
         judged = LabelPosterior(bayes(likelihood(clean, annotations.given), np.ones(1)), clean)
@@ -73,7 +72,7 @@ def learn(
             "VMR cannot reach this learner, which has a training loop of its own. Set "
             f"{option('vmr')} to 0. A learner that applies VMR itself says so in details['vmr']."
         )
-    if not auto and training.judged and needs_conv_net(x) and annotations.votes is None:
+    if not auto and training.estimates and needs_conv_net(x) and annotations.votes is None:
         # A learner's own conv net tells far more than coarse pixels do, at no further cost.
         judged = replace(judged, posterior=judged.posterior.copy())
         judged.posterior[rows[~verified]] = learned.posterior[~verified]

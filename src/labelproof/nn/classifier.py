@@ -42,10 +42,6 @@ class Classifier(nn.Module):
         self.scale = nn.Identity() if scale is None else scale
         self.body, self.head, self.config = body, head, config
 
-    @property
-    def blueprint(self) -> NetConfig | None:
-        return self.config
-
     def prepared(self, x: torch.Tensor) -> torch.Tensor:
         """The input as the backbone takes it."""
         if x.ndim == 4 and image_layout(x.device) == torch.contiguous_format:

@@ -8,8 +8,7 @@ from torch import nn
 from labelproof._util.errors import InputError
 from labelproof._util.state import State
 from labelproof.nn.build import build_net
-from labelproof.nn.classifier import Classifier, NetConfig
-from labelproof.nn.ensemble import SideBySide, join
+from labelproof.nn.classifier import Classifier, NetConfig, SideBySide, join
 
 
 def net_state(net: Classifier) -> State:
@@ -17,9 +16,9 @@ def net_state(net: Classifier) -> State:
     if isinstance(net.body, SideBySide):
         members = [net_state(member) for member in net.body.members]
         return {"members": members, "head": _arrays(net.head)}
-    if net.blueprint is None:
+    if net.config is None:
         raise InputError("This net cannot be saved, as it was not made by labelproof's loop.")
-    return {"blueprint": asdict(net.blueprint), "weights": _arrays(net)}
+    return {"blueprint": asdict(net.config), "weights": _arrays(net)}
 
 
 def net_from_state(state: State, module: nn.Module | None = None) -> Classifier:

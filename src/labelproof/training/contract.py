@@ -71,7 +71,7 @@ class TrainingSet:
     n_classes: int
     layout: Layout
     verified: np.ndarray
-    judged: LabelEstimates | None = field(default=None, repr=False)
+    estimates: LabelEstimates | None = field(default=None, repr=False)
     weights: np.ndarray | None = None
 
     def inputs(self, seed: int) -> Inputs:

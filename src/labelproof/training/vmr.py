@@ -94,7 +94,7 @@ class Vmr(nn.Module):
         slots = y * self.capacity + (self.seen[y] + place) % self.capacity
         slots = torch.where(mask & (place < self.capacity), slots, len(self.queue) - 1)
         self.queue.index_copy_(0, slots, h.detach())
-        self.seen += order[:, -1].clamp_max(self.capacity)
+        self.seen.add_(order[:, -1].clamp_max(self.capacity))
 
     def loss(self, head: nn.Linear, h: Tensor, y: Tensor, mask: Tensor) -> Tensor | float:
         """The term for one batch: 0 until two classes are ready, or with under two trusted rows."""

@@ -39,7 +39,7 @@ class Auto:
             raise InputError(
                 f"Presets are for the published learners. Name one with {option('learner')}."
             )
-        estimates = data.judged or _estimate(data, schedule)
+        estimates = data.estimates or _estimate(data, schedule)
         # A user who names a net gets that net, though the trees still help to judge the labels.
         learned = _net_with_trees(data, estimates, schedule) if schedule.net is None else None
         if learned is None:
@@ -133,7 +133,6 @@ def _net_with_trees(
     with torch.no_grad():
         run.net.head.weight.mul_(of_net)
         run.net.head.bias.mul_(of_net).add_(torch.tensor(stack.bias, dtype=torch.float32))
-    members = [Trees.from_lightgbm(one.dump_model(), data.n_classes) for one in boosted.members]
-    trees = Trees.weighted_sum(members, of_trees / len(members))
+    trees = Trees(boosted.members, of_trees / len(boosted.members))
     details = run.details | {"tree_share": round(share, 3), "epochs": epochs}
     return Learned(run.net, estimates.posterior, details, trees=trees)

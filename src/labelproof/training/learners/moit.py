@@ -38,7 +38,7 @@ class MemoryBank(nn.Module):
         count = min(len(rows), len(self.rows))
         slots = (self.pushed + torch.arange(count, device=rows.device)) % len(self.rows)
         self.vectors[slots], self.rows[slots] = vectors.detach()[:count], rows[:count]
-        self.pushed += count
+        self.pushed.add_(count)
 
 
 def mean_weights(positives: Tensor) -> Tensor:
@@ -50,7 +50,7 @@ class MixedViews:
     """Two SimCLR views of a batch, `plain`, and the same with each view mixed on its own, `x`."""
 
     def __init__(self, run: Trainer, rows: Tensor) -> None:
-        self.rows, self.plain = rows, run.view(rows.repeat(2), "simclr")
+        self.rows, self.plain = rows, run.view(rows, "simclr", copies=2)
         self.mixes = [Mix.draw(run.dice, len(rows), alpha=1) for _ in range(2)]
         halves = zip(self.mixes, self.plain.chunk(2), strict=True)
         self.x = torch.cat([mix(half) for mix, half in halves])
@@ -66,11 +66,11 @@ class MixedViews:
             return -(weights * pair_log_odds(u, TEMPERATURE, memory.vectors)).sum(1).mean()
         positives = pairs(self.rows, self.rows.repeat(2))
         others = ~torch.eye(len(u), dtype=torch.bool, device=u.device).view(2, -1, len(u))
-        weights = []
+        by_view = []
         for mix, mask in zip(self.mixes, others, strict=True):
             own, partners = positives & mask, positives[mix.partner] & mask
-            weights.append(torch.lerp(mean_weights(partners), mean_weights(own), mix.own))
-        return -(torch.cat(weights) * pair_log_odds(u, TEMPERATURE)).sum(1).mean()
+            by_view.append(torch.lerp(mean_weights(partners), mean_weights(own), mix.own))
+        return -(torch.cat(by_view) * pair_log_odds(u, TEMPERATURE)).sum(1).mean()
 
 
 def select_by_neighbours(run: Trainer, u: Tensor, quantile: float) -> Tensor:

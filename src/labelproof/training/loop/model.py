@@ -28,11 +28,11 @@ class Unmixed:
     h: Tensor | None = None
 
 
-def _features(net: Classifier, x: Tensor, bfloat16: bool, backbone: Backbone) -> Tensor:
+def _features(net: Classifier, x: Tensor, bfloat16: bool, body: Backbone) -> Tensor:
     if not bfloat16:
-        return backbone(net.prepared(x))
+        return body(net.prepared(x))
     with torch.autocast(x.device.type, torch.bfloat16):
-        return backbone(net.prepared(x)).float()
+        return body(net.prepared(x)).float()
 
 
 class Model(nn.Module):
@@ -62,28 +62,28 @@ class Model(nn.Module):
         self.optimiser.step()
         self.optimiser.zero_grad()
 
-    def features(self, x: Tensor, backbone: Backbone | None = None) -> Tensor:
-        """Features in float32, from the net's own backbone or from a stand-in for it."""
-        if self.compiled and backbone is None:
+    def features(self, x: Tensor, body: Backbone | None = None) -> Tensor:
+        """Features in float32, from the net's backbone or from `body` in its place."""
+        if self.compiled and body is None:
             x = x.contiguous(memory_format=torch.channels_last)  # Another would be compiled anew.
             return self.compiled(self.net, x, self.autocast, self.net.body)
-        backbone = self.net.body if backbone is None else backbone
-        return _features(self.net, x, self.autocast, backbone)
+        body = self.net.body if body is None else body
+        return _features(self.net, x, self.autocast, body)
 
     def forward(
-        self, x: Tensor, unmixed: Unmixed | None = None, backbone: Backbone | None = None
+        self, x: Tensor, unmixed: Unmixed | None = None, body: Backbone | None = None
     ) -> tuple[Tensor, Tensor]:
         """Features and logits. While VMR is on, rows of `unmixed` join the same pass."""
         if unmixed is None or self.vmr is None or not self.vmr_on:
-            h = self.features(x, backbone)
+            h = self.features(x, body)
             return h, self.net.head(h)
         if unmixed.h is not None and x.ndim == 4 and not self.vmr.options.extra_images:
             self.trust(unmixed.h, unmixed.y, unmixed.mask)
-            return self(x, None, backbone)
+            return self(x, None, body)
         count = len(unmixed.x)
         if x.ndim == 4:
             count = min(count, max(4, math.ceil(self.vmr.options.extra_images * len(x))))
-        h, extra = self.features(torch.cat([x, unmixed.x[:count]]), backbone).split([len(x), count])
+        h, extra = self.features(torch.cat([x, unmixed.x[:count]]), body).split([len(x), count])
         if unmixed.h is not None and count < len(unmixed.h):
             # The extra rows stand for the whole batch, so their gradient counts for it too.
             amplified = torch.lerp(extra.detach(), extra, len(unmixed.h) / count)

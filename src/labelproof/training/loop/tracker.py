@@ -48,7 +48,7 @@ class LabelTracker(nn.Module):
         if mass.all():
             agreement = (self.pending.argmax(1).cpu().numpy() == self.data.y).mean()
             if epoch == 1 or agreement <= self.clean_share + SLACK:
-                self.total += epoch * self.pending / mass
+                self.total.add_(epoch * self.pending / mass)
         self.pending.zero_()
         if not self.memorises and (epoch == EARLY_EPOCHS or (final and epoch < EARLY_EPOCHS)):
             scores = as_scores(self.probs(), self.data.n_classes)
@@ -70,7 +70,7 @@ class LabelTracker(nn.Module):
 
     @cached_property
     def _judge_posterior(self) -> np.ndarray:
-        return (self.data.judged or judge(self.data.inputs(0))).posterior
+        return (self.data.estimates or judge(self.data.inputs(0))).posterior
 
     def _set_clean_share(self, posterior: np.ndarray) -> None:
         self.clean_share.fill_(float(posterior[np.arange(len(posterior)), self.data.y].mean()))

@@ -195,33 +195,33 @@ class Trainer:
             for step in range(len(rows) // size if size else 1):
                 yield order[step * size : (step + 1) * size]
 
-    def view(self, rows: Tensor, kind: str = "weak") -> Tensor:
-        """Augmented inputs for these rows. A row that is repeated is augmented anew."""
-        return self.augment(rows, kind, self.dice)
+    def view(self, rows: Tensor, kind: str = "weak", copies: int = 1) -> Tensor:
+        """Augmented inputs for these rows. Several copies are stacked, each with its own draws."""
+        return self.augment(rows.repeat(copies), kind, self.dice)
 
-    def step(self, loss: Tensor, *models: Model) -> None:
+    def step(self, loss: Tensor, *members: Model) -> None:
         """Add VMR's loss, and take one step of each model's optimiser."""
         weight = self.schedule.vmr * ramp(self.time - self._vmr_from, VMR_RAMP * self._phase_length)
-        for model in models:
+        for model in members:
             if isinstance(term := model.vmr_loss(weight), Tensor):
                 loss, self.state.vmr_acted = loss + term, True
         loss.backward()
-        for model in models:
+        for model in members:
             model.step(self._rate(self.time / self._phase_length) / 4**self.state.retries)
         self._epoch_loss += loss.detach()
         self.state.steps += 1
 
     @torch.no_grad()
-    def predict(self, model: Model, head: nn.Module | None = None) -> tuple[Tensor, Tensor]:
+    def predict(self, member: Model, head: nn.Module | None = None) -> tuple[Tensor, Tensor]:
         """Every row's logits on the plain view in eval mode, and its features through `head`."""
-        was_training, logits, embedded = model.training, [], []
-        model.eval()
+        was_training, logits, embedded = member.training, [], []
+        member.eval()
         for rows in self.chunks():
-            h, z = model(self.view(rows, "plain"))
+            h, z = member(self.view(rows, "plain"))
             self.tracker.update(z, rows)
             logits.append(z)
             embedded.append(h[:, :0] if head is None else head(h))
-        model.train(was_training)
+        member.train(was_training)
         return torch.cat(logits), torch.cat(embedded)
 
     def chunks(self) -> tuple[Tensor, ...]:
@@ -374,7 +374,7 @@ class Trainer:
 
     def _tensors(self) -> dict[str, Tensor]:
         """Everything that training changes, by name."""
-        kept, tensors = dict(self._kept), {}
+        kept, tensors = dict(self._kept), dict[str, Tensor]()
         for index, model in enumerate(self.models):
             kept[f"model{index}"] = model
             for slot, tensor in enumerate(optimiser_state(model.optimiser)):

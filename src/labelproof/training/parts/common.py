@@ -68,7 +68,7 @@ def projection_head(width: int) -> dict[str, nn.Module]:
 
 
 def pretrain(
-    run: Trainer, model: Model, later: list[int], backbone: Backbone | None = None
+    run: Trainer, model: Model, later: list[int], body: Backbone | None = None
 ) -> list[int]:
     """Run SimCLR, and return the epochs that are left for phases of the paper's lengths `later`.
 
@@ -86,7 +86,7 @@ def pretrain(
     model.reset_optimiser(Descent(lr=0.1, weight_decay=1e-4))
     for _ in run.epochs(epochs, cosine(rise=0.01), last=False):
         for rows in run.batches():
-            h = model.features(run.view(rows.repeat(2), "simclr"), backbone)
+            h = model.features(run.view(rows, "simclr", copies=2), body)
             run.step(simclr(model.heads["project"](h), temperature=0.5), model)
     model.reset_optimiser(run.descent)
     return left
