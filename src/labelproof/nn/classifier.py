@@ -55,17 +55,11 @@ class Classifier(nn.Module):
         return self.head(self.features(x))
 
 
-class SideBySide(nn.Module):
+class SideBySide(nn.ModuleList):
     """The members' features, concatenated. Their mean would belong to no net's space."""
 
-    def __init__(self, members: Sequence[Classifier]) -> None:
-        super().__init__()
-        self.members = list(members)
-        for index, member in enumerate(members):
-            self.add_module(str(index), member)
-
     def forward(self, x: torch.Tensor) -> torch.Tensor:
-        return torch.cat([member.features(x) for member in self.members], dim=1)
+        return torch.cat([member.features(x) for member in self], dim=1)
 
 
 def join(nets: Sequence[Classifier]) -> Classifier:
