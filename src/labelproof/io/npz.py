@@ -16,8 +16,9 @@ def read_arrays(path: PathLike) -> dict[str, np.ndarray]:
     if not Path(path).is_file():
         raise InputError(f"There is no file {path}. Check the path.")
     try:
-        with np.lib.npyio.NpzFile(path, allow_pickle=False) as archive:
-            check_unpacked(archive.zip, path)
+        with zipfile.ZipFile(path) as packed:
+            check_unpacked(packed, path)
+        with np.load(path, allow_pickle=False) as archive:
             return {key: array for key, array in archive.items() if isinstance(array, np.ndarray)}
     except InputError:
         raise

@@ -44,7 +44,8 @@ class Schema:
 
     @classmethod
     def from_state(cls, state: State) -> "Schema":
-        return cls(**_with_tuples(state) | {"columns": Columns(**_with_tuples(state["columns"]))})
+        fields = _with_tuples(state)
+        return cls(columns=Columns(**_with_tuples(fields.pop("columns"))), **fields)
 
 
 def _with_tuples(state: State) -> State:

@@ -56,10 +56,10 @@ def _iso(text: str, order: str) -> str | None:
             return None
         names = ("day", "month") if order == DAY_FIRST else ("month", "day")
         parts.update(zip(names, (parts["first"], parts["second"]), strict=True))
-    year, month, hour = int(parts["year"]), parts["month"], int(parts["hour"] or 0)
+    year, name, hour = int(parts["year"]), parts["month"], int(parts["hour"] or 0)
     if len(parts["year"]) == 2:
         year += 1900 if year >= 69 else 2000  # as POSIX has it
-    month = int(month) if month.isdecimal() else 1 + _MONTHS.index(month.lower())
+    month = int(name) if name.isdecimal() else 1 + _MONTHS.index(name.lower())
     if parts["half"]:
         hour = hour % 12 + 12 * (parts["half"].lower() == "pm")
     time = f"{hour:02}{parts['rest'].replace(',', '.')}{parts['zone']}"

@@ -91,8 +91,10 @@ class TableReader:
 
         numeric = {n: sample[n] for n in types.numeric}
         self._numeric = dict.fromkeys(numeric)
-        self._decimals = dict.fromkeys(numeric, dialect.decimal) if dialect.decimal else {}
-        self._decimals = self._decimals or decimal_separators(numeric, name, table.separator)
+        if dialect.decimal:
+            self._decimals = dict.fromkeys(numeric, dialect.decimal)
+        else:  # a column of whole numbers so far is judged when a separator comes
+            self._decimals = decimal_separators(numeric, name, table.separator)
         self._scales = {n: s for n in numeric if (s := cells.percent_scale(numeric[n]))}
         self._dates = dict(like.dates) if like else {}
 

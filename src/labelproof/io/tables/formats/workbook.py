@@ -1,4 +1,7 @@
-"""Excel workbooks: which sheet to read, and its cells as they are shown."""
+"""Excel workbooks: which sheet to read, and its cells as they are shown.
+
+The sheet is streamed. Loading the workbook takes over twice the memory, and parses every part.
+"""
 
 import re
 import warnings
