@@ -43,6 +43,7 @@ def test_a_file_that_was_sorted_since_is_corrected_in_its_new_order(pets, cli, t
     assert new.index[new["species"] == "newt"].tolist() == [98]
 
 
+@pytest.mark.slow
 def test_nothing_of_the_users_is_overwritten(pets, cli, tmp_path):
     answer_row(opened(pets.run), 1, "newt")
     (link := tmp_path / "link.csv").symlink_to(pets.file)
@@ -54,6 +55,7 @@ def test_nothing_of_the_users_is_overwritten(pets, cli, tmp_path):
     assert not (tmp_path / "new.xlsx").exists()
 
 
+@pytest.mark.slow
 def test_an_image_folder_gives_a_table_that_reads_back_from_anywhere(cli, tmp_path):
     random, true = np.random.default_rng(0), np.repeat(["a", "b"], 10)
     for at, label in enumerate(true):
@@ -110,6 +112,7 @@ def test_an_npz_keeps_its_arrays_and_its_way_of_writing_labels(cli, tmp_path, la
     assert new != "7" or written["y"].dtype == arrays["y"].dtype
 
 
+@pytest.mark.slow
 def test_votes_without_a_label_column_give_the_consensus_in_a_new_one(cli, tmp_path):
     true = np.array(["a", "b"] * 20)
     other = {"a": "b", "b": "a"}

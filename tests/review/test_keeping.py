@@ -93,11 +93,13 @@ def test_answers_follow_their_rows_through_sorting_cutting_and_new_columns(tmp_p
     assert used(pets.check(order, corrections=pets.run)) == moved
 
 
+@pytest.mark.slow
 def test_answers_outlive_another_choice_of_columns(pets):
     answer(pets.run)
     assert used(pets.check(corrections=pets.run, ignore="height")) == ANSWERS
 
 
+@pytest.mark.slow
 def test_an_edited_row_loses_its_answer_with_a_note_though_its_id_is_the_same(pets, cli):
     answer(pets.run)
     pets.save(pets.table.assign(weight=pets.table["weight"].where(pets.table.index != 3, 1.5)))
@@ -132,6 +134,7 @@ def test_rows_that_nothing_tells_apart_keep_their_answers_only_while_they_stay_p
         again(table[::-1], corrections=tmp_path / "run")
 
 
+@pytest.mark.slow
 def test_labels_alone_must_be_the_same_throughout(tmp_path):
     y = np.array(["a", "b"] * 30)
     checked(None, tmp_path, y, y=y)
@@ -142,6 +145,7 @@ def test_labels_alone_must_be_the_same_throughout(tmp_path):
         checked(None, tmp_path, other, y=other, corrections=tmp_path)
 
 
+@pytest.mark.slow
 def test_an_image_that_was_replaced_loses_its_answer(tmp_path):
     random, true = np.random.default_rng(0), np.repeat(["a", "b"], 10)
     files = [tmp_path / "photos" / label / f"{at}.bmp" for at, label in enumerate(true)]
@@ -154,6 +158,7 @@ def test_an_image_that_was_replaced_loses_its_answer(tmp_path):
     assert used(checked(tmp_path / "photos", None, true, corrections=tmp_path / "run")) == {1: "b"}
 
 
+@pytest.mark.slow
 def test_data_that_moved_is_found_with_its_project_or_by_being_named(tmp_path, cli):
     (project := tmp_path / "project").mkdir()
     answer(Pets(project).run)

@@ -92,6 +92,7 @@ def test_other_bad_requests_are_refused(pets):
     assert client.call("undo", undo=1.5).status_code == 400
 
 
+@pytest.mark.slow
 def test_a_page_from_before_a_new_run_cannot_answer_by_its_old_positions(pets):
     client = Client(pets.run)
     pets.save(pets.table[::-1])
@@ -101,6 +102,7 @@ def test_a_page_from_before_a_new_run_cannot_answer_by_its_old_positions(pets):
     assert answers_in(pets.run) == {}
 
 
+@pytest.mark.slow
 def test_the_download_is_the_exported_file(pets, cli, tmp_path):
     client = Client(pets.run)
     client.answer_row(label="newt")

@@ -33,6 +33,7 @@ def test_a_row_that_breaks_the_relation_between_columns():
     assert marked(x)[0]
 
 
+@pytest.mark.slow
 def test_rows_of_one_group_are_not_each_others_neighbours():
     x, groups = normal(4_000, 8), np.arange(4_000)
     x[:12] = 6 + 0.01 * x[:12]
@@ -41,6 +42,7 @@ def test_rows_of_one_group_are_not_each_others_neighbours():
     assert marked(x, groups)[:12].all()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("width", "spread"), [(2, 1), (20, 1), (10, 3)])
 def test_a_rare_class_is_not_marked_wholesale(width, spread):
     x = normal(8_000, width)

@@ -1,5 +1,7 @@
 """Leakage: test rows that repeat training rows, and columns that reveal the target."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 from scipy import sparse
@@ -28,8 +30,8 @@ def repeated_rows(test: Dataset, training: Dataset) -> np.ndarray:
     """
     if not len(test) or not len(training):
         return np.zeros(len(test), bool)
-    parts = [thumbnails(one.x) if one.kind == "images" else one.x for one in (training, test)]
-    both = pd.concat(parts, ignore_index=True) if training.kind == "table" else np.vstack(parts)
+    x: list[Any] = [thumbnails(d.x) if d.kind == "images" else d.x for d in (training, test)]
+    both = pd.concat(x, ignore_index=True) if training.kind == "table" else np.vstack(x)
     sets = duplicate_sets(both, training.columns.text)
     repeated = np.isin(sets[len(training) :], sets[: len(training)])
     if test.groups is not None and training.groups is not None:

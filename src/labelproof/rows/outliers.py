@@ -25,8 +25,6 @@ _ISLAND = 1.5  # how many times farther the nearest common row is than a row's o
 _EQUAL = 1e-2
 _LARGEST_STEP = 2.0  # that is usual where nearly all rows are equal: one category differs by √2
 
-Transform = Callable[[np.ndarray], np.ndarray]
-
 
 def outlier_scores(x: np.ndarray, groups: np.ndarray, seed: int) -> np.ndarray:
     """A score (n,) for each encoded row of `x` (n, d). Above 1, the row is an outlier."""
@@ -55,7 +53,7 @@ def tail_limit(distance: np.ndarray) -> tuple[float, float]:
     return high, max(_LEAST_MARGIN, np.clip(top / high, step**_FEWEST_STEPS, step**_MOST_STEPS))
 
 
-def _fit_whitening(sample: np.ndarray, seed: int) -> Transform:
+def _fit_whitening(sample: np.ndarray, seed: int) -> Callable[[np.ndarray], np.ndarray]:
     """Shrink the principal directions, so that leaving them counts as much as going far."""
     centre = np.median(sample[:_SCREEN_ROWS], axis=0)
     sample = sample - centre
@@ -70,7 +68,7 @@ def _fit_whitening(sample: np.ndarray, seed: int) -> Transform:
     return lambda x: (centred := x - centre) - (centred @ axes.T * shrinkage) @ axes
 
 
-def _screen(x: np.ndarray, whiten: Transform, groups: np.ndarray, rows: np.ndarray) -> np.ndarray:
+def _screen(x: np.ndarray, whiten: Callable, groups: np.ndarray, rows: np.ndarray) -> np.ndarray:
     """Each row's squared distance to the nearest of the commoner `x[rows]` in another group."""
     # A rare row in the bank would hide its kind, and too few of them would be searched in full.
     sparseness = nearest_others(whiten(x[rows]), _NEIGHBOURS).squared_distances[:, -1]

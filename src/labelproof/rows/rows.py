@@ -1,6 +1,6 @@
 """All the checks on a data set's rows, as columns beside its labels."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -20,7 +20,7 @@ class RowChecks:
     copy_of: np.ndarray
     groups: np.ndarray
     outlier_score: np.ndarray
-    giveaways: list[str] = field(default_factory=list)
+    giveaways: list[str]
 
     @classmethod
     def of(cls, data: Dataset) -> "RowChecks":

@@ -82,7 +82,7 @@ def label_problems(findings: Findings, summary: Summary) -> Iterator[Problem]:
             f"{counted(count, 'label is', 'labels are')} worth checking",
             "These suspects are at the top of labels.csv."
             + expected * bool(labels["spot_checks"] or not labels["weak_scores"]),
-            "In labels.csv, type each one's right label under corrected, even if it is unchanged.",
+            "Type each one's right label, changed or not, in that file's column 'corrected'.",
             previews(findings, findings.issues.order[: min(count, most)]),
             "suspects",
             review=True,
@@ -92,7 +92,7 @@ def label_problems(findings: Findings, summary: Summary) -> Iterator[Problem]:
             Severity.UNKNOWN if labels["spot_checks"] else Severity.NEXT,
             "Measure the noise rate" + " more closely" * bool(labels["spot_checks"]),
             f"Noise rate: {noise_rate(summary)}",
-            f"{measure} In labels.csv, go by spot_check and type each label under corrected.",
+            f"{measure} In labels.csv, sort by 'spot_check' and fill in 'corrected'.",
             review=True,
         )
     yield from _row_problems(findings, summary["row_checks"])
@@ -116,7 +116,7 @@ def _row_problems(findings: Findings, counts: Summary) -> Iterator[Problem]:
             Severity.WARNING,
             f"{counted(len(sets), 'set of copies has', 'sets of copies have')} conflicting labels",
             "The rows of a set are the same, or nearly, so one of its labels is likely wrong.",
-            "Give each set one label under corrected. copy_of in labels.csv names its first row.",
+            "In labels.csv, give each set one label in 'corrected'. 'copy_of' names its first row.",
             previews(findings, rows[distinct]),
             "sets",
         )
@@ -139,6 +139,6 @@ def _row_problems(findings: Findings, counts: Summary) -> Iterator[Problem]:
             Severity.INFO,
             f"{counted(count, 'row is', 'rows are')} unlike the rest",
             "Each of these outliers is far from all other rows. It may be an error, or just rare.",
-            "Sort labels.csv by outlier, and type x under drop for those that do not belong.",
+            "Sort labels.csv by 'outlier', and type x in 'drop' for those that do not belong.",
             previews(findings, farthest),
         )

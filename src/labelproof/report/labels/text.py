@@ -28,9 +28,9 @@ def noise_rate(summary: Summary) -> str:
     if labels["noise_rate"] is not None:
         low, high = map(percent, labels["noise_interval"])
         return (
-            f"about {percent(labels['noise_rate'])} of the {what} are "
-            f"{'still ' * bool(labels['changed'])}wrong (95% interval {low} to {high}), measured "
-            f"on {counted(labels['spot_checks'], 'spot check')}."
+            f"{percent(labels['noise_rate'])} of the {what}"
+            f"{' after your corrections' * bool(labels['changed'])} (95% interval {low} to "
+            f"{high}), measured on {counted(labels['spot_checks'], 'spot check')}."
         )
     text = (
         f"not measured. {percent(labels['visible_rate'])} of the {what} look wrong, but errors "
@@ -104,8 +104,8 @@ def wrapped(lines: Mapping[str, str | None]) -> str:
 
 
 def file_lines(out: Path) -> dict[str, str]:
-    table = f"{out / 'labels.csv'} (most suspect first)"
-    return {"All rows": table, "Report": str(out / "report.html")}
+    table = f"{out / 'labels.csv'} (every row, most suspect first)"
+    return {"Labels": table, "Report": str(out / "report.html")}
 
 
 def check_text(summary: Summary, out: Path) -> str:

@@ -10,7 +10,7 @@ from labelproof.report.audit.classes import class_findings, class_rows
 from labelproof.report.audit.page import audit_view
 from labelproof.report.labels.page import labels_view
 from labelproof.report.labels.problems import Problem, Severity
-from labelproof.report.labels.text import file_lines, label_lines, next_step, wrapped
+from labelproof.report.labels.text import Summary, file_lines, label_lines, next_step, wrapped
 from labelproof.report.page import percent, write_page
 from labelproof.report.run import text
 
@@ -31,15 +31,7 @@ def run_text(run: Run, out: Path) -> str:
     if not checked and (classes := class_findings(audit)):  # only where accuracy alone misleads
         misleads = len(classes) > 1 or audit["majority_accuracy"] > audit["accuracy"] - SMALL_GAIN
         lines["Classes"] = " ".join(classes) if misleads else None
-    novelty, energy = audit["scores"]["novelty"], audit["scores"]["energy"]
-    aurocs = {
-        f"{k.title()} OOD": (novelty[k]["auroc"], energy[k]["auroc"]) for k in ("near", "far")
-    }
-    aurocs["Mistakes"] = novelty["wrong_vs_far_auroc"], energy["wrong_vs_far_auroc"]
-    for name, (ours, peer) in aurocs.items():
-        what = "AUROC against far OOD:" if name == "Mistakes" else "AUROC"
-        if peer is not None:
-            lines[name] = f"{what} {ours:.3f} by novelty, {peer:.3f} by Energy (0.5 is chance)"
+    lines |= _ood_lines(audit["scores"]["novelty"], audit["scores"]["energy"])
     lines["Verdict"] = run.audit.verdict if audit["data"]["sets"] else None
     lines["Decisions"] = text.decisions(summary)
     if not missed and thresholds.doubt is not None:
@@ -67,6 +59,20 @@ def write_run_page(run: Run, path: Path) -> None:
         guarantees=[text.decisions(summary), *text.guarantees(summary, run.model.thresholds)],
         view=view,
     )
+
+
+def _ood_lines(novelty: Summary, energy: Summary) -> dict[str, str]:
+    """How well the model's own score, and Energy, tell two kinds of input apart."""
+    pairs = {
+        "Near OOD": ("new classes against test rows", lambda score: score["near"]["auroc"]),
+        "Far OOD": ("foreign inputs against test rows", lambda score: score["far"]["auroc"]),
+        "Mistakes": ("foreign inputs against mistakes", lambda score: score["wrong_vs_far_auroc"]),
+    }
+    return {
+        name: f"AUROC of {what}: {auroc(novelty):.3f} (Energy {auroc(energy):.3f}; 0.5 is chance)"
+        for name, (what, auroc) in pairs.items()
+        if auroc(energy) is not None
+    }
 
 
 def _model_problems(run: Run) -> Iterator[Problem]:

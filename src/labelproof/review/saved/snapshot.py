@@ -91,15 +91,15 @@ class Snapshot:
             "content": self.identity.content,
             "ids": None if data.ids is None else serialise.pack_texts(map(str, data.ids)),
             "sketch": self.vectors,
+            **inputs,
             **{name: getattr(self.annotations, name) for name in _ANNOTATIONS},
             **{name: getattr(self, name) for name in _OPTIONAL},
             **{f"vote_{name}": votes and getattr(votes, name) for name in _VOTES},
         }
         if self.posterior is not None:
             arrays["posterior"] = serialise.pack_probabilities(self.posterior)
-        present = {name: array for name, array in (arrays | inputs).items() if array is not None}
         with path.open("wb") as file:
-            np.savez(file, **present)
+            np.savez(file, **{name: one for name, one in arrays.items() if one is not None})
 
     @classmethod
     def read(cls, path: Path, moved: PathLike | None = None) -> "Snapshot":

@@ -17,17 +17,17 @@ class Show(BaseModel, strict=True):
     """The rows to send back: those of `view` from `offset`, as a grid of `tiles` or one by one."""
 
     view: View | None = None
-    offset: int = Field(0, ge=0)
-    tiles: int | None = Field(None, ge=1, le=MOST_TILES)
+    offset: int = Field(default=0, ge=0)
+    tiles: int | None = Field(default=None, ge=1, le=MOST_TILES)
     position: int | None = None  # a row to open first
     past: int | None = None  # a row to move on from
-    refresh: list[int] | None = Field(None, max_length=MOST_TILES)  # tiles that are already shown
+    refresh: list[int] | None = Field(default=None, max_length=MOST_TILES)  # tiles now shown
 
 
 class Call(BaseModel, strict=True):
     run_id: str | None = None
     show: Show = Show()
-    answers: list[Answer] = Field([], max_length=MOST_TILES)
+    answers: list[Answer] = Field(default=[], max_length=MOST_TILES)
     copies: bool = True
     undo: float = 0.0
 

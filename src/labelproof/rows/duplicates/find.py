@@ -48,7 +48,7 @@ def thumbnails(images: np.ndarray | ImageFiles) -> np.ndarray:
     def shrink(block: slice) -> np.ndarray:
         # A triangular filter, unlike a box, hides where the pixels' edges lay.
         pictures = (Image.fromarray(as_rgb(images[row])) for row in range(len(images))[block])
-        return np.stack([one.resize(_THUMBNAIL, Image.Resampling.BILINEAR) for one in pictures])
+        return np.array([one.resize(_THUMBNAIL, Image.Resampling.BILINEAR) for one in pictures])
 
     blocks = [slice(at, at + _IMAGES_AT_ONCE) for at in range(0, len(images), _IMAGES_AT_ONCE)]
     shrunk = in_threads(shrink, blocks)

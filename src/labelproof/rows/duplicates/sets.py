@@ -86,10 +86,8 @@ def repeats_are_copies(counts: np.ndarray, chance: np.ndarray) -> np.ndarray:
     repeated, unlikely = counts > 1, chance <= _RARE
     if np.median(counts) > _MOST_TYPICAL_REPEATS:
         return np.zeros(len(counts), bool)
-    if _underdispersed(counts):
-        return np.ones(len(counts), bool)
-    if not unlikely.any():
-        return np.zeros(len(counts), bool)
+    if (all_copied := _underdispersed(counts)) or not unlikely.any():
+        return np.full(len(counts), all_copied)
     mixed = np.random.default_rng(0).permutation(len(counts))  # or ties would follow the file
     by_chance = mixed[np.argsort(chance[mixed], kind="stable")]
     bands = np.array_split(by_chance, min(_BANDS, len(counts)))
