@@ -44,7 +44,7 @@ def test_with_no_checks_nothing_is_accepted(more, tmp_path):
     predicted = labelproof.load(tmp_path).predict(X[NEW])
     assert set(predicted["decision"]) == {"review", "reject"}
     confident = predicted.query("decision == 'review' and confidence > 0.76")
-    assert len(confident) > 1500 and confident["reason"].str.contains("--trust-labels").all()
+    assert len(confident) > 1500 and confident["reason"].str.contains("not measured").all()
     assert run_text(run, tmp_path).startswith("Next       No prediction is accepted")
 
 

@@ -10,10 +10,8 @@ from labelproof.features.encoder import Encoder
 from labelproof.features.winsorise import source_cells
 from labelproof.io.dataset import Dataset, Label
 
-UNMEASURED = (
-    "confident, but the error rate is not measured; train with spot checks (--corrections), "
-    "--checked or --trust-labels"
-)
+# It names no flag or keyword, so that the shell and Python give the same predictions.
+UNMEASURED = "confident, but the error rate is not measured; train with checked or trusted labels"
 
 
 def review_reasons(logits: np.ndarray, classes: tuple[Label, ...], rule: Thresholds) -> np.ndarray:

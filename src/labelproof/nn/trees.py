@@ -19,32 +19,6 @@ class Trees:
     boosters: Sequence["Booster"]
     weight: float
 
-    @classmethod
-    def from_lightgbm(cls, dump: State, n_classes: int) -> "Trees":
-        """From `Booster.dump_model()`."""
-        from labelproof._util.migrations.trees import as_lightgbm_text
-
-        nodes: list[list[int]] = []
-        values, roots, per_round = [], [], dump["num_tree_per_iteration"]
-        for number, tree in enumerate(dump["tree_info"]):
-            roots.append([len(nodes), n_classes - per_round + number % per_round])
-            for node in (queue := [tree["tree_structure"]]):
-                if "leaf_value" in node:
-                    nodes.append([0, 0, 0])
-                    values.append(node["leaf_value"])
-                else:
-                    nodes.append([node["split_feature"], len(queue), len(queue) + 1])
-                    values.append(node["threshold"])
-                    queue += [node["left_child"], node["right_child"]]
-        parts = {"nodes": nodes, "values": values, "roots": roots, "bias": [0.0] * n_classes}
-        arrays = {name: np.array(part) for name, part in parts.items()}
-        text = as_lightgbm_text(arrays, dump["max_feature_idx"] + 1)
-        return cls.from_state({"boosters": [text.encode()], "weight": 1.0})
-
-    @classmethod
-    def weighted_sum(cls, members: Sequence["Trees"], weight: float) -> "Trees":
-        return cls([booster for member in members for booster in member.boosters], weight)
-
     def __call__(self, x: np.ndarray) -> np.ndarray:
         """Logits (n, K) with a mean of 0, so that they move Energy only by their confidence."""
         # Like rows take like branches, so sorting them saves a quarter of the time on a long table.
