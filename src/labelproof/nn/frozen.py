@@ -27,8 +27,9 @@ class FrozenMlp:
 
     def __call__(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Logits (n, K) and features (n, d), in the precision of `x`."""
-        weight, bias = self.head
-        features = np.hstack([_features(x, one) for one in self.saved.get("members", [self.saved])])
+        (weight, bias), members = self.head, self.saved.get("members", [self.saved])
+        blocks = np.array_split(x, 1 + len(x) // 1024)  # which stay in the CPU's cache
+        features = np.block([[_features(block, one) for one in members] for block in blocks])
         return features @ weight.T + bias, features
 
 
