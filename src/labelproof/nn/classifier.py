@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, cast
 
 import torch
 from torch import nn
@@ -58,8 +58,12 @@ class Classifier(nn.Module):
 class SideBySide(nn.ModuleList):
     """The members' features, concatenated. Their mean would belong to no net's space."""
 
+    @property
+    def members(self) -> list[Classifier]:
+        return cast(list[Classifier], list(self))
+
     def forward(self, x: torch.Tensor) -> torch.Tensor:
-        return torch.cat([member.features(x) for member in self], dim=1)
+        return torch.cat([member.features(x) for member in self.members], dim=1)
 
 
 def join(nets: Sequence[Classifier]) -> Classifier:

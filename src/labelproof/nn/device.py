@@ -43,8 +43,8 @@ def has_bfloat16(device: torch.device) -> bool:
     """Whether the hardware computes in bfloat16 itself. Emulation is slower than float32."""
     if device.type == "cuda":
         return torch.cuda.get_device_capability(device)[0] >= 8
-    found = torch.cpu.get_capabilities()
-    return device.type == "cpu" and bool(found.get("avx512_bf16") or found.get("amx_bf16"))
+    flags = torch.cpu.get_capabilities()
+    return device.type == "cpu" and bool(flags.get("avx512_bf16") or flags.get("amx_bf16"))
 
 
 def image_layout(device: torch.device) -> torch.memory_format:

@@ -14,7 +14,7 @@ from labelproof.nn.classifier import Classifier, NetConfig, SideBySide, join
 def net_state(net: Classifier) -> State:
     """The state of a net from `build_net` or `join`. A joined head may have been rescaled."""
     if isinstance(net.body, SideBySide):
-        members = [net_state(member) for member in net.body]
+        members = [net_state(member) for member in net.body.members]
         return {"members": members, "head": _arrays(net.head)}
     if net.config is None:
         raise InputError("This net cannot be saved, as it was not made by labelproof's loop.")

@@ -38,24 +38,24 @@ class LabelEstimates:
     balance: bool = False
 
     @classmethod
-    def of(cls, judged: LabelPosterior, inputs: Inputs, rows: np.ndarray) -> "LabelEstimates":
+    def of(cls, labels: LabelPosterior, inputs: Inputs, rows: np.ndarray) -> "LabelEstimates":
         """Only the answers about `rows` are read."""
-        own, before = inputs.annotations.take(rows), judged.posterior[rows]
-        posterior, probs = before, judged.class_probs(rows)
+        own, before = inputs.annotations.take(rows), labels.posterior[rows]
+        posterior, probs = before, labels.class_probs(rows)
         if own.checked.any():
             vectors = None if inputs.sketch is None else inputs.sketch[rows]
             clean, copies = np.flatnonzero(inputs.clean[rows]), inputs.first_copy[rows]
-            prior = with_clean_rows(judged, inputs, rows[clean]).posterior[rows]
+            prior = with_clean_rows(labels, inputs, rows[clean]).posterior[rows]
             issues = find_issues(prior, own, vectors, copies)
             teaching, selected = teaching_rows(own, issues.judged_wrong, copies)
             posterior = issues.posterior
             probs = corrected_probs(probs, own.answers, vectors, np.r_[clean, teaching[~selected]])
         y = posterior.argmax(axis=1)
         y = np.where(y == before.argmax(axis=1), own.labels, y)
-        if judged.boosted is None:
-            return cls(posterior, probs, judged, None, None)
+        if labels.boosted is None:
+            return cls(posterior, probs, labels, None, None)
         split = replace(inputs.split().take(rows), y=y)
-        return cls(posterior, probs, judged, judged.boosted.take(rows), split)
+        return cls(posterior, probs, labels, labels.boosted.take(rows), split)
 
 
 @dataclass(frozen=True, eq=False)
@@ -113,7 +113,7 @@ class Schedule:
 
 @dataclass(frozen=True, eq=False)
 class Learned:
-    """The frozen net, on the CPU in eval mode, and what training found out about the labels.
+    """The frozen net, on the CPU in eval mode, and the label posterior.
 
     `posterior` (n, K) is each row's probability of each true class, given its input and label.
     `details` holds JSON values for the run's record. `trusted` (n,) marks the rows whose given

@@ -18,11 +18,11 @@ from labelproof.training.parts import selectors
 
 def alignments(losses: Tensor, clean_loss: Tensor, parameters: Sequence[Tensor]) -> Tensor:
     """Each loss's gradient, dotted with the clean loss's. No per-row gradient is formed."""
-    wanted = torch.autograd.grad(clean_loss, parameters, allow_unused=True)
+    clean_gradients = torch.autograd.grad(clean_loss, parameters, allow_unused=True)
     weights = torch.zeros_like(losses, requires_grad=True)
     total = (weights * losses).sum()
-    found = torch.autograd.grad(total, parameters, create_graph=True, allow_unused=True)
-    pairs = zip(found, wanted, strict=True)
+    gradients = torch.autograd.grad(total, parameters, create_graph=True, allow_unused=True)
+    pairs = zip(gradients, clean_gradients, strict=True)
     dots = [(mine * theirs).sum() for mine, theirs in pairs if mine is not None]
     return torch.autograd.grad(dots, weights, retain_graph=True)[0]
 

@@ -92,12 +92,13 @@ def with_fallback(run: Trainer, trusted: Tensor, losses: Tensor) -> Tensor:
 def neighbours(run: Trainer, u: Tensor, paper_count: int) -> tuple[Tensor, Tensor]:
     """The similarities and row numbers of each unit vector's nearest others."""
     count = min(paper_count, max(5, run.n // (4 * run.k)), run.n - 1)
-    found = []
+    nearest = []
     for start in range(0, len(u), ROWS_AT_ONCE):
         similarities = u[start : start + ROWS_AT_ONCE] @ u.T
         similarities.diagonal(start).fill_(-torch.inf)
-        found.append(similarities.topk(count))
-    return torch.cat([one.values for one in found]), torch.cat([one.indices for one in found])
+        nearest.append(similarities.topk(count))
+    values, indices = zip(*nearest, strict=True)
+    return torch.cat(values), torch.cat(indices)
 
 
 def clean_rows(run: Trainer, losses: Tensor) -> Tensor:
