@@ -84,6 +84,12 @@ def test_a_false_claim_is_not_held_and_the_others_stand(claim, world):
     assert set(found.values()) == {"held"}
 
 
+def test_learners_without_raw_logits_have_no_energy_to_rank():
+    whole = made()
+    found = verdicts(replace(whole, scores=whole.scores.query("score == 'msp'")))
+    assert (found["accuracy"], found["scores"]) == ("held", UNTESTED)
+
+
 def test_one_seed_decides_nothing():
     findings = check_claims(made(seeds=1))
     assert {finding.verdict for finding in findings} == {UNTESTED}

@@ -31,6 +31,7 @@ FIXES_RANKING, SAME_RANKING = 0.9, 0.8
 LEAST_COLLAPSE, LEAST_CHANGE, LEAST_PUBLISHED_GAIN = 0.02, 0.005, 0.024
 LEAST_CLEAN_AUROC = 0.85
 LEAST_WRONG_SHARE = 0.15  # just under sym:0.2 on ten classes, the paper's lightest added noise
+_TOO_FEW = f"It needs at least {FEWEST_LEARNERS} learners without VMR, each run with every seed."
 
 
 @dataclass(frozen=True)
@@ -106,7 +107,8 @@ def check_claims(benchmark: Benchmark) -> list[Finding]:
             noisy[noisy.vmr == 0],
             trials[(trials.noise_kind == CLEAN) & (trials.vmr == 0)],
         )
-        found = [*_rankings(name, hosts), _collapse(name, hosts, clean), *_vmr(name, noisy)]
+        found = [_accuracy(name, hosts), _scores(name, hosts), _collapse(name, hosts, clean)]
+        found += _vmr(name, noisy)
         obstacle = _unlike_the_papers_models(noisy, clean)
         findings += [replace(one, obstacle=obstacle or one.obstacle) for one in found]
     return sorted(findings, key=lambda finding: CLAIMS.index(finding.claim))
@@ -127,31 +129,32 @@ def _unlike_the_papers_models(noisy: pd.DataFrame, clean: pd.DataFrame) -> str:
     )
 
 
-def _rankings(scope: str, hosts: pd.DataFrame) -> list[Finding]:
-    """The two claims about how the learners rank by far AUROC under Energy."""
-    far = by_seed(hosts, "far_auroc").groupby(SETTING).filter(lambda x: len(x) >= FEWEST_LEARNERS)
-    if far.empty:
-        obstacle = f"It needs at least {FEWEST_LEARNERS} learners without VMR, in every seed."
-        return [Finding(claim, scope, obstacle=obstacle) for claim in (ACCURACY, SCORES)]
+def _rankable(hosts: pd.DataFrame, metric: str) -> pd.DataFrame:
+    return by_seed(hosts, metric).groupby(SETTING).filter(lambda one: len(one) >= FEWEST_LEARNERS)
 
-    def correlation(title: str, metric: str, pooled: bool = False, **rule: Any) -> Check:
-        name = f"Rank correlation of {title}" + ", pooled over settings" * pooled
-        return Check(name, rank_correlation(far, by_seed(hosts, metric), pooled), **rule)
 
-    accuracy, ece = ("accuracy with far AUROC", "accuracy"), ("ECE with far AUROC", "ece")
-    first = [correlation(*accuracy, side="below", limit=FIXES_RANKING, published="0.23")]
-    first.append(correlation(*ece))
+def _accuracy(scope: str, hosts: pd.DataFrame) -> Finding:
+    if (far := _rankable(hosts, "far_auroc")).empty:
+        return Finding(ACCURACY, scope, obstacle=_TOO_FEW)
+    name, accuracy = "Rank correlation of accuracy with far AUROC", by_seed(hosts, "accuracy")
+    checks = [Check(name, rank_correlation(far, accuracy), "below", FIXES_RANKING, "0.23")]
     if far.groupby(SETTING).ngroups > 1:
-        first.append(correlation(*accuracy, pooled=True, published="0.71"))
-        first.append(correlation(*ece, pooled=True, published="about −0.8"))
-    second = [
-        correlation(f"Energy with {score_title(s)}", f"score {s}", side="above", limit=SAME_RANKING)
-        for s in LOGIT_SCORES[1:]
-    ]
-    return [
-        _beyond_chance(Finding(ACCURACY, scope, first), HELD, far),
-        _beyond_chance(Finding(SCORES, scope, second), NOT_HELD, far),
-    ]
+        for title, published in ("accuracy", "0.71"), ("ECE", "about −0.8"):
+            name = f"Rank correlation of {title} with far AUROC, pooled over settings"
+            pooled = rank_correlation(far, by_seed(hosts, title.lower()), pooled=True)
+            checks.append(Check(name, pooled, published=published))
+    return _beyond_chance(Finding(ACCURACY, scope, checks), HELD, far)
+
+
+def _scores(scope: str, hosts: pd.DataFrame) -> Finding:
+    if (energy := _rankable(hosts, "score energy")).empty:
+        return Finding(SCORES, scope, obstacle=_TOO_FEW)
+    checks = []
+    for score in LOGIT_SCORES[1:]:
+        name = f"Rank correlation of Energy with {score_title(score)}"
+        agreement = rank_correlation(energy, by_seed(hosts, f"score {score}"))
+        checks.append(Check(name, agreement, "above", SAME_RANKING))
+    return _beyond_chance(Finding(SCORES, scope, checks), NOT_HELD, energy)
 
 
 def _beyond_chance(finding: Finding, if_low: str, far: pd.DataFrame) -> Finding:

@@ -13,7 +13,7 @@ from labelproof.auditing.result import KINDS
 from labelproof.experiments.bench.datasets import DataCache, NoisyLabels, is_pretrained
 from labelproof.experiments.bench.provenance import source_hash
 from labelproof.experiments.bench.statistics import PAIR, SETTING
-from labelproof.experiments.bench.trials import IDENTITY, Trial
+from labelproof.experiments.bench.trials import IDENTITY, LOGIT_SCORES, Trial
 from labelproof.experiments.jobs import Outcome
 
 CLEAN, SYNTHETIC, REAL = "clean", "synthetic", "real"
@@ -70,6 +70,7 @@ class Benchmark:
         trials = self.results[self.results.error.isna()]
         if len(far):
             aurocs = far.pivot_table(index=IDENTITY, columns="score", values="auroc", sort=False)
+            aurocs = aurocs.reindex(columns=list(dict.fromkeys([*LOGIT_SCORES, *aurocs])))
             trials = trials.join(aurocs.add_prefix("score "), on=IDENTITY)
         return trials.assign(method=self.methods(trials))
 

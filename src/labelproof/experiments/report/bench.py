@@ -66,22 +66,20 @@ def write_table(table: Table, folder: Path) -> dict[str, object]:
     """Write it as CSV, Markdown and LaTeX, and return what the page shows of it."""
     path = new_path(folder, table.name, ".csv")
     numbers = pd.concat(table.columns, axis=1).drop(columns="mark", level=2).round(2)
-    numbers.columns = [" ".join(filter(None, head)).removesuffix(" mean") for head in numbers]
-    counts = [name for name in numbers if name.endswith(" seeds")]
-    numbers[counts] = numbers[counts].fillna(0).astype(int)
-    write_csv(numbers.reset_index(names="method"), path)
+    counts = numbers.xs("seeds", axis=1, level=2, drop_level=False).fillna(0).astype(int)
+    numbers[counts.columns] = counts
+    heads = [" ".join(filter(None, head)).removesuffix(" mean") for head in numbers]
+    write_csv(numbers.set_axis(heads, axis=1).reset_index(names="method"), path)
 
-    seeds, sign = numbers[counts].max(axis=None), "+" * (table.section == "vmr")
+    seeds, sign = counts.max(axis=None), "+" * (table.section == "vmr")
     columns = {head: _entries(column, seeds, sign) for head, column in table.columns.items()}
     entries = pd.DataFrame(columns, numbers.index)
-    spread = (
-        f"Mean ± 95% interval over {seeds} seeds." if seeds > 1 else "One seed, so no interval."
-    )
+    spread = f"Mean ± 95% interval over {seeds} seeds." if seeds > 1 else "One seed: no interval."
     caption = f"{table.title}. {spread} {table.note}"
     path.with_suffix(".md").write_text(to_markdown(entries, caption), encoding="utf-8")
     path.with_suffix(".tex").write_text(to_latex(entries, caption, path.stem), encoding="utf-8")
-    shown = {"file": path.stem, "html": to_html(entries.rename_axis("Learner"))}
-    return vars(table) | shown | {"note": f"{spread} {table.note}"}
+    shown = {"file": path.stem, "html": to_html(entries.rename_axis("Learner")), "spread": spread}
+    return vars(table) | shown
 
 
 def _entries(column: pd.DataFrame, most_seeds: int, sign: str) -> dict[str, Entry]:
@@ -102,24 +100,21 @@ def _settings(benchmark: Benchmark) -> pd.DataFrame:
         first, wrong = trials.iloc[0], trials.wrong_share.mean()
         noise = REAL if first.noise_kind == REAL else benchmark.conventions[first.data, first.noise]
         sizes = [f"{role} {count:,}" for role, count in benchmark.sets[first.data].items()]
-        row = {"Family": first.family, "Noise": noise, "Rows": ", ".join(sizes)}
+        row = {"Family": first.family, "Noise": noise}
         row["Wrong labels"] = "n/a" if pd.isna(wrong) else f"{wrong:.1%}"
         for name in "net", "epochs", "batch", "seed":
-            row[name.capitalize()] = (
-                ", ".join(map(str, trials[name].dropna().unique())) or "default"
-            )
-        rows[title] = row
+            values = map(str, trials[name].dropna().unique())
+            row[name.capitalize()] = ", ".join(values) or "default"
+        rows[title] = row | {"Rows": ", ".join(sizes)}
     return pd.DataFrame(rows).T.map(Entry).rename_axis("Setting")
 
 
 def _profiles(finished: pd.DataFrame, folder: Path) -> Iterator[tuple[str, str]]:
     for title, trials in by_setting(finished):
+        metrics = [name for name in MAIN_METRICS if trials[name].count()]
         panels = {
-            f"{TITLES[name]} (%)": {
-                w: summarise(x, name, "learner") for w, x in trials.groupby("vmr")
-            }
-            for name in MAIN_METRICS
-            if trials[name].count()
+            TITLES[name]: {vmr: summarise(x, name, "learner") for vmr, x in trials.groupby("vmr")}
+            for name in metrics
         }
         yield dot_plot(panels, new_path(folder, f"profile {title}", ".pdf")), title
 
@@ -129,19 +124,15 @@ def _energies(benchmark: Benchmark, folder: Path, every: bool) -> Iterator[tuple
 
     def noisiness(setting: tuple[str, pd.DataFrame]) -> tuple[bool, bool, float]:
         _, rows = setting
-        return (
-            rows.vmr.nunique() > 1,
-            REAL in set(rows.noise_kind),
-            rows.wrong_share.fillna(0).mean(),
-        )
+        paired, real = rows.vmr.nunique() > 1, REAL in set(rows.noise_kind)
+        return paired, real, rows.wrong_share.fillna(0).mean()
 
     for _, family in benchmark.finished.groupby("family", sort=False):
         settings = list(by_setting(family))
         for title, trials in settings if every else [max(settings, key=noisiness)]:
             for learner, own in trials.groupby("learner", sort=False):
                 seed, shown = max(own.groupby("seed", sort=False), key=lambda one: len(one[1]))
-                results = {
-                    w: benchmark.outcomes[row].result for row, w in shown.vmr.sort_values().items()
-                }
+                weights = shown.vmr.sort_values().items()
+                results = {weight: benchmark.outcomes[row].result for row, weight in weights}
                 image = energy_plot(results, new_path(folder, f"energy {title} {learner}", ".pdf"))
                 yield image, f"{learner} on {title}, seed {seed}"

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
+from labelproof.auditing.scoring import score_title
 from labelproof.experiments.jobs import Result
 from labelproof.report.drawing import (
     BLUE,
@@ -53,33 +54,29 @@ def dot_plot(panels: Mapping[str, Mapping[float, pd.DataFrame]], path: Path) -> 
                 y = learners.get_indexer(means.index) + 0.6 * ((place + 0.5) / len(weights) - 0.5)
                 style = {"fmt": "oDs^v"[place % 5], "ms": 4, "label": _weight_title(weight)}
                 axes.errorbar(means["mean"], y, xerr=means.high - means["mean"], lw=1, **style)
-            axes.set(title=title, xlim=np.clip(axes.get_xlim(), 0, 100.5))
-        axes.set(
-            ylim=(len(learners) - 0.5, -0.5), yticks=range(len(learners)), yticklabels=learners
-        )
+            axes.set(title=f"{title} (%)", xlim=np.clip(axes.get_xlim(), 0, 100.5))
+        axes.set_yticks(range(len(learners)), learners)
+        axes.set_ylim(len(learners) - 0.5, -0.5)
         figure.legend(*axes.get_legend_handles_labels(), loc="outside upper right", ncols=4)
         return _saved(figure, path)
 
 
 def energy_plot(results: Mapping[float, Result], path: Path) -> str:
-    """A column for each VMR weight: Energy's densities, above the features' projection."""
+    """A column for each VMR weight: the score's densities, above the features' projection."""
     with new_figure(5.6, 4.3) as figure:
         columns = figure.subplots(2, len(results), squeeze=False).T
         for (above, below), (weight, result) in zip(columns, results.items(), strict=True):
-            scores = {
-                one: result[f"density.{one}"] for one in _GROUPS if f"density.{one}" in result
-            }
+            scores = {g: result[f"density.{g}"] for g in _GROUPS if f"density.{g}" in result}
             bins = np.histogram_bin_edges(np.concatenate(list(scores.values())), 30)
             for group, values in scores.items():
                 label, colour = _GROUPS[group]
                 above.hist(values, bins, density=True, histtype="step", color=colour, label=label)
                 x, y = result.get(f"points.{group}", np.empty((0, 2))).T
                 below.plot(x, y, ".", color=colour, ms=4, mew=0, alpha=0.6, rasterized=True)
-            auroc = result["audit"]["scores"]["energy"]["far"]["auroc"]
-            title = _weight_title(weight) + (
-                "" if auroc is None else f": far AUROC {100 * auroc:.1f}"
-            )
-            above.set(title=title, xlabel="Energy", yticks=[])
+            score = result["audit"]["primary"]
+            auroc = result["audit"]["scores"][score]["far"]["auroc"]
+            far = "" if auroc is None else f": far AUROC {100 * auroc:.1f}"
+            above.set(title=_weight_title(weight) + far, xlabel=score_title(score), yticks=[])
             share = f", {result['explained']:.0%} of variance" if "explained" in result else ""
             below.set(xticks=[], yticks=[], xlabel=f"Features{share}")
         figure.legend(*above.get_legend_handles_labels(), loc="outside upper center", ncols=4)
