@@ -50,12 +50,15 @@ class Cluster:
         self.close, self._slots, self._lock = self._client.close, _Slots(gpu_check), Lock()
         self._sent: dict[str, Future] = {}
         self._client.register_plugin(self._slots)
+        # Each job depends on this task, which runs once a worker has declared its slots. The
+        # scheduler would not look again at a job that it had tried to place before that.
+        self._slots_name = self._client.submit(str, self._slots.name, pure=False)
         if not self._client.nthreads():
             warn(f"Waiting for a worker. Start one with `dask worker {address}`.")
 
     def run(self, job: Job) -> Outcome:
         data, slots = {name: self._send(one) for name, one in job.data.items()}, self._slots.name
-        arguments = slots, replace(job, data={}), data
+        arguments = self._slots_name, replace(job, data={}), data
         try:
             return self._client.submit(_run, *arguments, pure=False, resources={slots: 1}).result()
         except Exception as error:

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from labelproof.experiments.bench.tables import make_tables
 from labelproof.training.contract import learners
 
 CLASSES = ["cat", "dog", "été"]
@@ -67,11 +68,15 @@ def module_grid(tmp_path_factory):
 
 @pytest.fixture
 def no_figures(monkeypatch):
-    """For tests of what is run. Figures and the markup of tables would take most of their time."""
-    for name in ("to_html", "to_latex"):
+    """For tests of what is run. Figures and tables would take most of their time."""
+    for name in ("dot_plot", "energy_plot", "summarise", "make_tables", "to_html", "to_latex"):
         monkeypatch.setattr(f"labelproof.experiments.report.bench.{name}", lambda *_: "")
-    for name in ("dot_plot", "energy_plot"):
-        monkeypatch.setattr(f"labelproof.experiments.report.bench.{name}", lambda *_: "")
+
+
+@pytest.fixture
+def tables(no_figures, monkeypatch):
+    """Puts the tables back."""
+    monkeypatch.setattr("labelproof.experiments.report.bench.make_tables", make_tables)
 
 
 @pytest.fixture

@@ -28,13 +28,12 @@ pytestmark = [
 
 def figures(out):
     """All that a run reports, but its times."""
-    tables = {path.name: path.read_text() for path in (out / "tables").iterdir()}
     results = (
         pd.read_csv(out / "results.csv")
         .drop(columns=["seconds", "cpu_seconds", "shared_epochs"])
         .to_csv()
     )
-    return results, (out / "scores.csv").read_text(), tables
+    return results, (out / "scores.csv").read_text()
 
 
 def in_this_process(path, out):
@@ -42,7 +41,7 @@ def in_this_process(path, out):
     return figures(out)
 
 
-def test_dask_gives_the_local_tables(grid, watched, cli, tmp_path):
+def test_dask_gives_the_local_results(grid, watched, cli, tmp_path):
     pytest.importorskip("distributed")
     path, out = grid(learners=["watched"], vmr=[0, 0.1]), tmp_path / "out"
     with real_cluster(tmp_path) as cluster:
@@ -69,13 +68,10 @@ def test_a_widened_grid_runs_only_the_new_cells(grid, watched, tmp_path):
 def test_a_cell_is_known_by_its_data_and_not_by_the_name_of_its_file(grid, watched, tmp_path):
     out = tmp_path / "out"
     bench(grid(learners=["watched"]), out=out, workers=0)
-    (out / "tables" / "mine.tex").write_text("kept")
     (tmp_path / "train.npz").rename(tmp_path / "moved.npz")
     path = grid(learners=["watched"], data="moved.npz")
     bench(path, out=out, workers=0)
     assert len(watched.fits()) == 1
-    assert not [*out.glob("tables/*train*")], "the earlier grid's tables are gone"
-    assert (out / "tables" / "mine.tex").read_text() == "kept"
 
     for count, name in enumerate(["moved", "test", "far"], 2):
         arrays = dict(np.load(tmp_path / f"{name}.npz"))
@@ -83,6 +79,16 @@ def test_a_cell_is_known_by_its_data_and_not_by_the_name_of_its_file(grid, watch
         np.savez(tmp_path / f"{name}.npz", **arrays)
         bench(path, out=out, workers=0)
         assert len(watched.fits()) == count
+
+
+def test_an_earlier_grid_s_tables_go_and_the_user_s_files_stay(grid, tables, tmp_path):
+    out = tmp_path / "out"
+    bench(grid(near=None), out=out, workers=0)
+    assert [*out.glob("tables/*train*")]
+    (out / "tables" / "mine.tex").write_text("kept")
+    bench(grid(near=None, data="moved=train.npz"), out=out, workers=0)
+    assert not [*out.glob("tables/*train*")]
+    assert (out / "tables" / "mine.tex").read_text() == "kept"
 
 
 def test_a_pair_runs_back_to_back_though_two_blocks_name_it(grid, watched, tmp_path):
@@ -245,7 +251,9 @@ def test_learners_with_their_own_epochs_are_one_family(grid, tmp_path):
     assert results.family.tolist() == ["train", "train", "longer", "longer"]
 
 
-def test_a_failing_cell_is_reported_and_tried_again(grid, watched, cli, tmp_path, monkeypatch):
+def test_a_failing_cell_is_reported_and_tried_again(
+    grid, watched, cli, tables, tmp_path, monkeypatch
+):
     monkeypatch.setattr("labelproof.api.bench.Runner", lambda cells, **_: Runner(cells, workers=0))
     path, out = grid(learners=["watched", "ce"], seeds=[0, 1]), tmp_path / "out"
     watched.order("fail", 0).touch()
@@ -266,7 +274,7 @@ def test_a_failing_cell_is_reported_and_tried_again(grid, watched, cli, tmp_path
     assert [fit["seed"] for fit in watched.fits()] == [0, 1, 0]
 
 
-def test_a_grid_whose_cells_all_fail_still_says_why(grid, watched, tmp_path):
+def test_a_grid_whose_cells_all_fail_still_says_why(grid, watched, tables, tmp_path):
     watched.order("fail", 0).touch()
     benchmark, findings = bench(grid(learners=["watched"]), out=tmp_path / "out", workers=0)
     assert (len(benchmark.failed), findings) == (1, [])
@@ -322,8 +330,9 @@ def test_ood_images_of_any_size_get_the_training_images_shape(grid, watched, tmp
     assert benchmark.results.far_auroc.notna().all()
 
 
-def test_a_table_with_no_ood_set_gives_accuracy_alone(grid, tmp_path):
-    path = grid(data="t.csv", test="t.csv", near=None, far=None, label="kind", id="id", epochs=8)
+def test_a_table_with_no_ood_set_gives_accuracy_alone(grid, tables, tmp_path):
+    training = {"noise": "sym:0.1", "epochs": 8}
+    path = grid(data="t.csv", test="t.csv", near=None, far=None, label="kind", id="id", **training)
     kinds = np.arange(60) % 2
     frame = pd.DataFrame(
         {"id": range(60), "size": 5.0 * kinds, "kind": np.array(["a", "b"])[kinds]}

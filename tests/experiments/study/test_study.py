@@ -15,6 +15,8 @@ COLUMNS = (
     "data part seed strategy noise rate budget balanced_accuracy average_precision "
     "tpr_at_1 tpr_at_2 tpr_at_5 tpr_at_10 exposure c"
 )
+pytestmark = pytest.mark.filterwarnings("ignore:With 2 seeds")
+
 SMALL = {"label": "kind", "budget": 30, "batch": 5, "workers": 1, "choices": {"trees": 20}}
 
 
@@ -143,7 +145,7 @@ def test_a_failing_strategy_is_reported_and_the_other_cells_are_kept(register, t
         ({"choices": {"cap": 0.3}}, "average 0.3. Give a cap above every rate"),
         ({"choices": {"forest_folds": 1}}, "0, or 2 to 20"),
         ({"choices": {"colour": "red"}}, "no choice named"),
-        ({"paper": True}, "cannot take DATA, budget="),
+        ({"paper": True}, "cannot take DATA, label=, budget="),
         ({"data_dir": "."}, "or paper=True"),
     ],
 )
