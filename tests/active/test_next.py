@@ -109,6 +109,7 @@ def test_second_opinions_are_the_wrong_labels_first():
     assert (found.score > 0).tolist() == [True, True, False, False, False]
 
 
+@pytest.mark.slow
 def test_a_sample_of_many_labels_keeps_a_rare_class_and_judges_every_label(monkeypatch):
     monkeypatch.setattr("labelproof.active.picker.MOST_LABELS", 60)
     monkeypatch.setattr("labelproof.active.picker.MOST_LABELS_TO_CHOOSE_C", 20)

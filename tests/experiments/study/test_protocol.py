@@ -81,6 +81,7 @@ def test_a_trial_equals_the_protocol_written_out(plan):
         rows += [row for row in order if row not in rows][:5]
 
 
+@pytest.mark.slow
 @given(st.floats(0.02, 0.99), st.floats(0, 20), st.sampled_from([0.2, 0.49]), st.integers(0, 9))
 def test_difficulty_noise_rises_to_its_cap_and_averages_the_rate(share, steepness, cap, seed):
     hardness, rate = np.sort(np.random.default_rng(seed).random(200) ** 3), share * cap
@@ -140,6 +141,7 @@ def test_each_choice_reaches_the_trial(choice):
     assert not np.array_equal(curves(choice), curves({}), equal_nan=True)
 
 
+@pytest.mark.slow
 @given(st.integers(2, 4), st.integers(0, 99), st.integers(0, 1), st.sampled_from([0, 9]))
 def test_metrics_agree_with_scikit_learn_also_with_ties(classes, seed, positive, digits):
     rng = np.random.default_rng(seed)

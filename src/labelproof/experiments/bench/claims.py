@@ -194,13 +194,14 @@ def _collapse(scope: str, hosts: pd.DataFrame, clean: pd.DataFrame) -> Finding:
     for learner, published in {"dividemix": "−21, from 71 on clean labels", "ce": None}.items():
         if not only_ce and len(alone := trials[trials.learner == learner]):
             checks.append(change(alone, published=published))
-    obstacle = None
     if only_ce and hosts.learner.nunique() > 1:
         obstacle = "Only ce has run on clean labels too."
     elif weak.all():
         obstacle = f"It needs a robust learner with a clean far AUROC over {LEAST_CLEAN_AUROC:.0%}."
     elif (counted.wrong_share < LEAST_WRONG_SHARE).all():
         obstacle = f"It needs a setting with at least {LEAST_WRONG_SHARE:.0%} of its labels wrong."
+    else:
+        return Finding(COLLAPSE, scope, checks)
     return Finding(COLLAPSE, scope, checks, obstacle)
 
 
