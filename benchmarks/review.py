@@ -116,7 +116,7 @@ def latency(trial):
         with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
             try:
                 page.goto(server.stdout.readline().strip())
-                page.wait_for_selector(".card")
+                page.wait_for_selector("#stage .detail")
                 page.evaluate(CLOCK)
                 for _ in range(KEY_PRESSES):
                     time.sleep(PAUSE)
