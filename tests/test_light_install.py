@@ -84,8 +84,8 @@ def test_labels_are_checked_and_reviewed(ran):
     assert "torch" not in ran.check["asked"]
     assert pd.read_csv(ran.folder / "run/labels.csv")["suspect"].any()
     with closing(HTTPConnection(ran.address.netloc, timeout=60)) as page:
-        page.request("POST", f"{ran.address.path}api/about", "{}")
-        assert json.load(page.getresponse())["rows"] == 120
+        page.request("GET", f"{ran.address.path}download")
+        assert len(pd.read_csv(page.getresponse())) == 120
 
 
 @pytest.mark.slow

@@ -115,9 +115,8 @@ def annotated(
             tables.append(source.astype("string").fillna(""))
         elif source is not None:
             paths = ReviewPaths.of(source)
-            table = (
-                provenance.answers(paths, data) if paths.reviewable else read_own_csv(paths.table)
-            )
+            reviewed = paths.reviewable
+            table = provenance.answers(paths, data) if reviewed else read_own_csv(paths.table)
             table.attrs["name"] = os.fspath(source)
             tables.append(table)
     if out is not None and (earlier := ReviewPaths.of(out)).reviewable:
