@@ -14,7 +14,7 @@ from labelproof.labels.constants import Constants
 from labelproof.labels.inputs import Inputs
 from labelproof.labels.issues import find_issues
 from labelproof.labels.judge import judge
-from labelproof.rows.rows import RowChecks
+from labelproof.rows.checks import RowChecks
 
 CHANGED_CONSTANTS = {
     "all": {},

@@ -52,11 +52,17 @@ def test_one_fault_names_the_keyword_in_python_and_the_flag_in_a_shell(cli, tmp_
 
 
 @pytest.mark.slow
-def test_no_error_or_note_of_the_library_spells_out_a_flag():
+def test_no_message_below_the_command_line_spells_out_a_flag():
     source, found = Path(labelproof.__file__).parent, []
-    for path in set(source.rglob("*.py")) - set(source.glob("cli/*.py")):
+    for path in set(source.rglob("*.py")) - {*source.glob("cli/*"), source / "review/commands.py"}:
         if re.search(r"--[a-z]", text := path.read_text("utf-8")):
-            for node in ast.walk(ast.parse(text)):
-                if isinstance(node, ast.Call) and ast.unparse(node.func) in ("InputError", "warn"):
-                    found += re.findall(r"(?<![\w-])--[a-z][\w-]+", ast.unparse(node))
-    assert set(found) <= {"--local-dir"}  # another program's
+            nodes = list(ast.walk(ast.parse(text)))
+            # Docstrings and declarations are the flags' own help.
+            helps = {id(node.value) for node in nodes if isinstance(node, ast.Expr)}
+            for node in nodes:
+                if isinstance(node, ast.Call) and ast.unparse(node.func) == "Option":
+                    helps.update(map(id, ast.walk(node)))
+            for node in nodes:
+                if isinstance(node, ast.Constant) and id(node) not in helps:
+                    found += re.findall(r"(?<![\w-])--[a-z][\w-]+", str(node.value))
+    assert set(found) <= {"--local-dir", "--query-gpu", "--format"}  # other programs'

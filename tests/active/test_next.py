@@ -95,6 +95,13 @@ def test_true_labels_do_not_steer_the_picks(tmp_path):
     assert told.row.min() >= 15
 
 
+def test_minus_one_in_an_array_gets_one_note(recwarn):
+    y = np.r_[np.arange(10) % 3, np.full(30, -1)]
+    assert next_rows((np.random.default_rng(0).normal(size=(40, 3)), y), 5).row.min() >= 10
+    (note,) = [str(one.message) for one in recwarn if "-1" in str(one.message)]
+    assert "read as unlabelled" in note
+
+
 def test_labels_of_plus_and_minus_one_are_two_classes():
     with pytest.raises(InputError, match="no unlabelled rows"):
         next_rows((np.eye(4), [1, -1, 1, -1]))

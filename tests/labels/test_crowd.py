@@ -4,7 +4,7 @@ import pytest
 from made_tables import blobs, crowd
 
 import labelproof
-from labelproof.active.votes import vote_values
+from labelproof.active.relabel import vote_values
 from labelproof.labels.annotations import Votes
 from labelproof.labels.annotators import krippendorff_alpha
 

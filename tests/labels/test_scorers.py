@@ -6,7 +6,7 @@ from sklearn.linear_model import Ridge
 from sklearn.model_selection import PredefinedSplit, cross_val_predict
 
 from labelproof.labels.scorers.folds import TrainingSplit, assign_folds
-from labelproof.labels.scorers.neighbours import neighbour_votes
+from labelproof.labels.scorers.neighbors import neighbour_votes
 from labelproof.labels.scorers.ridge import PENALTIES, kernel_ridge, linear_ridge
 from labelproof.labels.scorers.trees import boost, forest_scores
 

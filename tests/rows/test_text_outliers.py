@@ -4,7 +4,7 @@ import pytest
 
 from labelproof.io.dataset import Columns, Dataset
 from labelproof.rows import text_outliers
-from labelproof.rows.rows import RowChecks
+from labelproof.rows.checks import RowChecks
 
 LATIN, GREEK = "abcdefghijklmnop", "αβγδεζηθικλμνξοπ"
 

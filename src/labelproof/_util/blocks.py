@@ -10,14 +10,14 @@ from threadpoolctl import ThreadpoolController
 
 T = TypeVar("T")
 
-CELLS = 1 << 16  # half a megabyte of float64, which stays in a core's cache
+BLOCK_SIZE = 1 << 16  # half a megabyte of float64, which stays in a core's cache
 PRODUCT_ROWS = 1024  # enough for a matrix product to run at full speed
 TINY_NORM = 1e-12
 _MOST_THREADS = 8
 
 
 def row_blocks(values: np.ndarray, at_least: int = 64) -> list[slice]:
-    step = max(at_least, CELLS // max(1, values.shape[1]))
+    step = max(at_least, BLOCK_SIZE // max(1, values.shape[1]))
     return [slice(start, start + step) for start in range(0, len(values), step)]
 
 

@@ -3,7 +3,6 @@
 import os
 import shutil
 from collections.abc import Mapping
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -17,7 +16,7 @@ from labelproof.api.job import Job
 from labelproof.api.options import Corrections
 from labelproof.features.fit import fit_encoder
 from labelproof.io.data_warnings import require_labels
-from labelproof.io.dataset import UNLABELLED, Columns, Dataset
+from labelproof.io.dataset import Columns, Dataset
 from labelproof.io.read import Labels, Source, read_dataset
 from labelproof.io.tables.csv import read_own_csv, write_csv
 from labelproof.io.tables.dialect import Dialect
@@ -32,7 +31,7 @@ from labelproof.labels.scorers.given import as_scores
 from labelproof.labels.voting import voted_rows, with_votes
 from labelproof.review.provenance import Provenance
 from labelproof.review.saved.paths import SNAPSHOT, ReviewPaths
-from labelproof.rows.rows import RowChecks, has_inputs
+from labelproof.rows.checks import RowChecks, has_inputs
 
 if TYPE_CHECKING:
     from labelproof import Check, Run
@@ -84,18 +83,7 @@ def read_rows(
         data, cast = with_votes(data, voted)
         if labels == "required":
             require_labels(data, for_training=True)
-    elif labels == "optional":
-        data = _minus_one_as_blank(data)
     return data, cast, Provenance(source if y is None else None, data, dialect, **flags)
-
-
-def _minus_one_as_blank(data: Dataset) -> Dataset:
-    """An integer array cannot hold a blank, so scikit-learn marks unlabelled rows with -1."""
-    marks_blanks = data.kind == "table" or (data.y == UNLABELLED).any()
-    if marks_blanks or data.classes[0] != -1 or data.classes == (-1, 1):
-        return data
-    warn(f"{data.name}: the label -1 is read as unlabelled, because no label is blank.")
-    return replace(data, y=np.where(data.y == 0, UNLABELLED, data.y))
 
 
 def annotated(

@@ -57,7 +57,7 @@ def next_rows(
     files = [one for one in listed if isinstance(one, str | os.PathLike)]
     typed = [file for file in files if not ReviewPaths.of(file).reviewable]
     with file_job(out, [data, votes, typed]) as job:
-        pool, cast, provenance = intake.read_rows(data, None, roles, table, flags, "optional")
+        pool, cast, provenance = intake.read_rows(data, None, roles, table, flags, "partial")
         pool, annotations = intake.annotated(pool, cast, corrections, provenance, job.out)
         picker = picks.Picker(pool, annotations, n, encoder, device, seed)
         judged = cast is not None or second_opinions

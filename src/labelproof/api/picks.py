@@ -9,8 +9,8 @@ from labelproof._util.errors import InputError, quoted, warn
 from labelproof._util.files import output_file, sha256
 from labelproof._util.options import option
 from labelproof.active.picker import new_rows
+from labelproof.active.relabel import overturned_labels, rows_to_ask_about
 from labelproof.active.round import DEFAULT_STRATEGY, strategies
-from labelproof.active.votes import overturned_labels, rows_to_ask_about
 from labelproof.api.job import Job
 from labelproof.features.fit import fit_encoder
 from labelproof.features.scaling import VectorEncoder
@@ -21,7 +21,7 @@ from labelproof.labels.inputs import Inputs
 from labelproof.labels.sketch import sketch
 from labelproof.review.provenance import Provenance
 from labelproof.review.saved.paths import ReviewPaths
-from labelproof.rows.rows import RowChecks, has_inputs
+from labelproof.rows.checks import RowChecks, has_inputs
 
 FIRST_STRATEGY = "coverage"
 

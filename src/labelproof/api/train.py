@@ -86,7 +86,7 @@ def train(
     from labelproof.api import intake
     from labelproof.api.job import RUN, folder_job
     from labelproof.api.train_sets import read_sets
-    from labelproof.io.noise.added import add_noise, parse_noise
+    from labelproof.io.noise import add_noise, parse_noise
     from labelproof.model.fit import fit_model
     from labelproof.model.run import examine
     from labelproof.model.settings import Settings, checked_weights

@@ -13,7 +13,7 @@ from labelproof.io.read import Labels, Source, read_dataset
 from labelproof.io.schema import Schema
 from labelproof.io.sources import Sources, named_sources
 from labelproof.io.tables.dialect import Dialect
-from labelproof.rows.leaks import repeated_rows
+from labelproof.rows.leakage import repeated_rows
 
 
 def read_sets(

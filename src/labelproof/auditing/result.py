@@ -25,7 +25,7 @@ class Audit:
     """The result of an audit. `summary` is audit.json, and the tables are DataFrames."""
 
     summary: dict[str, Any]
-    answers: Predictions  # the name that earlier releases gave this argument
+    predictions: Predictions
     values: dict[str, np.ndarray]  # each score on the test rows, then on each OOD set in order
     projection: Projection | None = None
 
@@ -37,10 +37,6 @@ class Audit:
         if self.summary["data"]["sets"]:
             lines.append(table.dropna(axis=1).to_string(float_format="%.3f", index_names=False))
         return "\n".join(lines)
-
-    @property
-    def predictions(self) -> Predictions:
-        return self.answers
 
     @property
     def verdict(self) -> str:

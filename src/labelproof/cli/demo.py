@@ -10,7 +10,7 @@ from typer import echo
 
 import labelproof
 from labelproof.io.labels import class_names
-from labelproof.io.noise.added import add_noise
+from labelproof.io.noise import add_noise
 from labelproof.io.read import read_dataset
 from labelproof.report.labels.text import label_lines, wrapped
 from labelproof.report.run.page import run_text

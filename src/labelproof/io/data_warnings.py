@@ -66,7 +66,8 @@ def note_labels(data: Dataset) -> None:
         )
     if [value for value in values if value is not None and value < 0] == [-1]:
         count = counts[values.index(-1)]
-        if set(values) != {-1, 1} and (set(values) != {-1, 0, 1} or count >= 0.6 * counts.sum()):
+        signs = set(values) == {-1, 1} or (set(values) == {-1, 0, 1} and count < 0.6 * counts.sum())
+        if count and not signs:
             warn(
                 f"{data.name}: the label -1, in {count:,} of {len(data):,} rows, is kept as a "
                 "class. If it means unlabelled, leave those labels empty, or make them NaN."

@@ -28,7 +28,7 @@ from labelproof.io.tables.roles import given_names
 Source: TypeAlias = (
     PathLike | pd.DataFrame | pd.Series | np.ndarray | tuple | list | Mapping[str, Any] | Dataset
 )
-Labels = Literal["required", "optional", "none"]
+Labels = Literal["required", "optional", "partial", "none"]
 
 _NO_ROLES = Columns()
 _KIND_NAMES = {"table": "a table", "vectors": "vectors", "images": "images"}
@@ -47,7 +47,8 @@ def read_dataset(
     """Read a path, a named set, a DataFrame, dicts, strings, an array or an `(x, y)` pair.
 
     With `like`, the rows are read as that training data was. Without it, they are training data:
-    doubtful columns and labels are noted, and "required" labels must hold two classes.
+    doubtful columns and labels are noted, and "required" labels must hold two classes. Among
+    "partial" ones, -1 may mean unlabelled.
     Image files that cannot be read are named, and their rows are left out.
     """
     data = _read(source, columns, labels, like, name or _name_of(source), dialect, needs_features)
@@ -57,6 +58,8 @@ def read_dataset(
         data = check_images(data, "refuse" if every_row else "drop")
     if labels == "required":
         require_labels(data, for_training=like is None)
+    elif labels == "partial":
+        data = _minus_one_as_blank(data)
     if like is None and not isinstance(source, Dataset):
         note_data(data)
     return _conform(data, like) if like else data
@@ -82,6 +85,15 @@ def read_batches(
     else:
         data = _conform(_read(source, columns, "none", like, name, dialect, True), like)
         yield from check_images(data, "mark" if mark_unread else "refuse").batches(rows)
+
+
+def _minus_one_as_blank(data: Dataset) -> Dataset:
+    """An integer array cannot hold a blank, so scikit-learn marks unlabelled rows with -1."""
+    marks_blanks = data.kind == "table" or (data.y == UNLABELLED).any()
+    if marks_blanks or data.classes[0] != -1 or data.classes == (-1, 1):
+        return data
+    warn(f"{data.name}: the label -1 is read as unlabelled, because no label is blank.")
+    return replace(data, y=np.where(data.y == 0, UNLABELLED, data.y))
 
 
 def _name_of(source: Source) -> str:

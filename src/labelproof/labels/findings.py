@@ -17,9 +17,9 @@ from labelproof.labels.confounders import Confounder
 from labelproof.labels.inputs import Inputs
 from labelproof.labels.issues import LabelIssues, find_issues
 from labelproof.labels.judge import LabelPosterior
+from labelproof.labels.merged import ADVICE, merged_classes
 from labelproof.labels.posterior import joint_counts
-from labelproof.rows.merged import ADVICE, merged_classes
-from labelproof.rows.rows import RowChecks
+from labelproof.rows.checks import RowChecks
 
 WEAK = 0.55  # scores that leave this share of the disagreement that chance would
 
@@ -144,7 +144,7 @@ class Findings:
             "clashing_copies": len(self.clashing_copies),
             "outliers": int(checks.outlier.sum()),
             "independent_units": int(checks.groups.max()) + 1,
-            "giveaway_columns": checks.giveaways,
+            "giveaway_columns": checks.target_leakage,
             "confounding_columns": {one.name: one.where for one in self.confounders},
         }
         crowd = votes and {

@@ -132,7 +132,7 @@ def find_issues(
     judged_wrong, checked = against(posterior, annotations.given)[0], annotations.checked
     if not checked.any():
         return LabelIssues(annotations, posterior, judged_wrong, posterior[:0])
-    rows, selected = teaching_rows(annotations, judged_wrong, copies)
+    rows, selected = answered_rows(annotations, judged_wrong, copies)
     learnt = fit_answer_model(posterior, annotations, vectors, rows, selected).posterior()
 
     labelled = annotations.given != UNLABELLED
@@ -150,7 +150,7 @@ def find_issues(
     )
 
 
-def teaching_rows(
+def answered_rows(
     annotations: Annotations, judged_wrong: np.ndarray, copies: np.ndarray | None
 ) -> tuple[np.ndarray, np.ndarray]:
     """The checked rows that had a label, and which of them are no random sample.

@@ -26,7 +26,7 @@ def fit_thresholds(held: Calibration, settings: Settings) -> Thresholds:
             "rows or groups, which this data cannot spare. Only a row far outside the training "
             f"range will be rejected. Add rows, or raise {option('reject_rate')}."
         )
-        thresholds = replace(thresholds, novelty=Novelty.MOST_IN_RANGE)
+        thresholds = replace(thresholds, novelty=Novelty.MAX_IN_RANGE)
     if thresholds.measured and thresholds.doubt is None:
         warn(
             f"No threshold keeps the error among accepted inputs within {settings.max_error:.3g}, "

@@ -25,7 +25,7 @@ from labelproof.labels.inputs import Inputs
 from labelproof.labels.judge import judge
 from labelproof.model.learning import learn
 from labelproof.model.settings import Settings, checked_weights
-from labelproof.rows.rows import RowChecks
+from labelproof.rows.checks import RowChecks
 
 FOLDS = 5
 

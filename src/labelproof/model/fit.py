@@ -27,8 +27,8 @@ from labelproof.model.learning import Learning, learn
 from labelproof.model.model import Model
 from labelproof.model.settings import Settings
 from labelproof.model.split import Split, split_rows
-from labelproof.rows.leaks import repeated_rows
-from labelproof.rows.rows import RowChecks
+from labelproof.rows.checks import RowChecks
+from labelproof.rows.leakage import repeated_rows
 from labelproof.training.contract import TrainingSet
 
 MAX_REFERENCE_ROWS, RARE, FOLDS = 10_000, 10, 3

@@ -21,7 +21,7 @@ from labelproof.model.fit import Fitted
 from labelproof.model.model import Model
 from labelproof.model.rehearsal import rehearse
 from labelproof.model.settings import Settings
-from labelproof.rows.leaks import repeated_rows
+from labelproof.rows.leakage import repeated_rows
 
 LEAKS_LISTED = 1000
 

@@ -13,7 +13,7 @@ from labelproof.io.layout import Layout
 from labelproof.labels.annotations import Annotations
 from labelproof.labels.clean_rows import corrected_probs, with_clean_rows
 from labelproof.labels.inputs import Inputs
-from labelproof.labels.issues import find_issues, teaching_rows
+from labelproof.labels.issues import answered_rows, find_issues
 from labelproof.labels.judge import LabelPosterior
 from labelproof.labels.scorers.folds import TrainingSplit
 from labelproof.labels.scorers.trees import Boosted
@@ -47,7 +47,7 @@ class LabelEstimates:
             clean, copies = np.flatnonzero(inputs.clean[rows]), inputs.first_copy[rows]
             prior = with_clean_rows(labels, inputs, rows[clean]).posterior[rows]
             issues = find_issues(prior, own, vectors, copies)
-            teaching, selected = teaching_rows(own, issues.judged_wrong, copies)
+            teaching, selected = answered_rows(own, issues.judged_wrong, copies)
             posterior = issues.posterior
             probs = corrected_probs(probs, own.answers, vectors, np.r_[clean, teaching[~selected]])
         y = posterior.argmax(axis=1)

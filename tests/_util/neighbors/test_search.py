@@ -32,7 +32,7 @@ def test_neighbours_are_those_of_the_whole_distance_matrix(dtype, offset):
 
 
 def test_the_closest_row_and_its_distance(monkeypatch):
-    monkeypatch.setattr(search, "CELLS", 4000)
+    monkeypatch.setattr(search, "BLOCK_SIZE", 4000)
     points, x = np.split(np.random.default_rng(1).normal(size=(400, 5)), [90])
     rows, apart = np.arange(0, 310, 2), cdist(points, x, "sqeuclidean")
     assert np.array_equal(search.closest(points, x), apart.argmin(axis=1))

@@ -86,7 +86,7 @@ def test_margin_and_entropy_take_the_top_of_their_scores(monkeypatch):
 
 
 def test_kcenter_takes_the_farthest_row_each_time(monkeypatch):
-    monkeypatch.setattr("labelproof._util.neighbors.search.CELLS", 1600)
+    monkeypatch.setattr("labelproof._util.neighbors.search.BLOCK_SIZE", 1600)
     state, centres = three_classes(), list(range(12))
     for row, score in zip(*pick("kcenter", state, 8), strict=True):
         distance = cdist(state.x, state.x[centres]).min(axis=1)

@@ -39,7 +39,7 @@ def test_a_shift_that_the_model_ignores_is_still_novel(novelty):
 @pytest.mark.parametrize("value", [40, -40, 1e12])
 def test_a_row_far_out_of_range_beats_every_threshold_however_confident(novelty, value):
     x = np.float32([[value, 0, 0, 0, 0]])
-    assert Novelty.MOST_IN_RANGE < novelty(x, outputs(x))[0] < np.inf
+    assert Novelty.MAX_IN_RANGE < novelty(x, outputs(x))[0] < np.inf
 
 
 def test_prototype_distance_agrees_with_scipy():

@@ -298,7 +298,7 @@ def peak_bytes(work):
 
 @pytest.mark.slow
 def test_knn_never_holds_the_whole_distance_matrix(monkeypatch):
-    monkeypatch.setattr(search, "CELLS", 100_000)
+    monkeypatch.setattr(search, "BLOCK_SIZE", 100_000)
     many = made_outputs(12_000, seed=4)
     assert peak_bytes(lambda: scored("knn", many)) < 12_000 * 2400 * 4 / 8
 

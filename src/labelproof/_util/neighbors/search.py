@@ -8,7 +8,7 @@ import numpy as np
 from labelproof._util.blocks import in_threads, row_blocks, squared_norms, unit
 from labelproof._util.progress import track
 
-CELLS = 1 << 23  # products that a thread holds at once
+BLOCK_SIZE = 1 << 23  # products that a thread holds at once
 
 
 class Neighbours(NamedTuple):
@@ -34,7 +34,7 @@ def nearest_others(x: np.ndarray, k: int) -> Neighbours:
 def closest(queries: np.ndarray, bank: np.ndarray) -> np.ndarray:
     """The position (n,) of each query's nearest row. It is light enough to call in a loop."""
     half_norms, found = squared_norms(bank) / 2, np.empty(len(queries), np.intp)
-    step = max(1, CELLS // len(bank))
+    step = max(1, BLOCK_SIZE // len(bank))
     for start in range(0, len(queries), step):
         closeness = queries[start : start + step] @ bank.T
         closeness -= half_norms
@@ -53,7 +53,7 @@ def squared_distances(a: np.ndarray, b: np.ndarray) -> np.ndarray:
 def squared_distance_to_nearest(points: np.ndarray, x: np.ndarray, rows: np.ndarray) -> np.ndarray:
     """From each of `points` to the nearest of `x[rows]`, which is never copied whole."""
     squares = np.full(len(points), np.inf, points.dtype)
-    step = max(1, CELLS // max(x.shape[1], len(points)))
+    step = max(1, BLOCK_SIZE // max(x.shape[1], len(points)))
     for start in range(0, len(rows), step):
         bank = x[rows[start : start + step]]
         np.minimum(squares, squared_norms(points - bank[closest(points, bank)]), out=squares)
@@ -70,7 +70,7 @@ def unit_bank(features: np.ndarray) -> np.ndarray:
 
 def scan(bank: np.ndarray, features: np.ndarray, reduce: Callable[..., np.ndarray]) -> np.ndarray:
     """Join `reduce(rows, unit_queries, cosines)` over blocks of `features`, for a `unit_bank`."""
-    step = int(np.clip(CELLS // len(bank), 128, 1024))
+    step = int(np.clip(BLOCK_SIZE // len(bank), 128, 1024))
     blocks = [slice(start, start + step) for start in range(0, len(features), step)]
 
     def search(rows: slice) -> np.ndarray:

@@ -96,11 +96,11 @@ class Novelty:
     """About how many standard deviations more novel a row is than the training rows.
 
     `scales` holds each part's mean, standard deviation and weight. A vector that lies beyond
-    `bounds` (2, d) by more than their width scores above `MOST_IN_RANGE`, whatever the parts say.
+    `bounds` (2, d) by more than their width scores above `MAX_IN_RANGE`, whatever the parts say.
     `leeway` (2, K) shifts and shrinks the scores of rows that are predicted to be of a rare class.
     """
 
-    MOST_IN_RANGE: ClassVar[float] = 50.0
+    MAX_IN_RANGE: ClassVar[float] = 50.0
 
     distances: dict[str, Score]
     scales: Scales
@@ -134,11 +134,11 @@ class Novelty:
         if self.leeway is not None:
             shift, factor = self.leeway[:, outputs.logits.argmax(axis=1)]
             fused = np.minimum(fused, shift + factor * fused)
-        fused, excess = np.minimum(fused, self.MOST_IN_RANGE), self._excess(x).max(axis=1)
-        return np.where(excess > 1, self.MOST_IN_RANGE + np.log2(1 + excess.clip(0)), fused)
+        fused, excess = np.minimum(fused, self.MAX_IN_RANGE), self._excess(x).max(axis=1)
+        return np.where(excess > 1, self.MAX_IN_RANGE + np.log2(1 + excess.clip(0)), fused)
 
     def far_dimension(self, x: np.ndarray) -> np.ndarray:
-        """For each row, the dimension that puts it above `MOST_IN_RANGE`, or -1."""
+        """For each row, the dimension that puts it above `MAX_IN_RANGE`, or -1."""
         excess = self._excess(x)
         return np.where(excess.max(axis=1) > 1, excess.argmax(axis=1), -1)
 

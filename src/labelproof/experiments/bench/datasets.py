@@ -18,7 +18,7 @@ from labelproof.io.dataset import UNLABELLED, Columns, Dataset
 from labelproof.io.digest import digest
 from labelproof.io.labels import with_classes
 from labelproof.io.named.catalogue import read_named, set_name
-from labelproof.io.noise.added import add_noise
+from labelproof.io.noise import add_noise
 from labelproof.io.read import Labels, read_dataset
 from labelproof.io.schema import Schema
 from labelproof.io.tables.dialect import Dialect

@@ -10,7 +10,7 @@ from labelproof.auditing.scoring import chosen_names
 from labelproof.experiments.bench import gridfile
 from labelproof.experiments.bench.gridfile import Block, located
 from labelproof.io.dataset import Columns
-from labelproof.io.noise.added import parse_noise
+from labelproof.io.noise import parse_noise
 from labelproof.io.sources import named_sources
 from labelproof.io.tables.dialect import Dialect
 from labelproof.nn.registry import nets

@@ -6,7 +6,7 @@ import numpy as np
 
 from labelproof.labels.posterior import likelihood
 from labelproof.labels.scorers.folds import TrainingSplit
-from labelproof.labels.scorers.neighbours import neighbour_votes
+from labelproof.labels.scorers.neighbors import neighbour_votes
 from labelproof.labels.scorers.ridge import PILOT_ROWS, Ridge, kernel_ridge, linear_ridge
 from labelproof.labels.scorers.trees import (
     Boosted,

@@ -9,10 +9,10 @@ import numpy as np
 from labelproof._util.errors import quoted
 from labelproof._util.options import option
 from labelproof.labels.findings import Findings
+from labelproof.labels.merged import ADVICE
 from labelproof.report.labels.previews import previews
 from labelproof.report.labels.text import Summary, counted, how_to_measure, noise_rate
 from labelproof.report.page import percent
-from labelproof.rows.merged import ADVICE
 
 SUSPECTS_SHOWN, PICTURES_SHOWN, OTHERS_SHOWN, OF_EACH_SET = 12, 24, 8, 4
 

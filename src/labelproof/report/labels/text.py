@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from labelproof._util.errors import quoted
+from labelproof._util.options import option
 from labelproof.labels.issues import NARROW
 from labelproof.report.page import percent
 
@@ -72,7 +73,7 @@ def label_lines(summary: Summary) -> dict[str, str]:
         )
     found = []
     if checks["giveaway_columns"]:
-        found.append(f"the column {quoted(checks['giveaway_columns'])} leaks the label")
+        found.append(f"the column {quoted(checks['leaking_columns'])} leaks the label")
     for name, where in checks["confounding_columns"].items():
         found.append(f"the column {name!r} predicts the wrong labels" + f", {where}" * bool(where))
     if checks["copies"]:
@@ -92,7 +93,7 @@ def next_step(summary: Summary, out: Path, to_measure: str | None = None) -> str
     menu = "  (choose Spot checks in its menu)" if to_measure else ""
     return (
         f"{to_measure or 'Check the suspects.'}\n1. labelproof review {folder}{menu}\n"
-        f"2. Run this command again with --corrections {folder}"
+        f"2. Run this command again with {option('corrections', folder)}"
     )
 
 

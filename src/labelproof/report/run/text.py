@@ -82,7 +82,7 @@ def guarantees(summary: Summary, thresholds: Thresholds) -> list[str]:
         "are rejected. This was set on held-out rows without reading their labels. It promises "
         "nothing about one class, or about how many unfamiliar inputs are caught."
     )
-    if thresholds.novelty == Novelty.MOST_IN_RANGE:
+    if thresholds.novelty == Novelty.MAX_IN_RANGE:
         reject = "Too few rows could be held out, so only inputs far out of range are rejected."
     if thresholds.doubt is None:
         limit = f"{100 * thresholds.max_error:.3g}%"

@@ -8,7 +8,7 @@ import pandas as pd
 from labelproof.io.dataset import Dataset
 from labelproof.rows.duplicates.find import find_duplicates
 from labelproof.rows.groups import independent_groups
-from labelproof.rows.leaks import giveaway_columns
+from labelproof.rows.leakage import leaking_columns
 from labelproof.rows.outliers import outlier_scores
 from labelproof.rows.text_outliers import text_outlier_scores
 
@@ -20,7 +20,7 @@ class RowChecks:
     copy_of: np.ndarray
     groups: np.ndarray
     outlier_score: np.ndarray
-    giveaways: list[str]
+    target_leakage: list[str]
 
     @classmethod
     def of(cls, data: Dataset) -> "RowChecks":
@@ -29,7 +29,7 @@ class RowChecks:
         for name, column in data.x.items() if isinstance(data.x, pd.DataFrame) else ():
             if name in data.columns.text:
                 score = np.maximum(score, text_outlier_scores(column, data.y, copy_of))
-        return cls(copy_of, independent_groups(copy_of, data.groups), score, giveaway_columns(data))
+        return cls(copy_of, independent_groups(copy_of, data.groups), score, leaking_columns(data))
 
     def with_outliers(self, vectors: np.ndarray | None, seed: int) -> "RowChecks":
         score = 0 if vectors is None else outlier_scores(vectors, self.groups, seed)

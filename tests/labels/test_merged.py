@@ -7,7 +7,7 @@ import pytest
 from made_tables import blobs
 
 import labelproof
-from labelproof.rows.merged import merged_classes
+from labelproof.labels.merged import merged_classes
 
 pytestmark = pytest.mark.filterwarnings("ignore::labelproof.InputWarning")
 

@@ -8,7 +8,7 @@ from sklearn import datasets
 
 from labelproof.io.dataset import Dataset
 from labelproof.io.images.files import ImageFiles
-from labelproof.rows.leaks import giveaway_columns, repeated_rows
+from labelproof.rows.leakage import leaking_columns, repeated_rows
 
 NAMES = np.array(["cat", "dog", "fox"])
 
@@ -67,15 +67,15 @@ def test_each_kind_of_target_leakage_is_named(seed, classes):
         (10 * y + rng.integers(10, size=600)).astype(str),
     ]
     unlabelled = np.where(rng.random(600) < 0.1, -1, y)
-    assert giveaway_columns(dataset(honest, y)) == []
+    assert leaking_columns(dataset(honest, y)) == []
     for leak in leaks:
-        assert giveaway_columns(dataset(honest.assign(leak=leak), unlabelled)) == ["leak"]
+        assert leaking_columns(dataset(honest.assign(leak=leak), unlabelled)) == ["leak"]
 
 
 @pytest.mark.parametrize("name", ["iris", "wine", "breast_cancer", "digits"])
 def test_easy_real_tables_are_no_alarm(name):
     x, y = getattr(datasets, f"load_{name}")(return_X_y=True, as_frame=True)
-    assert giveaway_columns(dataset(x, y.to_numpy())) == []
+    assert leaking_columns(dataset(x, y.to_numpy())) == []
 
 
 def test_far_classes_strong_votes_and_rare_labels_are_no_alarm():
@@ -86,4 +86,4 @@ def test_far_classes_strong_votes_and_rare_labels_are_no_alarm():
     votes = pd.DataFrame(leaning + 0.5 * rng.normal(size=(800, 5)) > 0).astype(str)
     idle = pd.DataFrame({"same": 1.0, "blank": np.nan, "name": np.arange(800).astype(str)})
     for x, labels in ((far, y), (votes, y), (idle, y), (idle, (np.arange(800) < 6).astype(int))):
-        assert giveaway_columns(dataset(x, labels)) == []
+        assert leaking_columns(dataset(x, labels)) == []

@@ -39,7 +39,7 @@ def repeated_rows(test: Dataset, training: Dataset) -> np.ndarray:
     return repeated
 
 
-def giveaway_columns(data: Dataset) -> list[str]:
+def leaking_columns(data: Dataset) -> list[str]:
     """The feature columns with target leakage: each predicts the label too well on its own."""
     rows = np.random.default_rng(0).permutation(np.flatnonzero(data.y != UNLABELLED))[:_MOST_ROWS]
     present, y, sizes = np.unique(data.y[rows], return_inverse=True, return_counts=True)

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from labelproof._util.errors import InputError, InputWarning
 from labelproof.io.dataset import Dataset
-from labelproof.io.noise.added import CIFAR10_CLASSES, CIFAR100_SUPERCLASSES, add_noise
+from labelproof.io.noise import CIFAR10_CLASSES, CIFAR100_SUPERCLASSES, add_noise
 
 
 def balanced(classes, rows=20_000):

@@ -1,1 +1,0 @@
-"""Label noise added on purpose, for experiments."""
