@@ -87,6 +87,19 @@ def test_spot_checks_are_blind_and_then_each_key_gives_its_answer(pets, served, 
     expect(page.locator("#found b")).to_have_text(str(errors))
 
 
+def test_a_grid_of_spot_checks_stays_blind_after_an_answer_and_its_undo(pets, served, visit):
+    answer_spot_checks(opened(pets.run), pets.true)
+    page = visit(served(pets.run))
+    page.select_option("#kind", "spot")
+    page.click("#show-grid")
+    expect(page.locator("#grid .tile").last).to_contain_text("Spot check")
+    tiles = page.locator("#grid .tile").count()
+    for key, blind in ("-", tiles - 1), ("Control+z", tiles):
+        page.keyboard.press(key)
+        expect(page.locator('#grid .tile[data-outcome="unreviewed"]')).to_have_count(blind)
+        assert page.locator("#grid .tile", has_text="Spot check").count() == blind
+
+
 def test_typing_finds_one_of_many_classes_and_adds_a_new_one_only_on_purpose(
     tmp_path, served, visit
 ):

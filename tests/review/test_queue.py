@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from PIL import Image
 from reviewing import Pets, answer_row, answer_spot_checks, checked, opened, play, upcoming
 
 import labelproof
@@ -39,6 +40,17 @@ def test_nothing_of_a_spot_checks_label_is_sent(pets):
 
     answer_row(session, row, "cat")
     assert detail(session, row)["given"] == pets.table["species"][row]
+
+
+def test_a_search_of_images_paths_finds_no_spot_check(tmp_path):
+    true = np.repeat(["cat", "dog"], 10)
+    for at, name in enumerate(true):
+        (tmp_path / "images" / name).mkdir(parents=True, exist_ok=True)
+        Image.effect_noise((8, 8), 60).save(tmp_path / "images" / name / f"{at}.png")
+    checked(tmp_path / "images", tmp_path / "run", true)
+    session = opened(tmp_path / "run")
+    found = upcoming(session, kind="all", search="cat")
+    assert found and not any(detail(session, row)["blind"] for row in found)
 
 
 @pytest.mark.slow

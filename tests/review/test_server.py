@@ -89,6 +89,8 @@ def test_other_bad_requests_are_refused(pets):
     assert client.post("api/look", content=b"[1").status_code == 400
     for show in {"view": {"kind": "odd"}}, {"view": {"given": "yak"}}, {"refresh": [100]}, 3:
         assert client.call("look", show=show).status_code == 400
+    many = [{"position": 3, "verdict": "drop"}] * 201
+    assert client.call("answer", answers=many).status_code == 400
     assert client.call("undo", undo=1.5).status_code == 400
 
 

@@ -12,6 +12,8 @@ let busy = 0, turn = 0, timer, pending = Promise.resolve();
 
 const announce = (text) => (byId("status").textContent = text);
 const positions = () => state.tiles.map((tile) => tile.position);
+// The view says which rows are blind.
+const refreshing = (refresh) => ({ view: state.view, refresh });
 
 function showing(more = {}) {
   return { view: state.view, offset: state.offset, ...(state.grid && { tiles: pageSize() }), ...more };
@@ -42,7 +44,7 @@ async function recover(error, lost) {
     Object.assign(state, { view: { ...WHOLE_QUEUE }, offset: 0, undos: [] });
     await begin();
   } else if (error.position !== null) {
-    const show = state.grid ? { refresh: positions() } : showing({ position: error.position });
+    const show = state.grid ? refreshing(positions()) : showing({ position: error.position });
     take(await call("look", { show }), true);
   }
   showAlert(error, lost);
@@ -125,7 +127,7 @@ export function give(verdict, labelOf = () => "") {
   const rows = targets().filter((row) => labelOf(row) !== null);
   if (!rows.length) return targets().length && announce("There is no label to go by here. Choose a class.");
   const answers = rows.map((row) => ({ position: row.position, verdict, label: labelOf(row), seen: row.time }));
-  const show = state.grid ? { refresh: positions() } : showing(state.opened ? {} : { past: rows[0].position });
+  const show = state.grid ? refreshing(positions()) : showing(state.opened ? {} : { past: rows[0].position });
   attempt(async () => {
     const reply = await call("answer", { answers, copies: state.copies, show });
     if (reply.undo !== null) {
@@ -165,7 +167,7 @@ export function undo() {
   attempt(async () => {
     const { time, tiles } = state.undos.at(-1);
     const grid = tiles !== null;
-    const show = grid ? { refresh: tiles } : { view: state.view, offset: state.grid ? 0 : state.offset };
+    const show = grid ? refreshing(tiles) : { view: state.view, offset: state.grid ? 0 : state.offset };
     const reply = await call("undo", { undo: time, show }).catch((error) => {
       if (!error.gone) state.undos.pop();
       throw error;

@@ -56,7 +56,8 @@ class Queue:
         if view == View() and self.ranking is not None:
             due = self.spots.due(self.ranking.issues.noise_interval, self.p_next)
             return np.r_[due, rows[~np.isin(rows, due)]]
-        if view.given or view.to:  # being in such a list would give a spot check's label away
+        # Being in such a list would give a spot check's label away. An image's id holds its class.
+        if view.given or view.to or (view.search and self.data.shown.kind == "images"):
             rows = rows[~self.blind(view)[rows]]
         if view.given:
             rows = rows[self.data.given[rows] == self._number(view.given)]
