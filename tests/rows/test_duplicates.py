@@ -135,7 +135,7 @@ def test_texts_from_one_template_are_not_copies():
     texts = [
         f"Your order number {n:06} has left our warehouse and will arrive soon" for n in numbers
     ]
-    assert (copies(pd.DataFrame({"text": texts}), ("text",)) >= 0).mean() < 0.01
+    assert (copies(pd.DataFrame({"text": texts}), ("text",)) < 0).all()
 
 
 def test_a_text_makes_a_copy_only_with_the_rest_of_its_row():

@@ -8,6 +8,7 @@ from labelproof.rows.groups import distinct
 from labelproof.rows.ngrams import char_ngrams, normalised
 
 _BANDS, _HASHES_IN_BAND = 12, 3
+_FOLLOWERS = 4  # with fewer, texts from one template miss their next closest, and show a false gap
 _PAIRS_AT_ONCE = 20_000
 _UNRELATED = 0.7  # the distance taken for the next text, where the search finds none
 _LEAST_RATIO = 2.5
@@ -41,7 +42,7 @@ def _near_links(texts: np.ndarray) -> np.ndarray:
 
 
 def _minhash_pairs(hashes: np.ndarray, starts: np.ndarray) -> np.ndarray:
-    """Pairs (m, 2) that agree in a MinHash band. A crowded band gives only each text's next two."""
+    """Pairs (m, 2) that agree in a MinHash band. A crowded band gives only each text's next few."""
     rng, count, found = np.random.default_rng(0), len(starts), []
     factors = rng.integers(2**32, size=_BANDS * _HASHES_IN_BAND, dtype=np.uint32) | 1
     signatures = np.array([np.minimum.reduceat(hashes * factor, starts) for factor in factors])
@@ -49,7 +50,7 @@ def _minhash_pairs(hashes: np.ndarray, starts: np.ndarray) -> np.ndarray:
     keys = weights @ signatures.reshape(_BANDS, _HASHES_IN_BAND, count)
     for key, tie_break in zip(keys, np.roll(keys, 1, axis=0), strict=True):
         order = np.lexsort([tie_break, key])
-        for step in (1, 2):
+        for step in range(1, 1 + _FOLLOWERS):
             one, other = order[:-step], order[step:]
             same = key[one] == key[other]
             found.append((np.minimum(one, other) * count + np.maximum(one, other))[same])
