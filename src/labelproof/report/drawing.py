@@ -12,15 +12,8 @@ from matplotlib.rcsetup import cycler
 from labelproof.report.page import data_uri
 
 # Okabe and Ito's palette, which colour-blind readers can tell apart.
-BLUE, ORANGE, GREEN, RED, PURPLE, SKY, BLACK = PALETTE = (
-    "#0072B2",
-    "#E69F00",
-    "#009E73",
-    "#D55E00",
-    "#CC79A7",
-    "#56B4E9",
-    "#222222",
-)
+PALETTE = "#0072B2", "#E69F00", "#009E73", "#D55E00", "#CC79A7", "#56B4E9", "#222222"
+BLUE, ORANGE, GREEN, RED, PURPLE, SKY, BLACK = PALETTE
 GREY = "#8a8f98"
 
 _STYLE = {

@@ -99,7 +99,9 @@ def _on_detection(summary: Summary, kind: str) -> Iterator[str]:
     winner = others.pop(summary["score"])["order"][0]
     if others:
         same = sum(one["same_order"] for one in others.values())
-        first = sum(one["order"][0] == winner for one in others.values())
+        first = sum(  # a tie puts no model first
+            one["auroc"][winner] > one["auroc"][one["order"][1]] for one in others.values()
+        )
         yield (
             f"Of {len(others)} other scores, {same} give the same order on {kind} OOD, and "
             f"{first} put {winner} first."

@@ -72,8 +72,8 @@ def label_lines(summary: Summary) -> dict[str, str]:
             f"consensus overturns {counted(votes['overturned'], 'majority', 'majorities')}"
         )
     found = []
-    if checks["giveaway_columns"]:
-        found.append(f"the column {quoted(checks['leaking_columns'])} leaks the label")
+    if columns := checks["giveaway_columns"]:
+        found.append(f"the column {quoted(columns)} leaks the label")
     for name, where in checks["confounding_columns"].items():
         found.append(f"the column {name!r} predicts the wrong labels" + f", {where}" * bool(where))
     if checks["copies"]:
