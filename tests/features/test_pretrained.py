@@ -356,6 +356,19 @@ def test_a_model_that_cannot_be_converted_stays_in_pytorch_with_a_note(
 
 
 @pytest.mark.usefixtures("any_size_is_converted")
+def test_a_graph_that_fails_only_when_it_runs_is_not_used(models, monkeypatch):
+    """As Longformer's does, on any other length than it was exported with."""
+    export = torch.onnx.export
+    monkeypatch.setattr(
+        torch.onnx, "export", lambda *args, **more: export(*args, **more | {"dynamic_axes": None})
+    )
+    with pytest.warns(labelproof.InputWarning, match="8 bits.*uses PyTorch"):
+        assert SentenceModel.find(str(models / "bert"), None, "cpu").precision == "float32"
+    with pytest.raises(InputError, match=r"cannot be converted.*bert:float32"):
+        SentenceModel.find(f"{models / 'bert'}:int8", None, "cpu").embed(["cat"])
+
+
+@pytest.mark.usefixtures("any_size_is_converted")
 def test_8_bits_are_not_chosen_where_they_change_the_vectors_too_much(models, monkeypatch):
     monkeypatch.setattr(pretrained, "MIN_COSINE", 1)
     assert ImageModel.find(str(models / "dino"), None, "cpu").precision == "float32"

@@ -73,6 +73,11 @@ DAMAGE = {
     "a unit of 0": lambda model: model["encoder"]["columns"][0].update(unit=0),
     "a feature removed": lambda model: model["schema"]["features"].pop(),
     "a scale removed": lambda model: model["novelty"]["scales"].pop("inputs"),
+    "a class that is null": lambda model: model["classes"].__setitem__(0, None),
+    "a category that is null": lambda model: model["encoder"]["columns"][2]["known"].append(None),
+    "a layer removed": lambda model: model["predictor"]["net"]["weights"].pop("body.5.running_var"),
+    "a neck added": lambda model: model["predictor"]["net"]["blueprint"].update(neck=True),
+    "another kind of data": lambda model: model["schema"].update(kind="images"),
 }
 
 
@@ -88,6 +93,20 @@ def test_a_changed_description_is_refused_where_there_is_no_checksum(tmp_path, d
     source = RELEASED / "table_with_text"
     with pytest.raises(InputError, match="json is damaged"):
         labelproof.load(changed(source, tmp_path / "run", DAMAGE[damage]))
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda predictor: predictor.update(trees=None),
+        lambda predictor: predictor["trees"].update(bias=predictor["trees"]["values"]),
+    ],
+)
+def test_lightgbm_never_gets_other_arrays_than_were_saved(tmp_path, monkeypatch, damage):
+    run = changed(RELEASED / "boosted_trees", tmp_path / "run", lambda m: damage(m["predictor"]))
+    monkeypatch.setattr("lightgbm.Booster", lambda **_: pytest.fail("It was parsed."))
+    with pytest.raises(InputError, match="arrays are not those of the weights"):
+        labelproof.load(run)
 
 
 def test_a_plausible_change_is_refused_but_another_layout_is_not(saved, tmp_path):

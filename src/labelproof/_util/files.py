@@ -20,6 +20,9 @@ FORMAT = 1
 
 PathLike = str | os.PathLike[str]
 
+State = dict[str, Any]
+"""A fitted part as it is saved: nested dicts and lists of JSON values and numeric arrays."""
+
 _LOCK, _WRITING, _READY = ".labelproof.lock", ".labelproof.writing", ".labelproof.ready"
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from labelproof._util.state import State
+from labelproof._util.files import State
 from labelproof.features.winsorise import warn_of_outlying_cells, winsorise
 from labelproof.io.dataset import Dataset
 from labelproof.io.layout import Layout

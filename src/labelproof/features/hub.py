@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from labelproof._util.errors import InputError, needs_extra, out_of_memory, quoted
+from labelproof._util.files import sha256
 from labelproof._util.options import option
 
 SHORT_NAMES = {
@@ -101,11 +102,8 @@ def _hub_file(location: str, filename: str, revision: str | None) -> Path:
 
 
 def _folder_digest(folder: Path) -> str:
-    sha = hashlib.sha256()
-    for path in sorted([*folder.glob("*.json"), *folder.glob("*.safetensors")]):
-        with path.open("rb") as file:
-            sha.update(hashlib.file_digest(file, "sha256").digest())
-    return sha.hexdigest()
+    paths = sorted([*folder.glob("*.json"), *folder.glob("*.safetensors")])
+    return hashlib.sha256(bytes.fromhex("".join(map(sha256, paths)))).hexdigest()
 
 
 @contextmanager

@@ -6,9 +6,9 @@ The precision is chosen once and saved with a model. No row's vector depends on 
 import hashlib
 import threading
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -89,56 +89,56 @@ class Pretrained(ABC):
     def _net(self) -> Any:
         if self.precision != INT8:
             return self._load(self._precision).to(self._device)
-        with suppress(OSError, InputError):  # the cached graph is absent or damaged
-            return self._session(self._graph_file.read_bytes())[0]
-        return self._session(self._load("float32"))[0]
+        with suppress(InputError), self._in_onnx():  # the cached graph may be absent or damaged
+            return _session(self._graph_file.read_bytes())
+        return _session(self._quantise(self._load("float32"))[0])
 
     def _suits_int8(self) -> bool:
         """Whether 8 bits are faster, and keep the vectors close. Only such a graph is cached."""
         with suppress(OSError):
             return bool(self._graph_file.stat())
-        net, probes = self._load("float32"), [row[None] for row in self._probes()]
+        net = self._load("float32")
         linear = (layer for layer in net.modules() if isinstance(layer, torch.nn.Linear))
         if sum(layer.weight.numel() for layer in linear) not in WORTH_QUANTISING:
             return False
         with torch.no_grad():
-            exact = np.vstack([net(torch.tensor(x)) for x in probes])
+            exact = np.vstack([net(torch.tensor(row[None])) for row in self._probes()])
         try:
-            session, graph = self._session(net)
-        except InputError as error:
+            graph, found = self._quantise(net)
+        except InputError as error:  # Only trying shows which, such as Longformer, cannot.
             warn(f"{error} This run uses PyTorch, which is slower.")
             return False
         centre = exact.mean(axis=0)  # since some models put every input in one narrow cone
-        cosines = np.vecdot(unit(_run_session(session, probes) - centre), unit(exact - centre))
+        cosines = np.vecdot(unit(found - centre), unit(exact - centre))
         if (close := cosines.mean() >= MIN_COSINE) and caching():
             with output_file(self._graph_file) as part:
                 part.write_bytes(graph)
         return close
 
-    def _session(self, source: bytes | torch.nn.Module) -> tuple[Any, bytes]:
-        """An ONNX Runtime session, and its graph, from that graph or from a net to quantise."""
+    def _quantise(self, net: torch.nn.Module) -> tuple[bytes, np.ndarray]:
+        """The 8-bit graph, and its vectors for the probes. Some graphs fail only when run."""
+        probes = self._probes()
+        with self._in_onnx():
+            from labelproof.features.quantise import quantise
+
+            graph = quantise(net, probes[0])
+            return graph, _run_session(_session(graph), [row[None] for row in probes])
+
+    @contextmanager
+    def _in_onnx(self) -> Iterator[None]:
+        """The exporter and the runtime raise errors that share no class."""
         name = self.checkpoint.location
         with needs_extra("pretrained", f"In 8 bits, the encoder {name}"):
-            import onnxruntime
-
-            from labelproof.features.quantise import quantise
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads, options.log_severity_level = 1, 4
-        slow = ["SkipLayerNormFusion"]  # it takes thrice as long as the nodes that it replaces
-        try:
-            graph = source if isinstance(source, bytes) else quantise(source, self._probes()[0])
-            session = onnxruntime.InferenceSession(
-                graph, options, ["CPUExecutionProvider"], disabled_optimizers=slow
-            )
-        except Exception as error:  # the exporter and the runtime share no class of error
-            if out_of_memory(error):
-                raise
-            cause = str(error).strip().partition("\n")[0]
-            raise InputError(
-                f"The encoder {name} cannot be converted to 8 bits ({cause}). Try other versions "
-                f"of torch and onnx, or train with {name}:float32."
-            ) from error
-        return session, graph
+            try:
+                yield
+            except Exception as error:
+                if out_of_memory(error) or isinstance(error, ModuleNotFoundError):
+                    raise
+                cause = str(error).strip().partition("\n")[0]
+                raise InputError(
+                    f"The encoder {name} cannot be converted to 8 bits ({cause}). Try other "
+                    f"versions of torch and onnx, or train with {name}:float32."
+                ) from error
 
     @cached_property
     def _device(self) -> torch.device:
@@ -156,6 +156,17 @@ class Pretrained(ABC):
     @property
     def _graph_file(self) -> Path:
         return cache_path("encoders") / f"{hashlib.sha256(self._key.encode()).hexdigest()}.onnx"
+
+
+def _session(graph: bytes) -> Any:
+    import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads, options.log_severity_level = 1, 4
+    slow = ["SkipLayerNormFusion"]  # it takes thrice as long as the nodes that it replaces
+    return onnxruntime.InferenceSession(
+        graph, options, ["CPUExecutionProvider"], disabled_optimizers=slow
+    )
 
 
 def _run_session(session: Any, batches: list[np.ndarray]) -> np.ndarray:

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from labelproof._util.errors import InputError
-from labelproof._util.state import State
+from labelproof._util.files import State
 from labelproof.auditing.outputs import Outputs
 from labelproof.nn.frozen import FrozenMlp
 from labelproof.nn.trees import Trees

@@ -9,9 +9,8 @@ import numpy as np
 import safetensors.numpy
 
 from labelproof._util.errors import InputError, lacks_torch
-from labelproof._util.files import PathLike, finish_writing, read_json, write_json
+from labelproof._util.files import PathLike, State, finish_writing, read_json, sha256, write_json
 from labelproof._util.migrations.models import FORMAT, check_unsealed, upgrade
-from labelproof._util.state import State
 from labelproof.auditing.decisions.novelty import Novelty
 from labelproof.auditing.decisions.thresholds import Thresholds
 from labelproof.features.encoder import Encoder
@@ -38,8 +37,7 @@ def save(model: Model, folder: Path) -> None:
         state[part] = getattr(model, part).state()
     description = json.loads(json.dumps(state, default=set_aside))
     (folder / WEIGHTS).write_bytes(safetensors.numpy.save(arrays | {_SEAL: _seal(description)}))
-    checksum = hashlib.sha256((folder / WEIGHTS).read_bytes()).hexdigest()
-    write_json(folder / DESCRIPTION, description | {"weights_sha256": checksum})
+    write_json(folder / DESCRIPTION, description | {"weights_sha256": sha256(folder / WEIGHTS)})
 
 
 def load(run: PathLike, *, device: str = "auto", module: "nn.Module | None" = None) -> Model:
@@ -97,7 +95,7 @@ def _read(folder: Path) -> State:
     text = json.dumps(description)
     state = json.loads(text, object_hook=lambda d: arrays[d["$array"]] if "$array" in d else d)
     if _SEAL not in arrays:
-        check_unsealed(state)
+        check_unsealed(state, arrays)
     upgrade(state)
     return state
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from labelproof._util.state import State
+from labelproof._util.files import State
 
 
 @dataclass(frozen=True, eq=False)

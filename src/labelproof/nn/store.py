@@ -6,7 +6,7 @@ import torch
 from torch import nn
 
 from labelproof._util.errors import InputError
-from labelproof._util.state import State
+from labelproof._util.files import State
 from labelproof.nn.build import build_net
 from labelproof.nn.classifier import Classifier, NetConfig, SideBySide, join
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from labelproof._util.state import State
+from labelproof._util.files import State
 
 if TYPE_CHECKING:
     from lightgbm import Booster

@@ -42,6 +42,10 @@ class VmrOptions:
     faded: bool | None = None
 
 
+class DefaultVmrOptions(VmrOptions):
+    """A learner's own, which adapt to the net. They equal no `VmrOptions` that a user makes."""
+
+
 def margin_loss(inside: Tensor, outside: Tensor, weights: Tensor) -> Tensor:
     """Separate the log-sum-exp of trusted rows from the outliers', about their midpoint.
 

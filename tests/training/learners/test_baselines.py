@@ -67,7 +67,7 @@ def test_sop_s_u_grows_most_on_mislabelled_rows():
     u = (
         learners["sop+"](judges_labels=False)
         .run(DATA, Schedule(epochs=10))
-        ._kept["u"][:, 0]
+        ._checkpointer.kept["u"][:, 0]
         .square()
     )
     assert u[WRONG].median() > 100 * u[~WRONG].median()

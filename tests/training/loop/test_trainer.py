@@ -1,3 +1,4 @@
+import pickle
 from dataclasses import replace
 
 import numpy as np
@@ -8,7 +9,7 @@ from hypothesis import strategies as st
 from safetensors.torch import save_file
 from sklearn.metrics import roc_auc_score
 from torch import nn
-from training_runs import blobs, new_run, pictures, same_weights, training_set
+from training_runs import blobs, new_run, pictures, same_weights, training_set, with_estimates
 
 from labelproof._util.errors import InputError, InputWarning
 from labelproof.nn.infer import run_net
@@ -17,6 +18,7 @@ from labelproof.training.auto.recipe import fit_net
 from labelproof.training.contract import Schedule, learners
 from labelproof.training.loop import checkpoint
 from labelproof.training.loop.optimise import Descent, cosine, step_decay
+from labelproof.training.vmr import VmrOptions
 
 DATA, TRUTH = blobs()
 CE, SHORT = learners["ce"](judges_labels=False), Schedule(epochs=2, device="cpu")
@@ -116,6 +118,32 @@ def test_a_checkpoint_that_does_not_fit_is_not_used(fault, tmp_path, monkeypatch
         save_file({"member0": torch.ones(1)}, file, {"format": "1", "settings": "", "tally": "{}"})
     with pytest.warns(InputWarning, match="is damaged" if fault == "damaged" else "other data"):
         assert same_weights(CE.fit(DATA, schedule).net, CE.fit(DATA, SHORT).net)
+
+
+@pytest.mark.parametrize("change", ["weights", "balance"])
+def test_a_checkpoint_of_other_targets_is_not_used(change, tmp_path):
+    data = with_estimates(DATA)
+    checkpoint.Checkpoint(tmp_path, data).write({}, {})
+    assert checkpoint.Checkpoint(tmp_path, data).read() is not None
+    other = {
+        "weights": replace(data, weights=1.0 + data.y),
+        "balance": replace(data, estimates=replace(data.estimates, balance=True)),
+    }
+    with pytest.warns(InputWarning, match="other data or settings"):
+        assert checkpoint.Checkpoint(tmp_path, other[change]).read() is None
+
+
+@pytest.mark.parametrize("name", ["ce", "promix"])
+def test_defaults_adapt_in_a_copy_and_the_same_values_from_the_user_do_not(name, monkeypatch):
+    monkeypatch.setattr(learners[name], "train", lambda _, run: run.new_members())
+    default = learners[name]()
+    own = learners[name](descent=Descent(lr=default.descent.lr), vmr=VmrOptions())
+    changed = learners[name](descent=replace(default.descent, lr=0.03), vmr=VmrOptions(start=0.1))
+    expected = [(0.2, 0.7), (default.descent.lr, 0.4), (0.03, 0.1)]
+    for learner, settings in zip([default, own, changed], expected, strict=True):
+        for one in learner, pickle.loads(pickle.dumps(learner)):
+            run = one.run(pictures(), SHORT)
+            assert (run.descent.lr, run.method.vmr.start) == settings
 
 
 @pytest.mark.slow

@@ -4,7 +4,7 @@ from itertools import zip_longest
 
 import numpy as np
 
-from labelproof._util.state import State
+from labelproof._util.files import State
 
 
 def as_lightgbm_text(trees: State, n_features: int) -> str:

@@ -9,7 +9,7 @@ from torch.nn.functional import cross_entropy
 from labelproof.training.contract import learners
 from labelproof.training.loop.method import Method
 from labelproof.training.loop.model import Unmixed
-from labelproof.training.loop.optimise import Descent, cosine, step_decay
+from labelproof.training.loop.optimise import DefaultDescent, Descent, cosine, step_decay
 from labelproof.training.loop.trainer import Trainer
 from labelproof.training.parts.common import Mix, pretrain, projection_head, supervised_epoch
 from labelproof.training.parts.losses import generalised_cross_entropy
@@ -48,7 +48,7 @@ class GceCl(Gce):
     paper_epochs: int = 1000 + 120
     paper_net: str = "preact-resnet50"
     batch: int = 100
-    descent: Descent = field(default=Descent(lr=0.01, weight_decay=1e-4))
+    descent: Descent = field(default=DefaultDescent(lr=0.01, weight_decay=1e-4))
     q: float = 0.66
 
     phases: ClassVar[int] = 2

@@ -11,7 +11,7 @@ from torch.nn.functional import cross_entropy
 from labelproof.training.contract import learners
 from labelproof.training.loop.method import Method, Presets
 from labelproof.training.loop.model import Model
-from labelproof.training.loop.optimise import Descent, cosine
+from labelproof.training.loop.optimise import DefaultDescent, Descent, cosine
 from labelproof.training.loop.trainer import Trainer
 from labelproof.training.parts import selectors
 
@@ -43,7 +43,7 @@ def untracked_logits(model: Model, x: Tensor) -> Tensor:
 @dataclass(frozen=True, kw_only=True)
 class L2B(Method):
     batch: int = 512
-    descent: Descent = field(default=Descent(lr=0.15, clip=0.25))
+    descent: Descent = field(default=DefaultDescent(lr=0.15, clip=0.25))
     warm_up: int = 10
 
     selects: ClassVar[bool] = True

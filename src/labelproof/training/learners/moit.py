@@ -12,7 +12,7 @@ from labelproof.nn.randomness import borrowed_global_state
 from labelproof.training.contract import learners
 from labelproof.training.loop.method import Method, Presets
 from labelproof.training.loop.model import Model, Unmixed
-from labelproof.training.loop.optimise import Descent, step_decay
+from labelproof.training.loop.optimise import DefaultDescent, Descent, step_decay
 from labelproof.training.loop.trainer import Trainer
 from labelproof.training.parts.common import EMBEDDING, Ema, Mix
 from labelproof.training.parts.losses import pair_log_odds
@@ -90,7 +90,7 @@ class MoitPlus(Method):
     """MOIT+ (Ortego et al., 2021): contrast, trust what neighbours agree on, then fine-tune."""
 
     paper_epochs: int = 320
-    descent: Descent = field(default=Descent(lr=0.1, weight_decay=1e-4))
+    descent: Descent = field(default=DefaultDescent(lr=0.1, weight_decay=1e-4))
     quantile: float = 0.5
 
     phases: ClassVar[int] = 2

@@ -10,7 +10,7 @@ from torch.nn.functional import cross_entropy
 from labelproof.training.contract import learners
 from labelproof.training.loop.method import Method, Presets
 from labelproof.training.loop.model import Model
-from labelproof.training.loop.optimise import Descent, cosine, ramp
+from labelproof.training.loop.optimise import DefaultDescent, Descent, cosine, ramp
 from labelproof.training.loop.trainer import Trainer
 from labelproof.training.parts import selectors
 from labelproof.training.parts.common import Mix, fill_from
@@ -33,7 +33,7 @@ class ProMix(Method):
 
     paper_epochs: int = 600
     batch: int = 256
-    descent: Descent = field(default=Descent(lr=0.05))
+    descent: Descent = field(default=DefaultDescent(lr=0.05))
     warm_up: int = 10
     penalise_confidence: bool = False
     quota: float | None = None

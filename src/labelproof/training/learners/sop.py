@@ -9,7 +9,7 @@ from torch.nn.functional import kl_div, normalize
 
 from labelproof.training.contract import learners
 from labelproof.training.loop.method import Method, Presets
-from labelproof.training.loop.optimise import Descent, cosine
+from labelproof.training.loop.optimise import DefaultDescent, Descent, cosine
 from labelproof.training.loop.trainer import Trainer
 from labelproof.training.parts.losses import prior_penalty
 
@@ -19,7 +19,7 @@ from labelproof.training.parts.losses import prior_penalty
 class SopPlus(Method):
     """A row's u² adds to its label's probability, and its v² takes from the other classes'."""
 
-    descent: Descent = field(default=Descent(weight_decay=1e-3))
+    descent: Descent = field(default=DefaultDescent(weight_decay=1e-3))
     lr_u: float = 1.0
     lr_v: float = 10.0
 

@@ -21,9 +21,10 @@ class Checkpoint:
     """One file in `folder`, which only a run with the same `data` and `settings` will read."""
 
     def __init__(self, folder: Path, data: TrainingSet, *settings: object) -> None:
-        digest = hashlib.sha256(repr((settings, data.x.shape)).encode())
-        for array in (data.x[:: 1 + len(data.x) // 1000], data.y, data.verified):
-            digest.update(array.tobytes())
+        balance = data.estimates is not None and data.estimates.balance
+        digest = hashlib.sha256(repr((settings, balance, data.x.shape)).encode())
+        for array in (data.x[:: 1 + len(data.x) // 1000], data.y, data.verified, data.weights):
+            digest.update(b"" if array is None else array.tobytes())
         self._path, self._digest = Path(folder) / "checkpoint.safetensors", digest.hexdigest()
         self._saved_at = time.monotonic()
 

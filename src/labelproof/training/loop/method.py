@@ -13,13 +13,12 @@ from labelproof.nn.augment.vectors import Jitter
 from labelproof.nn.backbones.conv import FAST_NET
 from labelproof.nn.classifier import OWN
 from labelproof.training.contract import Learned, Schedule, TrainingSet
-from labelproof.training.loop.optimise import Descent
+from labelproof.training.loop.optimise import DefaultDescent, Descent
 from labelproof.training.loop.trainer import Trainer
-from labelproof.training.vmr import READY, VmrOptions
+from labelproof.training.vmr import READY, DefaultVmrOptions, VmrOptions
 
 Presets = Mapping[str, Mapping[str, Any]]
 
-DEFAULT_VMR = VmrOptions()
 NARROW_LR = 0.1
 FAST_LR, FAST_BATCH = 0.2, 128
 
@@ -39,8 +38,8 @@ class Method(ABC):
     paper_net: str = "preact-resnet18"
     batch: int = 128
     balanced: bool | None = None
-    descent: Descent = field(default=Descent())
-    vmr: VmrOptions = field(default_factory=lambda: DEFAULT_VMR)
+    descent: Descent = field(default=DefaultDescent())
+    vmr: VmrOptions = field(default_factory=DefaultVmrOptions)
     jitter: Jitter = field(default_factory=Jitter)
     mlp: Mapping[str, int] = field(default_factory=dict)
     judges_labels: bool = True
@@ -93,7 +92,7 @@ class Method(ABC):
                 )
             method = replace(self, balanced=True, **self.presets[schedule.preset])
             schedule = replace(schedule, epochs=schedule.epochs or method.paper_epochs)
-        elif self.vmr is DEFAULT_VMR and self.net_for(data, schedule) == FAST_NET:
+        elif self.vmr == DefaultVmrOptions() and self.net_for(data, schedule) == FAST_NET:
             method = replace(self, vmr=self.fast_vmr)
         if schedule.epochs is not None and schedule.epochs < self.phases:
             raise InputError(
@@ -120,7 +119,7 @@ class Method(ABC):
 
     def descent_for(self, run: Trainer) -> Descent:
         """`descent`, at a higher rate where the paper's underfits and the user has set none."""
-        if self.descent is not type(self).descent:
+        if self.descent != type(self).descent:
             return self.descent
         if run.fast_schedule and self.descent.kind == "sgd":
             return replace(self.descent, lr=FAST_LR * math.sqrt(max(1, run.batch / FAST_BATCH)))

@@ -23,6 +23,10 @@ class Descent:
     clip: float | None = None
 
 
+class DefaultDescent(Descent):
+    """A learner's own, which adapts to the data. It equals no `Descent` that a user makes."""
+
+
 def new_optimiser(parameters: Iterable[Tensor], descent: Descent) -> optim.Optimizer:
     """An optimiser whose state exists already, so that a checkpoint can be restored into it."""
     trainable = [parameter for parameter in parameters if parameter.requires_grad]

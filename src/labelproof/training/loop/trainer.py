@@ -8,13 +8,13 @@ whatever one epoch leaves for a later one must live in a model or be given to `k
 import math
 from collections.abc import Callable, Iterator
 from contextlib import nullcontext
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 import torch
 from torch import Tensor, nn
 
-from labelproof._util.errors import InputError, warn
+from labelproof._util.errors import InputError
 from labelproof._util.options import option
 from labelproof._util.progress import progress
 from labelproof.nn.augment.images import ImageViews
@@ -28,9 +28,9 @@ from labelproof.nn.infer import rows_per_pass
 from labelproof.nn.inputs import as_tensor
 from labelproof.nn.randomness import RandomSource, borrowed_global_state
 from labelproof.training.contract import Schedule, TrainingSet
-from labelproof.training.loop.checkpoint import Checkpoint
 from labelproof.training.loop.model import Model
-from labelproof.training.loop.optimise import LrSchedule, constant, one_cycle, optimiser_state, ramp
+from labelproof.training.loop.optimise import LrSchedule, constant, one_cycle, ramp
+from labelproof.training.loop.state import Checkpointer
 from labelproof.training.loop.tracker import LabelTracker
 from labelproof.training.vmr import Vmr
 
@@ -47,18 +47,6 @@ VMR_RAMP = 0.05
 RETRIES = 4
 CIFAR_ROWS = 50_000
 OUR_NETS = "mlp", FAST_NET, "convnet", "preact-resnet18", "preact-resnet50"
-
-
-@dataclass
-class TrainerState:
-    """The part of a checkpoint that is not a tensor."""
-
-    epochs: int = 0
-    steps: int = 0
-    retries: int = 0
-    shared_epochs: int = 0
-    vmr_acted: bool = False
-    notes: list[str] = field(default_factory=list)
 
 
 class Trainer:
@@ -86,13 +74,12 @@ class Trainer:
 
         self.device = pick_device(schedule.device)
         self.dice = RandomSource(self.device, schedule.seed, SETUP)
-        self.state, self.time = TrainerState(), 0.0
+        self._checkpointer = Checkpointer(method, data, schedule)
+        self.state, self.time = self._checkpointer.state, 0.0
         self.models: list[Model] = []
         self.details: dict[str, Any] = {}
-        self._kept: dict[str, Tensor | nn.Module] = {}
         self.pretraining_epochs = self._models_made = 0
         self._advance: Callable[[int], None] = lambda _: None
-        self._open_checkpoints()
 
         self.x = as_tensor(data.x, self.device)
         self.y = torch.tensor(data.y, dtype=torch.long, device=self.device)
@@ -137,18 +124,17 @@ class Trainer:
         options = dict(self.method.mlp) if self.net_name == "mlp" else {}
         config = NetConfig(self.net_name, self.data.x.shape[1:], self.k, options, neck)
         self.models = [self._new_model(config, heads) for _ in range(count)]
+        self._checkpointer.models = self.models
         return self.models
 
     def keep(self, name: str, value: Kept) -> Kept:
         """Make `value` part of the checkpoint. From then on, change it only in place."""
-        self._kept[name] = value
+        self._checkpointer.kept[name] = value
         return value
 
     def note(self, message: str) -> None:
         """Warn once in a run."""
-        if message not in self.state.notes:
-            self.state.notes.append(message)
-            warn(message)
+        self.state.note(message)
 
     def epochs(
         self, count: int, rate: LrSchedule = constant, *, warm_up: int = 0, last: bool = True
@@ -157,20 +143,17 @@ class Trainer:
         cycles = self.fast_schedule and self.descent is not self.method.descent
         self._phase_length, self._rate = count, one_cycle if cycles else rate
         self._vmr_from = max(warm_up, self.method.vmr.start * count) if last else math.inf
-        snapshot = None
+        checkpointer, snapshot = self._checkpointer, None
         for epoch in range(count):
-            if not self._skip_saved_epoch():
-                yield from self._until_finite(epoch, snapshot or self._snapshot())
+            if not checkpointer.skip_saved_epoch():
+                yield from self._until_finite(epoch, snapshot or checkpointer.snapshot())
                 self.state.epochs += 1
                 if self.schedule.vmr and epoch >= warm_up and self._vmr_on(epoch):
                     self._check_vmr_is_reached()
                 self._track_labels(final=last and epoch == count - 1)
-                snapshot = self._snapshot()
-                if self._checkpoint and self._checkpoint.is_due():
-                    self._checkpoint.write(asdict(self.state), snapshot)
-                if self._shared and self._vmr_on(epoch + 1) and not self._vmr_on(epoch):
-                    state = replace(self.state, shared_epochs=self.state.epochs)
-                    self._shared.write(asdict(state), snapshot)
+                snapshot = checkpointer.snapshot()
+                before_vmr = self._vmr_on(epoch + 1) and not self._vmr_on(epoch)
+                checkpointer.save(snapshot, share=before_vmr)
             self._advance(1)
         self.dice = RandomSource(self.device, self.schedule.seed, SETUP, self.state.epochs)
 
@@ -312,8 +295,8 @@ class Trainer:
                     "the weight of VMR."
                 )
             self.note("An epoch's loss was not finite, so it ran again at a lower learning rate.")
-            self._restore(snapshot)
-            self.state = replace(self.state, steps=steps, retries=self.state.retries + 1)
+            self._checkpointer.restore(snapshot)
+            self.state.steps, self.state.retries = steps, self.state.retries + 1
 
     def _begin_epoch(self, epoch: int) -> None:
         seed, key = self.schedule.seed, (self.state.epochs, self.state.retries)
@@ -344,55 +327,6 @@ class Trainer:
                 for model in self.models:
                     self.predict(model)
             self.tracker.end_epoch(epoch, final)
-
-    def _open_checkpoints(self) -> None:
-        """Read the run's own, or else the one that it shares with runs of other VMR weights."""
-        own, shared = self.schedule.checkpoints, self.schedule.shared
-        schedule = replace(self.schedule, device="", checkpoints=None)  # A run may move.
-        self._checkpoint = own and Checkpoint(own, self.data, self.method, schedule)
-        without_vmr = replace(schedule, vmr=0.0)
-        self._shared = shared and Checkpoint(shared, self.data, self.method, without_vmr)
-        self._saved = self._checkpoint.read() if self._checkpoint else None
-        if self._shared and not self._saved:
-            self._saved = self._shared.read()
-
-    def _skip_saved_epoch(self) -> bool:
-        """Pass over an epoch that the checkpoint covers, and restore it after the last such."""
-        if self._saved is None:
-            return False
-        state, tensors = self._saved
-        self.state.epochs += 1
-        if self.state.epochs == state["epochs"]:
-            if state["shared_epochs"] == state["epochs"]:
-                # A run without VMR leaves none of VMR's state, which is still as it began.
-                tensors = self._tensors() | tensors
-            self._restore(tensors)
-            self.state, self._saved = replace(TrainerState(**state), notes=self.state.notes), None
-            for message in state["notes"]:
-                self.note(message)
-        return True
-
-    def _tensors(self) -> dict[str, Tensor]:
-        """Everything that training changes, by name."""
-        kept, tensors = dict(self._kept), dict[str, Tensor]()
-        for index, model in enumerate(self.models):
-            kept[f"model{index}"] = model
-            for slot, tensor in enumerate(optimiser_state(model.optimiser)):
-                kept[f"optimiser{index}.{slot}"] = tensor
-        for name, one in kept.items():
-            tensors |= {name: one} if isinstance(one, Tensor) else one.state_dict(prefix=f"{name}.")
-        return tensors
-
-    def _snapshot(self) -> dict[str, Tensor]:
-        return {
-            name: tensor.detach().clone(memory_format=torch.contiguous_format)
-            for name, tensor in self._tensors().items()
-        }
-
-    @torch.no_grad()
-    def _restore(self, snapshot: dict[str, Tensor]) -> None:
-        for name, tensor in self._tensors().items():
-            tensor.copy_(snapshot[name])
 
 
 def _is_balanced(shares: Tensor) -> bool:
