@@ -146,3 +146,25 @@ def test_tables_and_vectors_need_no_torch_and_no_home(saved, tmp_path):
     printed = subprocess.check_output(command, env=os.environ | nowhere, text=True)
     assert printed.startswith("12\n")
     assert "needs PyTorch" in printed
+
+
+FORKING = """
+import os, signal, sys
+import pandas as pd
+import labelproof
+
+model, rows = labelproof.load(sys.argv[1]), pd.read_csv(sys.argv[2])
+expected = model.predict(rows)
+if not os.fork():
+    signal.alarm(30)
+    models = model, labelproof.load(sys.argv[1])
+    os._exit(not all(one.predict(rows).equals(expected) for one in models))
+sys.exit(os.wait()[1] != 0)
+"""
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+def test_a_server_may_fork_its_workers_after_predicting_with_trees(saved):
+    command = [sys.executable, "-c", FORKING, saved, RELEASED / "boosted_trees/rows.csv"]
+    subprocess.run(command, env=os.environ | {"OMP_NUM_THREADS": "2"}, check=True)

@@ -46,6 +46,8 @@ def test_saved_trees_give_lightgbms_probabilities(classes):
     expected = booster.predict(X).reshape(len(X), -1)
     np.testing.assert_allclose(softmax(logits, 1)[:, -expected.shape[1] :], expected, atol=1e-6)
     np.testing.assert_allclose(logits.mean(axis=1), 0, atol=1e-6)
+    many_blocks = Trees([booster], 1)(np.tile(X, (50, 1)))
+    np.testing.assert_allclose(many_blocks, np.tile(logits, (50, 1)), atol=1e-6)
 
 
 def test_trees_stored_as_arrays_predict_as_scikit_learns_do():

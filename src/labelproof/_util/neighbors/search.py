@@ -60,6 +60,13 @@ def squared_distance_to_nearest(points: np.ndarray, x: np.ndarray, rows: np.ndar
     return squares
 
 
+def largest(values: np.ndarray, k: int) -> np.ndarray:
+    """The columns (b, k) of each row's k largest values, largest first."""
+    columns = np.argpartition(values, -k, axis=1)[:, -k:]
+    order = np.argsort(-np.take_along_axis(values, columns, axis=1), axis=1)
+    return np.take_along_axis(columns, order, axis=1)
+
+
 def unit_bank(features: np.ndarray) -> np.ndarray:
     """Rows of length 1 in float32, which halves a bank's memory and search time."""
     bank = np.empty(features.shape, np.float32)
