@@ -26,11 +26,11 @@ def marked(texts, y=None):
 @pytest.mark.parametrize("reference", [400, 20_000])
 def test_another_language_and_no_words_are_marked_however_often_copied(monkeypatch, reference):
     monkeypatch.setattr(text_outliers, "_REFERENCE_TEXTS", reference)
-    strange = [
+    outliers = [
         "Ich habe meine Karte gestern im Zug verloren",
         *["x8q z0wv 77yr tqs9 uu2z 5rw1"] * 50,
     ]
-    found = marked([*strange, None, "", *sentences(LATIN, 1_000)])
+    found = marked([*outliers, None, "", *sentences(LATIN, 1_000)])
     assert found[:51].all() and not found[51:53].any() and found[53:].mean() <= 0.01
 
 

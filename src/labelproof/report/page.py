@@ -1,11 +1,15 @@
 """Templates to one self-contained HTML page."""
 
 import base64
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from labelproof import __version__
+
+Summary = Mapping[str, Any]  # the contents of run.json, audit.json or compare.json
 
 UNDEFINED = "n/a"
 _HERE = Path(__file__).parent

@@ -54,7 +54,7 @@ def test_the_interval_of_balanced_accuracy_covers_the_truth():
 
 
 @pytest.mark.parametrize(
-    ("counts", "said"),
+    ("counts", "expected"),
     [
         ([[1150, 2], [29, 19]], ["barely beats", "'1' (40% of 48 rows)"]),
         ([[96, 0], [4, 0]], ["no better than", "'1' (0% of 4 rows)"]),
@@ -62,11 +62,11 @@ def test_the_interval_of_balanced_accuracy_covers_the_truth():
         ([[45, 5], [6, 44]], []),
     ],
 )
-def test_the_findings_say_when_accuracy_misleads(counts, said):
+def test_the_findings_say_when_accuracy_misleads(counts, expected):
     text = " ".join(findings(labelproof.audit(outputs(counts)).summary))
     assert "the largest class" in text and "Balanced accuracy" in text
-    assert all(words in text for words in said)
-    assert ("guessing" in text) == ("Recall is poor" in text) == bool(said)
+    assert all(words in text for words in expected)
+    assert ("guessing" in text) == ("Recall is poor" in text) == bool(expected)
 
 
 @pytest.mark.slow

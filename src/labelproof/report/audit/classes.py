@@ -1,11 +1,8 @@
 """An audit's per-class rows, and sentences for when accuracy misleads."""
 
-from collections.abc import Mapping
 from typing import Any
 
-from labelproof.report.page import percent
-
-Summary = Mapping[str, Any]
+from labelproof.report.page import Summary, percent
 
 SMALL_GAIN = 0.05
 POOR_RECALL, RECALL_GAP = 0.5, 0.25

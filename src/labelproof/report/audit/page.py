@@ -7,9 +7,9 @@ from typing import Any
 from labelproof.auditing.metrics.collapse import GROUPS
 from labelproof.auditing.result import KINDS, Audit
 from labelproof.auditing.scoring import score_title
-from labelproof.report.audit.classes import Summary, class_findings, class_rows
+from labelproof.report.audit.classes import class_findings, class_rows
 from labelproof.report.audit.figures import FIGURES, draw
-from labelproof.report.page import write_page
+from labelproof.report.page import Summary, write_page
 
 
 def write_audit_page(audit: Audit, path: Path) -> None:

@@ -7,10 +7,9 @@ from typing import Any
 
 from labelproof.auditing.compare.comparison import Comparison, pareto_front
 from labelproof.auditing.scoring import score_title
-from labelproof.report.audit.classes import Summary
 from labelproof.report.audit.figures import SIZE, legend_above
 from labelproof.report.drawing import GREY, PALETTE, figure_uri, new_figure
-from labelproof.report.page import number, percent, write_page
+from labelproof.report.page import Summary, number, percent, write_page
 
 # Each metric's title, and whether more of it is better.
 METRICS = {

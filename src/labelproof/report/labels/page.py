@@ -9,8 +9,8 @@ import numpy as np
 from labelproof.io.dataset import Label
 from labelproof.labels.findings import Findings
 from labelproof.report.labels.problems import Problem, label_problems
-from labelproof.report.labels.text import Summary, counted, labelled, noise_rate
-from labelproof.report.page import percent, write_page
+from labelproof.report.labels.text import counted, labelled, noise_rate
+from labelproof.report.page import Summary, percent, write_page
 
 MOST_ANNOTATORS, MOST_RATES, MOST_CLASSES, MOST_PAIRS, BINS = 200, 20, 12, 6, 20
 

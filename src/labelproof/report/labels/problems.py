@@ -11,8 +11,8 @@ from labelproof._util.options import option
 from labelproof.labels.findings import Findings
 from labelproof.labels.merged import ADVICE
 from labelproof.report.labels.previews import previews
-from labelproof.report.labels.text import Summary, counted, how_to_measure, noise_rate
-from labelproof.report.page import percent
+from labelproof.report.labels.text import counted, how_to_measure, noise_rate
+from labelproof.report.page import Summary, percent
 
 SUSPECTS_SHOWN, PICTURES_SHOWN, OTHERS_SHOWN, OF_EACH_SET = 12, 24, 8, 4
 

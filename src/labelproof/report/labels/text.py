@@ -4,14 +4,11 @@ import shlex
 import textwrap
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
 
 from labelproof._util.errors import quoted
 from labelproof._util.options import option
 from labelproof.labels.issues import NARROW
-from labelproof.report.page import percent
-
-Summary = Mapping[str, Any]
+from labelproof.report.page import Summary, percent
 
 
 def counted(number: int, noun: str, plural: str | None = None) -> str:

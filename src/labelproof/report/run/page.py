@@ -10,8 +10,8 @@ from labelproof.report.audit.classes import class_findings, class_rows
 from labelproof.report.audit.page import audit_view
 from labelproof.report.labels.page import labels_view
 from labelproof.report.labels.problems import Problem, Severity
-from labelproof.report.labels.text import Summary, file_lines, label_lines, next_step, wrapped
-from labelproof.report.page import percent, write_page
+from labelproof.report.labels.text import file_lines, label_lines, next_step, wrapped
+from labelproof.report.page import Summary, percent, write_page
 from labelproof.report.run import text
 
 SMALL_GAIN = 0.1  # over guessing the largest class
@@ -88,7 +88,7 @@ def _model_problems(run: Run) -> Iterator[Problem]:
     if leak := text.leak(summary):
         action = "Remove them from the test set. run.json lists them, under test_leak."
         yield Problem(Severity.ERROR, "Test rows repeat training rows", leak, action)
-    # A model that answers have taught is right to disagree with the noisy labels.
+    # A model trained on corrected labels is right to disagree with the noisy labels.
     poor = [one["name"] for one in class_rows(audit) if one["poor"]]
     if poor and not text.checked_accuracy(summary, audit):
         action = "Label more rows of that kind."

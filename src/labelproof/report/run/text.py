@@ -3,8 +3,7 @@
 from labelproof._util.options import option
 from labelproof.auditing.decisions.novelty import Novelty
 from labelproof.auditing.decisions.thresholds import Thresholds
-from labelproof.report.labels.text import Summary
-from labelproof.report.page import percent
+from labelproof.report.page import Summary, percent
 
 
 def missed_limit(summary: Summary) -> str | None:

@@ -13,20 +13,20 @@ let options = [], active = -1, shownFor = null, scrolled = false;
 const plain = (text) => text.normalize("NFKD").replace(/\p{M}/gu, "").toLowerCase().replace(/[\s_-]+/g, " ").trim();
 
 /** Few classes keep their places and keys, which the hand soon learns. Many go by likelihood. */
-function ranked(chances) {
+function ranked(probs) {
   const { classes } = state;
   if (classes.every((name) => /^\d$/.test(name))) return classes.map((name) => ({ name, key: name }));
   const keys = classes.some((name) => /^\d/.test(name)) ? "" : FIXED_KEYS;
   if (classes.length <= FIXED_KEYS.length) return classes.map((name, at) => ({ name, key: keys[at] }));
-  const likely = [...chances.keys()].slice(0, LIKELY);
+  const likely = [...probs.keys()].slice(0, LIKELY);
   const rest = classes.filter((name) => !likely.includes(name));
   return [...likely.map((name, at) => ({ name, key: keys[at] })), ...rest.map((name) => ({ name }))];
 }
 
-function matching(all, typed, chances) {
+function matching(all, typed, probs) {
   const query = plain(typed), words = query.split(" ");
   const closeness = ({ name }) =>
-    4 * (name === typed) + 2 * (plain(name) === query) + plain(name).startsWith(query) + (chances.get(name) ?? 0);
+    4 * (name === typed) + 2 * (plain(name) === query) + plain(name).startsWith(query) + (probs.get(name) ?? 0);
   const holding = (start) => all.filter(({ name }) => words.every((word) => ` ${plain(name)}`.includes(start + word)));
   const found = holding(" ").length ? holding(" ") : holding("");
   const sorted = found.sort((a, b) => closeness(b) - closeness(a)).map(({ name }) => ({ name }));
@@ -35,9 +35,9 @@ function matching(all, typed, chances) {
 
 function draw() {
   const detail = state.grid ? null : state.detail, typed = box.value.trim();
-  const chances = new Map(detail?.likeliest.map(({ label, p }) => [label, p]));
-  const all = ranked(chances);
-  options = (typed ? matching(all, typed, chances) : all).slice(0, MOST_LISTED);
+  const probs = new Map(detail?.likeliest.map(({ label, p }) => [label, p]));
+  const all = ranked(probs);
+  options = (typed ? matching(all, typed, probs) : all).slice(0, MOST_LISTED);
   // A slip of the hand must not add a class, so that takes Enter twice.
   active = typed && !options[0].isNew ? 0 : -1;
   const option = ({ name, key: pressed, isNew }, at) =>
@@ -45,7 +45,7 @@ function draw() {
       pressed && key(pressed),
       h("span.name", { title: name }, isNew ? `Add the class “${name}”` : name),
       !isNew && name === detail?.given && h("span.tag", {}, "given"),
-      chances.get(name) >= 0.005 && [h("span.chance", {}, percent(chances.get(name))), bar(chances.get(name))]);
+      probs.get(name) >= 0.005 && [h("span.chance", {}, percent(probs.get(name))), bar(probs.get(name))]);
   list.classList.toggle("few", !typed && all.length > LIKELY && all.length <= FIXED_KEYS.length && !hasLongNames());
   fill(list, options.map(option));
   if (scrolled) list.scrollTo(0, 0);

@@ -10,13 +10,13 @@ const dialog = byId("finish");
 export function openFinish() {
   const { about, progress } = state;
   if (!progress) return;
-  const tally = { "Changed": progress.changed, "Kept": progress.kept, "Newly labelled": progress.new, "Dropped": progress.dropped };
+  const totals = { "Changed": progress.changed, "Kept": progress.kept, "Newly labelled": progress.new, "Dropped": progress.dropped };
   const left = progress.estimate && errorsLeft(progress.estimate);
   const failure = h("p.failure", { role: "alert" });
   fill(dialog,
     h("h2", { id: "finish-title" }, "Use your answers"),
-    h("dl.tally", {},
-      Object.entries(tally).filter(([, n]) => n).map(([title, n]) => h("div", {}, h("dt", {}, title), h("dd", {}, h("b", {}, number(n))))),
+    h("dl.totals", {},
+      Object.entries(totals).filter(([, n]) => n).map(([title, n]) => h("div", {}, h("dt", {}, title), h("dd", {}, h("b", {}, number(n))))),
       left && h("div", {}, h("dt", {}, "Errors left"), h("dd", {}, h("b", {}, left[0]), h("span", {}, left[1])))),
     h("button.primary", { id: "download", onclick: (event) => download(event.currentTarget, failure) }, `Download ${about.file}`),
     failure,

@@ -34,8 +34,8 @@ def unpack_probabilities(packed: np.ndarray) -> np.ndarray:
 
 def pack_texts(texts: Iterable[object]) -> np.ndarray:
     """UTF-8, with 0xFF after each text: a byte that UTF-8 never uses."""
-    cells = (text if isinstance(text, str) else "" for text in texts)
-    ended = (cell.encode(errors="backslashreplace") + b"\xff" for cell in cells)
+    filled = (text if isinstance(text, str) else "" for text in texts)
+    ended = (text.encode(errors="backslashreplace") + b"\xff" for text in filled)
     return np.frombuffer(b"".join(ended), np.uint8)
 
 

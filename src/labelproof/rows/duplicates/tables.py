@@ -116,8 +116,8 @@ def _surprisal(places: np.ndarray, shares: np.ndarray, others: np.ndarray) -> np
     """Minus the log of the chance that a row of independent cells is as close in every column."""
     surprisal = np.empty(others.shape, np.float32)
     for rows in row_blocks(places, 256):
-        chances = 2 * np.abs(places[others[rows]] - places[rows, None])
-        surprisal[rows] = -np.log(chances.clip(shares[rows, None], 1)).sum(axis=2)
+        probs = 2 * np.abs(places[others[rows]] - places[rows, None])
+        surprisal[rows] = -np.log(probs.clip(shares[rows, None], 1)).sum(axis=2)
     return surprisal
 
 

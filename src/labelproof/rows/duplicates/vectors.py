@@ -11,7 +11,7 @@ from labelproof.rows.groups import distinct
 FARTHEST = 1e12  # keeps squares finite in float32
 _SKETCH_WIDTH = 48
 _SAMPLE_ROWS = 1_000
-_CHANCE_PER_CELL = 0.25
+_CHANCE_PER_FEATURE = 0.25
 
 
 def vector_sets(x: np.ndarray) -> np.ndarray:
@@ -24,10 +24,10 @@ def vector_sets(x: np.ndarray) -> np.ndarray:
     others = close_rows(sketch, sets.CANDIDATES)
     copied = np.ones(len(firsts), bool)
     if len(firsts) < len(x):
-        # Sparse counts and indicators repeat by chance, and then other rows differ in few cells.
+        # Sparse counts and indicators repeat by chance, and then other rows differ in few features.
         closest = firsts[others[:, 0]]
         differing = [(x[firsts[at]] != x[closest[at]]).sum(axis=1) for at in row_blocks(x)]
-        chance = _CHANCE_PER_CELL ** np.minimum(np.concatenate(differing), 32)
+        chance = _CHANCE_PER_FEATURE ** np.minimum(np.concatenate(differing), 32)
         copied = sets.repeats_are_copies(np.bincount(codes), chance)
     return sets.sets_of_rows(codes, copied, sets.distance_links(sketch, others))
 
