@@ -10,6 +10,8 @@ from labelproof._util.errors import InputError
 from labelproof._util.files import PathLike
 from labelproof.io.limits import check_unpacked
 
+_DAMAGE = (zipfile.BadZipFile, zlib.error, ValueError, EOFError, RuntimeError, MemoryError)
+
 
 def read_arrays(path: PathLike) -> dict[str, np.ndarray]:
     """Every array in the file, by name."""
@@ -22,14 +24,7 @@ def read_arrays(path: PathLike) -> dict[str, np.ndarray]:
             return {key: array for key, array in archive.items() if isinstance(array, np.ndarray)}
     except InputError:
         raise
-    except (
-        zipfile.BadZipFile,
-        zlib.error,
-        ValueError,
-        EOFError,
-        RuntimeError,
-        MemoryError,
-    ) as error:
+    except _DAMAGE as error:
         raise InputError(
             f"{path} is damaged, too large, or not an .npz file of numbers and strings ({error}). "
             "Save it with numpy.savez. Python objects could run code: convert them with "

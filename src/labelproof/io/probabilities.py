@@ -24,11 +24,8 @@ def read_probabilities(source: Any, data: Dataset) -> np.ndarray:
         path = Path(source).expanduser()
         if path.suffix.lower() == ".npz":
             raise InputError(f"{name} may hold several arrays. Save the one with numpy.save.")
-        source = (
-            _load(path, name)
-            if path.suffix.lower() == ".npy" and path.is_file()
-            else read_own_csv(path)
-        )
+        is_array = path.suffix.lower() == ".npy" and path.is_file()
+        source = _load(path, name) if is_array else read_own_csv(path)
     probs = _from_table(source, data, name) if isinstance(source, pd.DataFrame) else None
     probs = _from_array(source, data, name) if probs is None else probs
     if len(probs) != len(data):

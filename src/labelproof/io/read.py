@@ -119,17 +119,13 @@ def _read(
     dialect: Dialect,
     needs_features: bool,
 ) -> Dataset:
-    arrays: dict[str, Any] = {}
-    own_labels = labels
     if isinstance(source, tuple) and len(source) == 2:
-        source, arrays, own_labels = (
-            source[0],
-            {} if source[1] is None else {"y": source[1]},
-            "none",
-        )
-    if (table := _table(source)) is not None:
+        x, y = source
+        data = _read(x, columns, "none", like, name, dialect, needs_features)
+        data = data if y is None else with_labels(data, {"y": y})
+    elif (table := _table(source)) is not None:
         data = TableReader(
-            table, columns, own_labels, like, name, dialect=dialect, needs_features=needs_features
+            table, columns, labels, like, name, dialect=dialect, needs_features=needs_features
         ).read()
     elif isinstance(source, Dataset):
         data = _retyped(replace(source, name=name), like)
@@ -139,22 +135,25 @@ def _read(
         if like is None and (roles := given_names(columns)):
             warn(f"{name} is not a table, so naming the columns {quoted(roles)} has no effect.")
         if path.is_dir():
-            data = read_folder(path, name, labelled=own_labels != "none")
+            data = read_folder(path, name, labelled=labels != "none")
         else:
-            saved = read_arrays(path)
-            if "x" not in saved:
-                raise InputError(
-                    f"{name} has no array named 'x', only {quoted(saved) or 'nothing'}. "
-                    "Save it with numpy.savez(path, x=inputs, y=labels)."
-                )
-            data = _read_array(saved["x"], _NO_ROLES, like, name)
-            arrays = {k: v for k, v in saved.items() if own_labels != "none" or k == "ids"} | arrays
+            data = _read_npz(path, like, name, labelled=labels != "none")
     else:
         data = read_named(str(source), name)
-    data = with_labels(data, arrays)
     if labels == "none":
         return replace(data, y=np.full(len(data), UNLABELLED), y_true=None, classes=())
     return data
+
+
+def _read_npz(path: Path, like: Schema | None, name: str, labelled: bool) -> Dataset:
+    arrays = read_arrays(path)
+    if "x" not in arrays:
+        raise InputError(
+            f"{name} has no array named 'x', only {quoted(arrays) or 'nothing'}. "
+            "Save it with numpy.savez(path, x=inputs, y=labels)."
+        )
+    data = _read_array(arrays["x"], _NO_ROLES, like, name)
+    return with_labels(data, {key: arrays[key] for key in arrays if labelled or key == "ids"})
 
 
 def _read_array(source: Any, columns: Columns, like: Schema | None, name: str) -> Dataset:
@@ -166,17 +165,15 @@ def _read_array(source: Any, columns: Columns, like: Schema | None, name: str) -
         # Strings on their own are texts, however short, unless they are numbers or name images.
         if like is None and not given_names(columns):
             first = frame.iloc[:2_000, 0].map(str, na_action="ignore").to_numpy(object)
-            columns = (
-                columns if image_paths(first) or holds_numbers(first) else Columns(text=("1",))
-            )
+            if not image_paths(first) and not holds_numbers(first):
+                columns = Columns(text=("1",))
         return TableReader(frame, columns, "none", like, name).read()
     try:
         x = source.toarray() if hasattr(source, "toarray") else np.asarray(source)
     except ValueError as error:
         raise InputError(f"{name}: the rows differ in length. Give rows of one shape.") from error
-    if (x.dtype.kind in "OU" and x.ndim in (1, 2)) or (
-        x.ndim == 2 and like and like.kind == "table"
-    ):
+    has_text = x.dtype.kind in "OU" and x.ndim in (1, 2)
+    if has_text or (x.ndim == 2 and like and like.kind == "table"):
         frame = pd.DataFrame(x)
         frame.columns += 1
         return TableReader(frame, columns, "none", like, name).read()

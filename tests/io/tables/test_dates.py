@@ -104,3 +104,9 @@ def test_a_model_that_saw_dates_as_categories_still_does():
 )
 def test_what_only_resembles_dates_stays_categories(cells):
     assert column(cells).x["when"].tolist() == list(cells)
+
+
+def test_far_dates_keep_their_exact_values_beside_nanoseconds():
+    texts = ["1970-01-02 00:00:00.000000100", "1600-01-01", "9999-12-31 23:59:59.997"]
+    days = read_dataset({"when": texts}).x["when"]
+    assert days.tolist() == [1, -135_140, 2932896.9999999655]

@@ -63,7 +63,7 @@ def test_a_header_of_numbers_and_a_first_row_of_words(read):
         (TABLE.encode(), {"encoding": "utf-16"}, "not utf-16 text"),
         ("1,2\n3,4\n", {}, "no header.*--header-row"),
         (TABLE, {"header_row": 9}, "from line 9 on, is empty"),
-        ("T\nx,label\n" + "1,a\n" * 300 + "1,2,3,4\n", {"header_row": 2}, "row 300 .* more cells"),
+        ("T\nx,label\n" + "1,a\n" * 300 + "1,2,3,4\n", {"header_row": 2}, "Line: 303.*--separator"),
     ],
     ids=lambda value: str(value)[:20],
 )

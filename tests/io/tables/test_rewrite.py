@@ -4,6 +4,7 @@ import csv
 import gzip
 import io
 import json
+from datetime import date
 
 import duckdb
 import openpyxl
@@ -104,6 +105,7 @@ def test_json_keeps_its_spelling_types_and_lists(rewritten):
     lines = '{"x": 1.50, "kind": [1]}\r\n\r\n{"kind":[2] ,"x":1e3}\r\n{"x": {"kind": 0}}\r\n'
     new = rewritten(lines, {1: "1", 2: "3"}, [0], "t.jsonl")
     assert new == '{"kind":[1] ,"x":1e3}\r\n{"x": {"kind": 0}, "kind": [3]}\r\n'
+    assert rewritten('{"kind":1,"kind":2}', {0: 3}, (), "t.jsonl") == '{"kind":1,"kind":3}'
     rows = [{"x": row, "kind": "1"} for row in range(3)]
     new = rewritten(json.dumps(rows, indent=2), {0: 2}, [2], "t.json")
     assert new == json.dumps([{"x": 0, "kind": "2"}, rows[1]], indent=2)
@@ -126,6 +128,15 @@ def test_parquet_keeps_its_types_and_metadata(tmp_path, kind, label):
     if label == 7:
         with pytest.raises(InputError, match=r"int8, which cannot hold '1\.5'"):
             rewrite_table(source, target, KIND, GUESSED, {0: 2, 1: 1.5}, [])
+
+
+def test_parquet_labels_may_be_dates(tmp_path):
+    source, target = tmp_path / "a.parquet", tmp_path / "b.parquet"
+    duckdb.sql("SELECT 1 x, DATE '2024-01-01' + range::INT kind FROM range(2)").to_parquet(
+        str(source)
+    )
+    rewrite_table(source, target, KIND, GUESSED, {0: read_dataset(source, KIND).classes[1]}, [])
+    assert duckdb.read_parquet(str(target))["kind"].fetchall() == [(date(2024, 1, 2),)] * 2
 
 
 def workbook(*rows):

@@ -19,7 +19,7 @@ from labelproof.io.fingerprints import row_fingerprints
 from labelproof.io.read import read_dataset
 from labelproof.io.schema import Schema
 from labelproof.io.tables.cells import parse_number
-from labelproof.io.tables.formats import delimited, query
+from labelproof.io.tables.formats import query
 
 CLEAN = """\
 age,income,city,label
@@ -58,6 +58,8 @@ SAVED = {
     "quoted": "\n".join('"' + line.replace(",", '","') + '"' for line in LINES),
     "quoted between tabs": "\n".join('"' + line.replace(",", '"\t"') + '"' for line in LINES),
     "title": "Survey, second wave; final\n\n" + CLEAN,
+    "title with commas": "Report | 2024\nby me, you, and them\n\n"
+    + "\n".join('"' + line.replace(",", '";"') + '"' for line in LINES),
     "padded title": "Survey,,,\n,,,\n" + CLEAN,
     "separator line": "sep=;\n" + CLEAN.replace(",", ";"),
     "empty rows": CLEAN.replace("no\n", "no\n\n,,,\n  \n") + "\n\n",
@@ -130,14 +132,24 @@ def test_other_formats_have_the_same_content(read, tmp_path):
 
 @pytest.mark.parametrize(
     "units",
-    ["years,EUR,name,class", "(years),,,", ",EUR,,", "y,$/month,-,", "-,[-],,", "---,---,---,---"],
+    [
+        "years,EUR,name,class",
+        "(years),,,",
+        ",EUR,,",
+        ",$/day,,",
+        "y,$/month,-,",
+        "-,[-],,",
+        "---,---,---,---",
+    ],
 )
 def test_a_row_of_units_is_skipped(read, units):
     with pytest.warns(InputWarning, match="looks like units"):
         assert_is_the_table(read("\n".join([LINES[0], units, *LINES[1:]])))
 
 
-@pytest.mark.parametrize("first", ["unknown,,", "about 3,lots,a", "#REF!,#DIV/0!,"])
+@pytest.mark.parametrize(
+    "first", ["unknown,,", "error,,", ",later,", "about 3,lots,a", "#REF!,#DIV/0!,"]
+)
 def test_a_first_row_with_no_numbers_may_still_be_data(read, first):
     rows = "".join(f"{row * 3}.5,{row}.25,{'aab'[row % 3]}\n" for row in range(10))
     with pytest.warns(InputWarning, match="row 0: .* is not a number"):
@@ -161,9 +173,9 @@ def test_the_index_that_pandas_saved_in_parquet_is_not_a_feature(tmp_path, recwa
 
 
 @pytest.mark.parametrize("german", [False, True])
-def test_duckdb_casts_numbers_as_python_reads_them(read, monkeypatch, german):
+def test_arrow_casts_numbers_as_python_reads_them(read, monkeypatch, german):
     monkeypatch.setattr(query, "CELLS_PER_CHUNK", 1)
-    numbers = np.random.default_rng(0).normal(size=2_100).tolist()
+    numbers = np.random.default_rng(0).normal(size=4_200).tolist()  # the middle chunk is plain
     odd = ["", ",,", " , ,", "NA,2,a", "NA,?,", "nan,,", "1.5,2,", "$3,nan,NA"]
     rows = [f"{x},{row % 7 or ''},{'NA' * (row % 2)}" for row, x in enumerate(numbers)]
     text = "\n".join(["", "x,n,c", *odd, *rows, *odd])
@@ -171,8 +183,8 @@ def test_duckdb_casts_numbers_as_python_reads_them(read, monkeypatch, german):
     cast = read(text, Columns(text=("c",))).x
     expected = [np.nan, np.nan, np.nan, 1.5, 3]
     np.testing.assert_array_equal(cast["x"], expected + numbers + expected)
-    monkeypatch.setattr(delimited, "_MOST_CASTS", 0)
-    pd.testing.assert_frame_equal(cast, read(text, Columns(text=("c",))).x, check_exact=True)
+    np.testing.assert_array_equal(cast["n"][5:-5], [row % 7 or np.nan for row in range(4_200)])
+    assert cast["c"][5:-5].tolist() == ["", "NA"] * 2_100
 
 
 @pytest.mark.parametrize(
@@ -183,7 +195,8 @@ def test_duckdb_casts_numbers_as_python_reads_them(read, monkeypatch, german):
         ("1,a,b,c\n", "Line: 2102.*Columns"),
     ],
 )
-def test_an_uneven_line_far_down_is_refused(read, line, message):
+def test_an_uneven_line_far_down_is_refused(read, monkeypatch, line, message):
+    monkeypatch.setattr(query, "CELLS_PER_CHUNK", 1)
     with pytest.raises(InputError, match=message):
         read(column_of([1.5] * 2_100) + line)
 
@@ -216,6 +229,7 @@ def test_nullable_and_categorical_columns_keep_whole_numbers_whole():
             "x": pd.array([1, None, 3], "Int64"),
             "zip": pd.Categorical([8001, None, 3000]),
             "ok": pd.array([True, None, False], "boolean"),
+            "never": pd.to_datetime([None] * 3),
             "label": pd.Categorical([1, 2, None]),
         }
     )
@@ -224,6 +238,7 @@ def test_nullable_and_categorical_columns_keep_whole_numbers_whole():
     np.testing.assert_array_equal(data.x["x"], [1, np.nan, 3])
     assert data.x["zip"].tolist() == ["8001", None, "3000"]
     assert data.x["ok"].tolist() == ["true", None, "false"]
+    assert data.x["never"].tolist() == [None] * 3
     assert repr(data.classes) == "(1, 2)"
 
 
@@ -279,9 +294,10 @@ def test_json_text_keeps_its_spelling_and_rare_fields_are_columns(read):
     assert data.x["k7"].dropna().to_dict() == {7: 7, 37: 37}
 
 
-def test_json_lines_that_are_not_records_are_refused(read):
+@pytest.mark.parametrize("lines", ['[1, 2, "a"]\n[3, 4, "b"]\n', '{"x": 1, "label": 1}\n0\n'])
+def test_json_lines_that_are_not_records_are_refused(read, lines):
     with pytest.raises(InputError, match=r"t.jsonl holds JSON values that are not records"):
-        read('[1, 2, "a"]\n[3, 4, "b"]\n', name="t.jsonl")
+        read(lines, name="t.jsonl")
 
 
 @pytest.mark.parametrize(
@@ -291,8 +307,9 @@ def test_json_lines_that_are_not_records_are_refused(read):
         (FRAME.to_json(orient="table"), "t.json", "whole table in one JSON record"),
         ('{"label": 1}\n{"label": 2\n{"label": 3}\n', "t.jsonl", "Malformed JSON .* line [23]"),
         ('// made today\n{"label": 1}\n', "t.jsonl", "Malformed JSON .* record/value [12]"),
+        ('{"x": nan, "label": 1}\n', "t.jsonl", "nan.* is not JSON"),
     ],
-    ids=["columns", "wrapped", "cut off", "comment"],
+    ids=["columns", "wrapped", "cut off", "comment", "nan"],
 )
 def test_json_of_another_shape_is_named(read, content, name, message):
     with pytest.raises(InputError, match=message):
@@ -308,6 +325,16 @@ def test_a_zip_file_is_named(tmp_path):
 def test_a_sparse_first_row_is_not_a_title(read):
     data = read("red,,,a\nblue,2,3,b\nred,5,6,a\nred,7,6,a\n", Columns("4"))
     assert data.x["1"].tolist() == ["red", "blue", "red", "red"]
+
+
+def test_a_column_that_starts_empty_is_not_a_margin(read):
+    data = read("1,2,\n" * 2_100 + "3,4,a\n5,6,b\n", Columns("3"))
+    assert data.y[-3:].tolist() == [-1, 0, 1]
+
+
+def test_digits_joined_by_an_underscore_are_never_one_number(read):
+    with pytest.warns(InputWarning, match="row 30: '2020_01'"):
+        assert np.isnan(read(column_of([*[1.5] * 30, "2020_01"])).x["x"][30])
 
 
 def test_a_repeated_header_gets_a_note(read):
@@ -346,7 +373,7 @@ def test_words_that_come_late_in_a_large_file_still_make_a_category(read, monkey
         ("x,label\n1,\n2,\n", "no labels"),
         ("x,label\n1,a\ninf,b\n", "row 1: column 'x' is infinite"),
         ("x,y,label\n1,2,a\n3,b\n4,5,a\n", "row 1 .* fewer cells"),
-        (column_of([1] * 500) + "7,8,9,10\n", "row 500 .* more cells"),
+        (column_of([1] * 500) + "7,8,9\n", "row 500 .* more cells"),
         ("x,label\n1,a\n2,b,c\n3,a\n", "row 1 .* more cells"),
         ('x,label\n1,a\n2,"b"c\n3,a\n', "Line: 3.*quote"),
         ("x,label\nr1,1,a\nr2,2,b\n", "header names 2 columns, but the rows have 3"),
@@ -424,10 +451,12 @@ def test_a_number_reads_back_in_each_style(value, style):
     assert parse_number(text, style[1]) == round(value, 2)
 
 
-def test_a_decimal_comma_is_judged_even_after_thousands_of_whole_numbers(tmp_path):
+def test_a_separator_is_judged_even_after_thousands_of_whole_numbers(tmp_path):
     path, start = tmp_path / "late.csv", "x;label\n" + "1;a\n2;b\n2;a\n1;b\n" * 520
     path.write_text(start + "1,5;a\n")
     assert read_dataset(path, LABEL).x["x"].iloc[-1] == 1.5
+    path.write_text(start.replace(";", ",") + "1.250,a\n")
+    assert read_dataset(path, LABEL).x["x"].iloc[-1] == 1.25
     path.write_text(start + "1,500;a\n")
     with pytest.raises(InputError, match=r"could be 1500 or 1\.5"):
         read_dataset(path, LABEL)

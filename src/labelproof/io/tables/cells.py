@@ -8,10 +8,15 @@ from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from labelproof.io.tables.table import Cells
 
 MISSING = frozenset({"", "?", "na", "n/a", "#n/a", "nan", "null", "<na>"})
 # Among categories these may mean something. Among numbers they cannot.
 _MISSING_NUMBER = MISSING | {"none", "-", "--", "–", "—", ".", "\\n"}
+_USUAL_BLANKS = ["", "?", "NA", "N/A", "null", "NULL"]
 
 _SYMBOLS = str.maketrans({"−": "-"} | dict.fromkeys("$€£¥%"))
 _THOUSANDS_SPACE = re.compile(r"(?<=\d)[ '’](?=\d{3}(?!\d))")
@@ -48,30 +53,29 @@ def parse_number(cell: Any, decimal: str) -> float | None:
         return None
 
 
-def as_numbers(cells: np.ndarray, decimal: str) -> tuple[np.ndarray, dict[int, Any]]:
+def as_numbers(cells: Cells, decimal: str) -> tuple[np.ndarray, dict[int, Any]]:
     """Float64 values, NaN where there is none, and by position the cells that hold other text."""
-    # Python would read 2020_01 as a number.
-    if cells.dtype != object or (decimal == "." and "_" not in str(cells[:20].tolist())):
-        with suppress(ValueError, TypeError, OverflowError):
-            return cells.astype(np.float64, copy=False), {}
+    with suppress(ValueError, TypeError, OverflowError):
+        return _plain_numbers(cells, decimal), {}
     values = _map_distinct(cells, lambda cell: parse_number(cell, decimal), np.nan)
     unparsed = np.flatnonzero(np.equal(values, np.array(None)))
-    return values.astype(np.float64), {at: cells[at] for at in unparsed.tolist()}
+    others = zip(unparsed.tolist(), np.asarray(cells[unparsed], object), strict=True)
+    return values.astype(np.float64), dict(others)
 
 
-def as_text(cells: np.ndarray | pd.Series) -> np.ndarray:
+def as_text(cells: Cells | pd.Series) -> np.ndarray:
     """Trimmed strings, empty where the cell is."""
     return _map_distinct(cells, _text, "")
 
 
-def as_categories(cells: np.ndarray) -> np.ndarray:
+def as_categories(cells: Cells) -> np.ndarray:
     """Strings that are the same whichever program saved them, and None where missing."""
     return _map_distinct(cells, _category, None)
 
 
-def holds_numbers(cells: np.ndarray, decimals: str = ".,") -> bool:
+def holds_numbers(cells: Cells, decimals: str = ".,") -> bool:
     """Whether a column is numeric with any of these separators. One with no filled cell is."""
-    if pd.api.types.infer_dtype(cells) == "boolean":
+    if pd.api.types.infer_dtype(cells) == "boolean" or cells[0] is pd.NaT:
         return False
     return any(mostly_numbers(*as_numbers(cells, decimal)) for decimal in decimals)
 
@@ -82,24 +86,38 @@ def mostly_numbers(values: np.ndarray, unparsed: dict[int, Any]) -> bool:
     return len(numbers) >= 9 * len(unparsed) or len(np.unique(numbers)) >= 5 * len(words)
 
 
-def percent_scale(cells: np.ndarray) -> int | None:
+def percent_scale(cells: Cells) -> int | None:
     """What 100% is read as, if a numeric column holds percentages: 100 as text, 1 in a workbook."""
-    first = cells[:200].tolist()
+    first = np.asarray(cells[:200], object)
     if Percentage in map(type, first):
         return 1
     return 100 if any(isinstance(cell, str) and "%" in cell for cell in first) else None
 
 
-def nested(cells: np.ndarray) -> list[int]:
+def nested(cells: Cells) -> list[int]:
     """The positions of the cells that hold lists or records."""
     if cells.dtype != object or all(issubclass(kind, Hashable) for kind in set(map(type, cells))):
         return []
     return [at for at, cell in enumerate(cells) if not isinstance(cell, Hashable)]
 
 
+def _plain_numbers(cells: Cells, decimal: str) -> np.ndarray:
+    """Cast cells that are all numbers as programs write them, or else raise."""
+    if not isinstance(cells, np.ndarray):
+        texts = pc.ascii_trim_whitespace(pa.array(cells))
+        if decimal == ",":  # a point must then fail, since it may separate thousands
+            texts = pc.replace_substring(pc.replace_substring(texts, ".", "!"), ",", ".")
+        blank = pc.is_in(texts, pa.array(_USUAL_BLANKS))
+        return np.asarray(pc.cast(pc.if_else(blank, None, texts), pa.float64()))
+    # Python would read 2020_01 as a number.
+    if cells.dtype == object and (decimal == "," or "_" in str(cells[:20].tolist())):
+        raise ValueError
+    return cells.astype(np.float64, copy=False)
+
+
 def _map_distinct(cells: Any, convert: Callable[[Any], Any], missing: Any) -> np.ndarray:
     codes, distinct = pd.factorize(cells)
-    return np.array([*map(convert, distinct.tolist()), missing], object)[codes]
+    return np.array([*map(convert, np.asarray(distinct, object)), missing], object)[codes]
 
 
 def _text(cell: Any) -> str:

@@ -12,6 +12,7 @@ from labelproof.io.images.files import IMAGE_SUFFIXES, locate_image
 from labelproof.io.schema import Schema
 from labelproof.io.tables.cells import as_text, holds_numbers, nested
 from labelproof.io.tables.dates import look_like_dates
+from labelproof.io.tables.table import Cells
 
 _WORDS_IN_FREE_TEXT = 4
 
@@ -27,7 +28,7 @@ class ColumnTypes:
 
 
 def infer_types(
-    sample: Mapping[str, np.ndarray],
+    sample: Mapping[str, Cells],
     text: tuple[str, ...],
     categorical: Collection[str],
     decimal: str | None,
@@ -63,7 +64,7 @@ def infer_types(
 
 
 def types_like(
-    like: Schema, sample: Mapping[str, np.ndarray], text: tuple[str, ...], source: str
+    like: Schema, sample: Mapping[str, Cells], text: tuple[str, ...], source: str
 ) -> ColumnTypes:
     """The types that the training data had."""
     if like.kind == "table":
@@ -80,13 +81,13 @@ def types_like(
     return ColumnTypes((max(paths, key=like.header.__contains__),), images=True)
 
 
-def image_paths(cells: np.ndarray) -> list[str]:
+def image_paths(cells: Cells) -> list[str]:
     """The first few cells, if they all name image files."""
     texts = list(filter(None, as_text(cells[:50])))
     return texts if all(Path(text).suffix.lower() in IMAGE_SUFFIXES for text in texts) else []
 
 
-def _is_free_text(cells: np.ndarray) -> bool:
+def _is_free_text(cells: Cells) -> bool:
     texts = list(filter(None, as_text(cells)))
     varied = len(set(texts)) > len(texts) / 2 and not look_like_dates(texts[:50])
     return varied and bool(np.mean([len(text.split()) for text in texts]) >= _WORDS_IN_FREE_TEXT)

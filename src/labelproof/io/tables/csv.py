@@ -46,7 +46,7 @@ def read_own_csv(path: PathLike, dialect: Dialect | None = None) -> pd.DataFrame
         raise InputError(f"There is no file {path}. Check the path.")
     try:
         table = open_file(Path(path), str(path), _OWN_COLUMNS, dialect or GUESSED)
-        columns = map(np.concatenate, zip(*table.chunks({}), strict=True))
+        columns = map(np.concatenate, zip(*table.chunks(), strict=True))
     except InputError as error:
         if dialect is None and isinstance(error.__cause__, UnicodeError):
             raise InputError(

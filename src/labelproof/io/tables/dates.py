@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Mapping
+from datetime import datetime
 from itertools import islice
 
 import numpy as np
@@ -13,7 +14,7 @@ DAY_FIRST, MONTH_FIRST, UNKNOWN = "day first", "month first", ""
 """How a column writes a date such as 01/02/2024. It stays unknown if it has none such."""
 
 # Left to guess, pandas takes 'May', '10:30' and '1.2.10' for dates, swaps a day and a month that do
-# not fit, and reads a year of two digits by today's date. So it is given only these, as ISO 8601.
+# not fit, and reads a year of two digits by today's date. So only these forms are dates.
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _MONTH = rf"(?P<month>{'|'.join(_MONTHS)})(?:r?uary|ch|il|e|y|ust|t|tember|ober|ember)?\.?"
 _WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
@@ -26,8 +27,8 @@ _TIME = (
 _FORMS = [
     re.compile(form + _TIME, re.IGNORECASE | re.ASCII)
     for form in (
-        r"(?P<first>\d\d?)(?P<mark>[-/])(?P<second>\d\d?)(?P=mark)" + _YEAR,
-        r"(?P<year>\d{4})(?P<mark>[-/.])(?P<month>\d\d?)(?P=mark)(?P<day>\d\d?)",
+        r"(?P<first>\d\d?)(?P<between>[-/])(?P<second>\d\d?)(?P=between)" + _YEAR,
+        r"(?P<year>\d{4})(?P<between>[-/.])(?P<month>\d\d?)(?P=between)(?P<day>\d\d?)",
         r"(?P<year>\d{4})[-/](?P<month>\d\d)",
         r"(?P<day>\d\d?)\. ?(?P<month>\d\d?)\. ?(?P<year>\d{4})",
         r"(?P<day>\d\d)\.(?P<month>\d\d)\.(?P<year>\d\d)",
@@ -37,17 +38,14 @@ _FORMS = [
     )
 ]
 _EITHER_ORDER = _FORMS[0]
-_SECOND = np.timedelta64(1, "s")
 
 
 def parse_days(texts: Iterable[str], order: str) -> np.ndarray:
     """NaN where a text is no date, or where it could be two and `order` is unknown."""
-    iso = np.array([_iso(text, order) for text in texts], object)
-    moments = pd.to_datetime(iso, format="ISO8601", utc=True, errors="coerce").tz_convert(None)
-    return (moments.to_numpy("datetime64[us]") - np.datetime64(0, "us")) / _SECOND / 86_400
+    return np.array([_seconds(text, order) for text in texts], float) / 86_400
 
 
-def _iso(text: str, order: str) -> str | None:
+def _seconds(text: str, order: str) -> float | None:
     if not (found := next(filter(None, (form.fullmatch(text) for form in _FORMS)), None)):
         return None
     parts = found.groupdict("")
@@ -62,8 +60,12 @@ def _iso(text: str, order: str) -> str | None:
     month = int(name) if name.isdecimal() else 1 + _MONTHS.index(name.lower())
     if parts["half"]:
         hour = hour % 12 + 12 * (parts["half"].lower() == "pm")
-    time = f"{hour:02}{parts['rest'].replace(',', '.')}{parts['zone']}"
-    return f"{year:04}-{month:02}-{int(parts.get('day', 1)):02}T{time}"
+    date = f"{year:04}-{month:02}-{int(parts.get('day', 1)):02}"
+    try:  # not by pandas, in whose nanoseconds the common 9999-12-31 overflows
+        moment = datetime.fromisoformat(f"{date}T{hour:02}{parts['rest']}{parts['zone'] or 'Z'}")
+    except ValueError:
+        return None
+    return moment.timestamp()
 
 
 def look_like_dates(texts: Iterable[str]) -> bool:

@@ -3,14 +3,17 @@
 from collections.abc import Mapping
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from labelproof._util.errors import InputError, quoted, warn
 from labelproof._util.options import option
 from labelproof.io.tables.cells import parse_number
+from labelproof.io.tables.table import Cells
 
 
 def decimal_separators(
-    columns: Mapping[str, np.ndarray], source: str, separator: str | None, start: int = 0
+    columns: Mapping[str, Cells], source: str, separator: str | None, start: int = 0
 ) -> dict[str, str]:
     """The separator of each column that has a point or a comma, and none if no column has.
 
@@ -35,7 +38,10 @@ def decimal_separators(
     return decimals
 
 
-def _with_separators(cells: np.ndarray) -> list[str]:
+def _with_separators(cells: Cells) -> list[str]:
+    if not isinstance(cells, np.ndarray):  # a loop would take longer than reading the file
+        texts = pa.array(cells)
+        return texts.filter(pc.match_substring_regex(texts, "[.,]")).to_pylist()
     texts = cells.tolist() if cells.dtype == object else ()
     return [text for text in texts if isinstance(text, str) and ("." in text or "," in text)]
 
@@ -43,8 +49,8 @@ def _with_separators(cells: np.ndarray) -> list[str]:
 def _evidence(texts: list[str]) -> dict[str, str]:
     """For each separator, a cell that is a number only with that one."""
 
-    def only_with(decimal: str, other: str, mark: str, times: int) -> str | None:
-        candidates = (text for text in texts if text.count(mark) >= times)
+    def only_with(decimal: str, other: str, counted: str, times: int) -> str | None:
+        candidates = (text for text in texts if text.count(counted) >= times)
         return next((t for t in candidates if _fits(t, decimal) and not _fits(t, other)), None)
 
     pairs = (".", ","), (",", ".")
@@ -59,7 +65,7 @@ def _fits(cell: object, decimal: str) -> bool:
 
 
 def _check_ambiguous(
-    cells: np.ndarray, name: str, source: str, separator: str | None, start: int
+    cells: Cells, name: str, source: str, separator: str | None, start: int
 ) -> None:
     """Refuse 1,234. In a CSV file, 1.234 is decimal unless something hints otherwise.
 

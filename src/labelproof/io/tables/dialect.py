@@ -31,6 +31,11 @@ class Dialect:
             if (value := getattr(self, name)) is not None and not fits(value):
                 raise InputError(f"{option(name)} cannot be {value!r}. Give {wanted}.")
 
+    @property
+    def skipped_lines(self) -> int:
+        """The lines above a stated header, which are not read at all."""
+        return max(0, (self.header_row or 0) - 1)
+
 
 def file_format(path: Path) -> str:
     suffix = Path(path.name.lower().removesuffix(".gz")).suffix

@@ -1,7 +1,7 @@
 """Finding the table among a file's lines: titles, the header, units, empty rows and margins."""
 
 import re
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator
 from statistics import mode
 
 import numpy as np
@@ -12,6 +12,7 @@ from labelproof._util.options import option
 from labelproof.io.limits import check_width
 from labelproof.io.tables.cells import holds_numbers, parse_number
 from labelproof.io.tables.table import (
+    Cells,
     Chunk,
     ReadChunks,
     Table,
@@ -22,7 +23,7 @@ from labelproof.io.tables.table import (
 
 TOP_LINES = 200
 _DASHES = re.compile(r"[(\[]?[-–—]+[)\]]?")
-_LONGEST_LONE_UNIT = 6
+_LONE_UNIT = re.compile(r".{1,3}|.+/.+")  # kg or mg/dl. A word may be a remark, such as 'error'
 
 
 def find_table(
@@ -34,8 +35,8 @@ def find_table(
     user or a model gave, or None if a header is unlikely.
     """
     place = f"{source}, from line {header_row} on," if header_row else source
-    first = first_chunk(_without_empty_rows(lines({})), place)
-    cells = np.column_stack([column[:TOP_LINES] for column in first])
+    first = first_chunk(_without_empty_rows(lines()), place)
+    cells = np.column_stack([np.asarray(column[:TOP_LINES], object) for column in first])
     top = np.frompyfunc(lambda cell: "" if pd.isna(cell) else str(cell).strip(), 1, 1)(cells)
     widths = pd.notna(cells).sum(axis=1)
     start, has_header = 0, bool(header_row)
@@ -55,7 +56,7 @@ def find_table(
     filled = [
         at
         for at, column in enumerate(first)
-        if (has_header and top[start, at]) or (at < usual and not _blank(column[above:]).all())
+        if (has_header and top[start, at]) or (at < usual and _any_filled(column[above:]))
     ]
     used = range(filled[0] if has_header else 0, filled[-1] + 1)
     check_width(len(used), source)
@@ -65,10 +66,8 @@ def find_table(
             f"Name every column, or give {option('header_row')} or {option('separator')}."
         )
 
-    def chunks(decimals: Mapping[int, str]) -> Iterator[Chunk]:
-        # The last column stays text, since only there does a short line differ from an empty cell.
-        numeric = {used[at]: decimal for at, decimal in decimals.items() if at < len(used) - 1}
-        return _rows(_without_empty_rows(lines(numeric)), above, used, source)
+    def chunks() -> Iterator[Chunk]:
+        return _rows(_without_empty_rows(lines()), above, used, source)
 
     names = column_names(top[start, used] if has_header else range(1, len(used) + 1), source)
     head = next(_rows(iter([first]), above, used, source))
@@ -95,19 +94,24 @@ def _rows(lines: Iterator[Chunk], above: int, used: range, source: str) -> Itera
             yield chunk[used.start : used.stop]
 
 
-def _blank(cells: np.ndarray) -> np.ndarray:
+def _blank(cells: Cells) -> np.ndarray:
     blank = pd.isna(cells)
-    blank[~blank] = [isinstance(cell, str) and not cell.strip() for cell in cells[~blank].tolist()]
+    blank[~blank] = [not str(cell).strip() for cell in np.asarray(cells[~blank], object)]
     return blank
+
+
+def _any_filled(cells: Cells) -> bool:
+    return any(pd.notna(cell) and str(cell).strip() for cell in cells)
 
 
 def _without_empty_rows(chunks: Iterator[Chunk]) -> Iterator[Chunk]:
     for chunk in filter(None, chunks):
         empty = np.arange(len(chunk[0]))
         for column in chunk:
-            empty = empty[_blank(column[empty])]
+            empty = empty[_blank(column[empty])] if len(empty) else empty
         if len(empty) < len(chunk[0]):
-            yield [np.delete(column, empty) for column in chunk] if len(empty) else chunk
+            kept = np.delete(np.arange(len(chunk[0])), empty)
+            yield [column[kept] for column in chunk] if len(empty) else chunk
 
 
 def _first_line(
@@ -188,8 +192,7 @@ def _is_units(cells: np.ndarray, below: np.ndarray) -> bool:
     units = [cells[at].lower() for at in with_values if holds_numbers(below[:, at])]
     if not units or any(unit[0] in "#<>" for unit in units):  # errors and detection limits
         return False
-    # One long word is more likely a remark in place of a number.
-    lone = len(units) == len(filled) < len(cells) and len(units[0]) <= _LONGEST_LONE_UNIT
+    lone = len(units) == len(filled) < len(cells) and bool(_LONE_UNIT.fullmatch(units[0]))
     return len(set(units)) > 1 or lone or all(cells[at][0] in "([" for at in filled)
 
 

@@ -21,7 +21,7 @@ def open_in_memory(source: Any, name: str) -> Table:
     if isinstance(source, pd.DataFrame):
         chunk, columns = frame_chunk(source), source.columns
         return replace(
-            named_table(columns.tolist(), lambda _: iter([chunk]), name),
+            named_table(columns.tolist(), lambda: iter([chunk]), name),
             has_header=not (isinstance(columns, pd.RangeIndex) and columns.step == 1),
             categorical=tuple(at for at, t in enumerate(source.dtypes) if t.name == "category"),
         )
@@ -37,7 +37,7 @@ def open_in_memory(source: Any, name: str) -> Table:
             raise InputError(f"{name}: the lists differ in length. Give one value for each row.")
     else:
         chunk = record_chunk(rows, keys)
-    return named_table(keys, lambda _: iter([chunk]), name)
+    return named_table(keys, lambda: iter([chunk]), name)
 
 
 def from_strings(source: Any) -> pd.DataFrame | None:

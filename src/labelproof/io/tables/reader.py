@@ -24,7 +24,7 @@ from labelproof.io.tables.dialect import GUESSED, Dialect, file_format
 from labelproof.io.tables.formats import open_file
 from labelproof.io.tables.memory import open_in_memory
 from labelproof.io.tables.roles import assign_roles, expected_names, listing
-from labelproof.io.tables.table import Chunk
+from labelproof.io.tables.table import Cells, Chunk
 
 _Values = dict[str, np.ndarray]
 _Unparsed = dict[str, dict[int, Any]]
@@ -93,19 +93,19 @@ class TableReader:
         self._numeric = dict.fromkeys(numeric)
         if dialect.decimal:
             self._decimals = dict.fromkeys(numeric, dialect.decimal)
-        else:  # a column of whole numbers so far is judged when a separator comes
+        else:
             self._decimals = decimal_separators(numeric, name, table.separator)
         self._scales = {n: s for n in numeric if (s := cells.percent_scale(numeric[n]))}
         self._dates = dict(like.dates) if like else {}
 
     def read(self) -> Dataset:
         """The whole table."""
-        values, unparsed = self._parse(self._chunks(), 0)
+        values, unparsed = self._parse(self._table.chunks(), 0)
         words = [n for n in unparsed if not cells.mostly_numbers(values[n], unparsed[n])]
         if words and self._like is None:
             # The first rows misled, as in a sorted file. The cells' own spelling is needed now.
             self._numeric = {n: None for n in self._numeric if n not in words}
-            values, unparsed = self._parse(self._chunks(), 0)
+            values, unparsed = self._parse(self._table.chunks(), 0)
         return self._dataset(values, unparsed, 0)
 
     def batches(self, rows: int) -> Iterator[Dataset]:
@@ -113,21 +113,13 @@ class TableReader:
 
         def pieces() -> Iterator[tuple[int, Chunk]]:
             done = 0
-            for chunk in self._chunks():
+            for chunk in self._table.chunks():
                 for at in range(-(done % rows), len(chunk[0]), rows):
                     yield done + at, [column[max(at, 0) : at + rows] for column in chunk]
                 done += len(chunk[0])
 
         for start, batch in groupby(pieces(), lambda piece: piece[0]):
             yield self._dataset(*self._parse((chunk for _, chunk in batch), start), start)
-
-    def _chunks(self) -> Iterator[Chunk]:
-        # Whole numbers do not show the decimal separator. Between commas, it can only be a point.
-        default = "." if self._table.separator == "," else None
-        known = {at: self._decimals.get(n, default) for at, n in enumerate(self._names)}
-        return self._table.chunks(
-            {at: d for at, d in known.items() if d and self._names[at] in self._numeric}
-        )
 
     def _parse(self, chunks: Iterable[Chunk], start: int) -> tuple[_Values, _Unparsed]:
         types, pieces = self._types, defaultdict(list)
@@ -137,12 +129,7 @@ class TableReader:
             for name in types.features:
                 column = self._single(columns[name], name, start, strict=self._like is None)
                 if name in self._numeric:
-                    if name not in self._decimals:
-                        separator = self._table.separator
-                        self._decimals |= decimal_separators(
-                            {name: column}, self._name, separator, start
-                        )
-                    piece, others = cells.as_numbers(column, self._decimals.get(name, "."))
+                    piece, others = cells.as_numbers(column, self._decimal(column, name, start))
                     if others:
                         unparsed[name] |= {start + at: cell for at, cell in others.items()}
                 elif types.images or name in types.text:
@@ -158,7 +145,15 @@ class TableReader:
         # Popping frees each column's pieces as it is joined, so the table is never held twice.
         return {name: np.concatenate(pieces.pop(name)) for name in list(pieces)}, unparsed
 
-    def _single(self, column: np.ndarray, name: str, start: int, strict: bool = True) -> np.ndarray:
+    def _decimal(self, column: Cells, name: str, start: int) -> str:
+        """A column of whole numbers so far is judged when its first point or comma comes."""
+        if name not in self._decimals:
+            # Between commas, a point that comes this late is decimal.
+            separator = None if self._table.separator == "," else self._table.separator
+            self._decimals |= decimal_separators({name: column}, self._name, separator, start)
+        return self._decimals.get(name, ".")
+
+    def _single(self, column: Cells, name: str, start: int, strict: bool = True) -> Cells:
         """Refuse cells that hold lists or records. If not `strict`, they are missing."""
         if not (several := cells.nested(column)):
             return column
@@ -171,9 +166,9 @@ class TableReader:
         warn(f"{problem} Such cells ({len(several):,}) are read as missing.")
         return np.where(np.isin(np.arange(len(column)), several), np.array(None), column)
 
-    def _single_labels(self, column: np.ndarray, start: int) -> np.ndarray:
+    def _single_labels(self, column: Cells, start: int) -> np.ndarray:
         """A list of one label is that label, and an empty one is none."""
-        labels = column.copy()
+        labels = np.array(column)
         for at in cells.nested(column):
             if isinstance(column[at], list | np.ndarray) and len(column[at]) < 2:
                 labels[at] = next(iter(column[at]), None)

@@ -9,7 +9,8 @@ from labelproof._util.errors import InputError
 from labelproof.io.dataset import Columns, Label
 from labelproof.io.tables.dialect import Dialect, file_format
 from labelproof.io.tables.edits.change import Change
-from labelproof.io.tables.edits.text import edit_delimited, edit_json
+from labelproof.io.tables.edits.delimited import edit_delimited
+from labelproof.io.tables.edits.records import edit_json, edit_parquet
 from labelproof.io.tables.edits.workbook import edit_workbook
 from labelproof.io.tables.formats import open_file
 from labelproof.io.tables.formats.workbook import open_workbook
@@ -36,7 +37,7 @@ def rewrite_table(
         table, grid = open_workbook(source, name, expected, expected or (), dialect)
     else:
         table = open_file(source, name, expected, dialect)
-    rows = sum(len(chunk[0]) for chunk in table.chunks({}))
+    rows = sum(len(chunk[0]) for chunk in table.chunks())
     if absent := [row for row in (*labels, *dropped) if not 0 <= row < rows]:
         raise InputError(
             f"{source} has {rows:,} rows, and so no row {absent[0]}. It has changed since its "
@@ -59,32 +60,4 @@ def rewrite_table(
     elif kind == "json":
         edit_json(source, target, change, dialect.encoding)
     else:
-        _edit_parquet(source, target, change)
-
-
-def _edit_parquet(source: Path, target: Path, change: Change) -> None:
-    import pyarrow as pa
-    import pyarrow.parquet as pq
-
-    table = pq.ParquetFile(source).read()
-    if change.adds_column:
-        labels = [change.labels.get(row) for row in range(change.rows)]
-        if len(set(map(type, change.labels.values()))) > 1:
-            labels = [None if label is None else str(label) for label in labels]
-        table = table.append_column(change.name, pa.array(labels))
-    else:
-        field, cells = table.field(change.column), table[change.column].to_pylist()
-        listed = pa.types.is_list(field.type) or pa.types.is_large_list(field.type)
-        kind, stored = getattr(field.type, "value_type", field.type), {}
-        for text in set(map(str, change.labels.values())):
-            try:
-                stored[text] = pa.scalar(text).cast(kind).as_py()
-            except pa.ArrowException as error:
-                raise InputError(
-                    f"The label column of {source} has the type {kind}, which cannot hold "
-                    f"{text!r}. Change that label, or save the column as text."
-                ) from error
-        for row, label in change.labels.items():
-            cells[row] = [stored[str(label)]] if listed else stored[str(label)]
-        table = table.set_column(change.column, field, pa.array(cells, field.type))
-    pq.write_table(table.filter([row not in change.dropped for row in range(change.rows)]), target)
+        edit_parquet(source, target, change)

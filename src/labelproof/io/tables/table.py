@@ -13,11 +13,13 @@ from labelproof._util.errors import InputError, quoted
 from labelproof._util.options import option
 from labelproof.io.limits import check_width
 
-Chunk: TypeAlias = list[np.ndarray]
-"""Consecutive rows, as an array of numbers or of objects for each column."""
+Cells: TypeAlias = np.ndarray | pd.arrays.ArrowExtensionArray
+"""Part of a column: numbers, objects, or a CSV file's text, which Arrow parses fastest."""
 
-ReadChunks: TypeAlias = Callable[[Mapping[int, str]], Iterator[Chunk]]
-"""Reads all rows. It may give floats at the positions for which it gets a decimal separator."""
+Chunk: TypeAlias = list[Cells]
+"""Consecutive rows, column by column."""
+
+ReadChunks: TypeAlias = Callable[[], Iterator[Chunk]]
 
 
 @dataclass(frozen=True)
@@ -45,7 +47,7 @@ class Table:
 def named_table(names: Sequence[Any], chunks: ReadChunks, source: str) -> Table:
     """A table from a source that knows its column names: memory, Parquet or JSON."""
     check_width(len(names), source)
-    return Table(column_names(names, source), True, first_chunk(chunks({}), source), chunks)
+    return Table(column_names(names, source), True, first_chunk(chunks(), source), chunks)
 
 
 def first_chunk(chunks: Iterator[Chunk], source: str) -> Chunk:

@@ -17,7 +17,7 @@ from labelproof.io.limits import check_sheet
 
 _XML = f"{{{SHEET_MAIN_NS}}}"
 
-Cells = dict[int, str | float]
+Row = dict[int, str | float]
 """A row's filled cells, by column from 1."""
 
 
@@ -67,7 +67,7 @@ def read_markup(xml: IO[bytes]) -> Markup:
     return markup
 
 
-def as_grid(title: str, rows: dict[int, Cells], markup: Markup, name: str) -> Grid:
+def as_grid(title: str, rows: dict[int, Row], markup: Markup, name: str) -> Grid:
     """The table's cells, without strays and footnotes, and with merged ranges filled."""
     if not rows:
         return Grid(title, [], np.empty((0, 0), object))
@@ -99,7 +99,7 @@ def _is_filled(value: str | float) -> bool:
     return not isinstance(value, str) or bool(value.strip())
 
 
-def _extent(rows: dict[int, Cells]) -> tuple[int, set[int]]:
+def _extent(rows: dict[int, Row]) -> tuple[int, set[int]]:
     """The table's first full row, and its columns. Notes beside it are short and have no name."""
     counts = Counter(column for cells in rows.values() for column in cells)
     runs = groupby(enumerate(sorted(counts)), lambda pair: pair[1] - pair[0])
@@ -121,7 +121,7 @@ def _extent(rows: dict[int, Cells]) -> tuple[int, set[int]]:
     return top, columns | {column for column in counts if column in inner}
 
 
-def _drop_footnotes(rows: dict[int, Cells], width: int) -> None:
+def _drop_footnotes(rows: dict[int, Row], width: int) -> None:
     """Last rows of one cell each, below an empty row."""
     numbers = list(rows)
     end = len(numbers)
@@ -133,7 +133,7 @@ def _drop_footnotes(rows: dict[int, Cells], width: int) -> None:
 
 
 def _fill_merged(
-    rows: dict[int, Cells], merged: list[CellRange], top: int, columns: set[int]
+    rows: dict[int, Row], merged: list[CellRange], top: int, columns: set[int]
 ) -> None:
     """A merged cell fills its range, except that a title or a heading stays one cell."""
     numbers = list(rows)
@@ -154,7 +154,7 @@ def _fill_merged(
             rows[row].update((column, value) for column in across if column in columns)
 
 
-def _note_hidden(rows: dict[int, Cells], columns: set[int], markup: Markup, name: str) -> None:
+def _note_hidden(rows: dict[int, Row], columns: set[int], markup: Markup, name: str) -> None:
     if hidden := len(markup.hidden_rows.intersection(rows)):
         warn(f"{name}: hidden rows ({hidden:,}) are read too. To leave them out, delete them.")
     if unseen := sorted(columns & markup.hidden_columns):

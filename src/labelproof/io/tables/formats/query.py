@@ -10,10 +10,9 @@ from pathlib import Path
 import duckdb
 
 from labelproof._util.errors import InputError
-from labelproof.io.tables.table import Chunk, frame_chunk
 
-CELLS_PER_CHUNK = 1_000_000
-_VECTOR_ROWS = 2048
+CELLS_PER_CHUNK = 500_000
+VECTOR_ROWS = 2048
 
 
 @cache
@@ -30,7 +29,7 @@ def connect(path: Path, fix: str) -> Iterator[duckdb.DuckDBPyConnection]:
         with _database().cursor() as cursor:
             cursor.execute("SET enable_progress_bar = false")  # it would go to stdout
             yield cursor
-    except duckdb.Error as error:
+    except (duckdb.Error, OSError) as error:  # Arrow passes DuckDB's errors on as the second
         lines = filter(None, str(error).splitlines())  # later ones are on DuckDB's own options
         cause = "; ".join(line[:200].strip(" .") for line in islice(lines, 3))
         raise InputError(f"{path} cannot be read ({cause}). {fix}") from error
@@ -41,9 +40,6 @@ def pattern(path: Path) -> str:
     return glob.escape(str(path.absolute()))
 
 
-def chunks(result: duckdb.DuckDBPyConnection) -> Iterator[Chunk]:
-    """The first chunk is small, since it is also read on its own to find the columns' types."""
-    vectors = 1
-    while len(frame := result.fetch_df_chunk(vectors)):
-        yield frame_chunk(frame)
-        vectors = max(1, CELLS_PER_CHUNK // (frame.shape[1] * _VECTOR_ROWS))
+def rows_per_chunk(width: int) -> int:
+    """A multiple of `VECTOR_ROWS`, and no more than ten, since a row's texts may be long."""
+    return VECTOR_ROWS * min(10, max(1, CELLS_PER_CHUNK // (width * VECTOR_ROWS)))

@@ -10,7 +10,14 @@ from typing import Any
 from labelproof._util.errors import InputError
 from labelproof.io.tables.formats import query
 from labelproof.io.tables.formats.text import as_utf8
-from labelproof.io.tables.table import Chunk, Table, clean_name, named_table, record_chunk
+from labelproof.io.tables.table import (
+    Chunk,
+    Table,
+    clean_name,
+    frame_chunk,
+    named_table,
+    record_chunk,
+)
 
 _JSON_FIX = 'Write a record of up to 16 MiB for each row, as {"age": 39, "label": "a"}, in UTF-8.'
 _PARQUET_FIX = "Save it again as Parquet."
@@ -23,14 +30,11 @@ def open_json(path: Path, name: str, encoding: str | None) -> Table:
         with as_utf8(path, encoding) as text, query.connect(path, _JSON_FIX) as cursor:
             objects = "SELECT json(json) FROM read_json_objects(?, hive_partitioning = false)"
             cursor.execute(objects, [query.pattern(text)])
-            while lines := cursor.fetchmany(2048):
-                records = [json.loads(line or "null") or {} for (line,) in lines]
-                if not all(isinstance(record, dict) for record in records):
-                    raise InputError(f"{name} holds JSON values that are not records. {_JSON_FIX}")
-                yield records
+            while lines := cursor.fetchmany(query.VECTOR_ROWS):
+                yield [_record(line or "null", name) for (line,) in lines]
 
     keys = list({key: None for batch in batches() for record in batch for key in record})
-    table = named_table(keys, lambda _: (record_chunk(batch, keys) for batch in batches()), name)
+    table = named_table(keys, lambda: (record_chunk(batch, keys) for batch in batches()), name)
     if all(len(cells) == 1 and isinstance(cells[0], dict | list) for cells in table.head):
         raise InputError(
             f"{name} holds its whole table in one JSON record. {_JSON_FIX} pandas does so with "
@@ -39,12 +43,25 @@ def open_json(path: Path, name: str, encoding: str | None) -> Table:
     return table
 
 
+def _record(text: str, name: str) -> dict[str, Any]:
+    try:
+        record = json.loads(text)
+    except ValueError as error:  # DuckDB lets nan and inf through
+        raise InputError(f"{name}: {text[:80]} is not JSON ({error}). {_JSON_FIX}") from error
+    if not isinstance(record, dict | None):
+        raise InputError(f"{name} holds JSON values that are not records. {_JSON_FIX}")
+    return record or {}
+
+
 def open_parquet(path: Path, name: str) -> Table:
     rows, file = "FROM read_parquet(?, hive_partitioning = false)", [query.pattern(path)]
 
-    def chunks(_: object) -> Iterator[Chunk]:
+    def chunks() -> Iterator[Chunk]:
         with query.connect(path, _PARQUET_FIX) as cursor:
-            yield from query.chunks(cursor.execute(rows, file))
+            cursor.execute(rows, file)
+            vectors = query.rows_per_chunk(len(names)) // query.VECTOR_ROWS
+            while len(frame := cursor.fetch_df_chunk(vectors)):
+                yield frame_chunk(frame)
 
     with query.connect(path, _PARQUET_FIX) as cursor:
         names = [column[0] for column in cursor.execute(f"DESCRIBE {rows}", file).fetchall()]

@@ -1,5 +1,6 @@
 """Text files, which may be compressed and in any encoding that the user states."""
 
+import codecs
 import gzip
 import shutil
 import tempfile
@@ -47,3 +48,26 @@ def as_utf8(path: Path, encoding: str | None, blanked: int = 0) -> Iterator[Path
             target.writelines(line[len(line.rstrip("\r\n")) :] for line in islice(source, blanked))
             shutil.copyfileobj(source, target)
         yield copy
+
+
+def read_text(path: Path, encoding: str | None) -> tuple[str, str]:
+    """A file's text with its byte-order mark, and the codec that gives the same bytes back."""
+    with open_text(path, encoding, "rb") as file:
+        content, codec = file.read(), codecs.lookup(encoding or "utf-8").name.removesuffix("-sig")
+        if codec in ("utf-16", "utf-32"):
+            big_endian = content.startswith((codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE))
+            codec += "-be" if big_endian else "-le"
+        return content.decode(codec), codec
+
+
+def write_text(text: str, codec: str, path: Path) -> None:
+    """Write what `read_text` gave, with its labels edited."""
+    try:
+        content = text.encode(codec)
+    except UnicodeEncodeError as error:
+        raise InputError(
+            f"A label holds {error.object[error.start : error.end]!r}, which the table's "
+            f"encoding, {codec}, cannot store. Respell it, or save the table as UTF-8."
+        ) from error
+    with open_text(path, None, "wb") as file:
+        file.write(content)

@@ -24,7 +24,7 @@ from labelproof._util.options import option
 from labelproof.io.limits import check_sheet, check_unpacked
 from labelproof.io.tables.cells import Percentage
 from labelproof.io.tables.dialect import Dialect
-from labelproof.io.tables.formats.grid import Cells, Grid, as_grid, read_markup
+from labelproof.io.tables.formats.grid import Grid, Row, as_grid, read_markup
 from labelproof.io.tables.header import TOP_LINES, find_table
 from labelproof.io.tables.table import Table, clean_name
 
@@ -63,7 +63,7 @@ def open_workbook(
             with archive.open(parts[page.title]) as xml:
                 markup = read_markup(xml)
     grid = as_grid(page.title, cells, markup, name)
-    table = find_table(lambda _: iter([list(grid.cells.T)]), name, expected, dialect.header_row)
+    table = find_table(lambda: iter([list(grid.cells.T)]), name, expected, dialect.header_row)
     rows = set(grid.rows[table.lines_above :])
     faults = {
         at: (
@@ -139,7 +139,7 @@ def _top_lines(sheet: Any) -> list[list[str]]:
     return [[clean_name(cell).casefold() for cell in filled.values()] for _, filled in rows]
 
 
-def _filled_rows(sheet: Any) -> Iterator[tuple[int, Cells]]:
+def _filled_rows(sheet: Any) -> Iterator[tuple[int, Row]]:
     sheet.reset_dimensions()  # or each row is padded out to the farthest cell
     for row, cells in enumerate(sheet.iter_rows(), 1):
         shown = {cell.column: _shown(cell) for cell in cells if cell.value is not None}

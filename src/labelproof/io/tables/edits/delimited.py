@@ -1,0 +1,95 @@
+"""Editing a CSV file as text, so that every other byte stays."""
+
+import re
+from collections.abc import Iterator
+from itertools import islice
+from pathlib import Path
+
+from labelproof._util.errors import quoted, warn
+from labelproof.io.tables.csv import escape_formula
+from labelproof.io.tables.dialect import Dialect
+from labelproof.io.tables.edits.change import Change
+from labelproof.io.tables.formats.text import read_text, write_text
+from labelproof.io.tables.table import Table, clean_name
+
+_QUOTED = re.compile(r' ?"([^"]*(?:""[^"]*)*)"')
+_LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)")
+
+
+def edit_delimited(
+    source: Path, target: Path, table: Table, change: Change, dialect: Dialect
+) -> None:
+    text, codec = read_text(source, dialect.encoding)
+    skipped = sum(len(line[0]) for line in islice(_LINE.finditer(text), dialect.skipped_lines))
+    start = skipped or int(text.startswith("\ufeff"))
+    separator, at = str(table.separator), table.margin + change.column
+    lines, rows, present, line = [text[:start]], {}, set(), 0
+    for cells, end in _records(text, start, separator):
+        row = None
+        if any(_value(cell).strip() for cell in cells):
+            row, line = line - table.lines_above, line + 1
+            if change.adds_column and line > (table.header_line or 0) and len(cells) >= at:
+                in_quotes = line - 1 == table.header_line and cells[at - 1].endswith('"')
+                name = change.name if line - 1 == table.header_line else ""
+                cells.insert(at, f'"{name}"' if in_quotes else name)
+            if row >= 0:
+                present.add(cells[at] if at < len(cells) else "")
+        if row in change.labels:
+            rows[len(lines)] = (cells, end, str(change.labels[row]))
+        lines.append("" if row in change.dropped else separator.join(cells) + end)
+    change.check_count(line - table.lines_above, source)
+
+    spelling = _spellings({label for _, _, label in rows.values()}, present)
+    for position, (cells, end, label) in rows.items():
+        cells[at] = _written_like(cells[at], spelling[label], separator)
+        lines[position] = separator.join(cells) + end
+    write_text("".join(lines), codec, target)
+
+
+def _records(text: str, at: int, separator: str) -> Iterator[tuple[list[str], str]]:
+    """Each record's cells exactly as written, and its line end."""
+    escaped = re.escape(separator)
+    quoting = _QUOTED.pattern.removeprefix(" ?") if separator == " " else _QUOTED.pattern
+    cell = re.compile(rf"(?P<cell>(?:{quoting})?[^{escaped}\r\n]*)(?P<end>{escaped}|\r\n|\r|\n|\Z)")
+    plain = re.compile(r'([^"\r\n]*+)(\r\n|\r|\n|\Z)')
+    while at < len(text):
+        if line := plain.match(text, at):
+            at = line.end()
+            yield line[1].split(separator), line[2]
+            continue
+        cells = []
+        for found in cell.finditer(text, at):
+            cells.append(found["cell"])
+            if found["end"] != separator:
+                at = found.end()
+                yield cells, found["end"]
+                break
+
+
+def _value(cell: str) -> str:
+    found = _QUOTED.match(cell)
+    return found[1].replace('""', '"') + cell[found.end() :] if found else cell
+
+
+def _spellings(labels: set[str], cells: set[str]) -> dict[str, str]:
+    """A label that the file has already is spelt as it is there, or it would be another class."""
+    present = {clean_name(_value(cell)): _value(cell).strip() for cell in sorted(cells)}
+    present |= {text: text for text in (_value(cell).strip() for cell in cells)}
+    spelt = {label: present.get(label, present.get(clean_name(label))) for label in labels}
+    if risky := sorted(new for new in labels if spelt[new] is None and escape_formula(new) != new):
+        warn(
+            f"A spreadsheet would run the new label {quoted(risky)} as a formula, so it is "
+            "written with an apostrophe in front."
+        )
+    return {label: escape_formula(label) if text is None else text for label, text in spelt.items()}
+
+
+def _written_like(old: str, label: str, separator: str) -> str:
+    """With the old cell's padding, and in quotes if that was or this must be."""
+    before = old[: len(old) - len(old.lstrip())] if old.strip() else ""
+    after = old[len(old.rstrip()) :] if old.strip() else ""
+    if _QUOTED.match(old):
+        return before + '"' + label.replace('"', '""') + '"' + after
+    if any(special in label for special in (separator, '"', "\r", "\n")):
+        return '"' + label.replace('"', '""') + '"'
+    return before + label + after
