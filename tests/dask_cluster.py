@@ -1,42 +1,30 @@
-"""A real Dask scheduler and workers on 127.0.0.1, each a process."""
+"""A Dask scheduler on 127.0.0.1, in this process, and workers that are processes of their own."""
 
-import json
+import logging
 import os
 import subprocess
 import sys
 from contextlib import contextmanager
 
-from job_work import wait_for
 
+def local_cluster(folder, workers):
+    """Its `workers` run in this process, and hand their jobs to another."""
+    from distributed import LocalCluster
 
-class RealCluster:
-    def __init__(self, folder):
-        self.folder, self.processes, self.address = folder, [], None
-
-    def start(self, role, *options, **environment):
-        command = [sys.executable, "-m", f"distributed.cli.dask_{role}", *options]
-        command += ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
-        environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)} | environment
-        with (self.folder / f"{len(self.processes)}.log").open("w") as log:
-            process = subprocess.Popen(command, env=environment, stdout=log, stderr=log)
-        self.processes.append(process)
-
-    def add_worker(self, threads, gpus="", nanny=False):
-        """Under a nanny, which is Dask's default, the worker is a daemon process."""
-        options = ["--nthreads", str(threads), "--local-directory", self.folder]
-        options.append("--nanny" if nanny else "--no-nanny")
-        self.start("worker", self.address, *options, CUDA_VISIBLE_DEVICES=gpus)
+    place = {"host": "127.0.0.1", "protocol": "tcp", "dashboard_address": None}
+    quiet = {"silence_logs": logging.CRITICAL, "local_directory": folder}
+    return LocalCluster(n_workers=workers, threads_per_worker=1, processes=False, **place, **quiet)
 
 
 @contextmanager
-def real_cluster(folder):
-    cluster, note = RealCluster(folder), folder / "scheduler.json"
-    try:
-        cluster.start("scheduler", "--port", "0", "--scheduler-file", note)
-        wait_for(lambda: note.exists() and note.read_text().rstrip().endswith("}"))
-        cluster.address = json.loads(note.read_text())["address"]
-        yield cluster
-    finally:
-        for process in cluster.processes:
+def dask_worker(address, folder, threads, gpus="", nanny=False):
+    """Under a nanny, which is Dask's default, the worker is a daemon process."""
+    command = [sys.executable, "-m", "distributed.cli.dask_worker", address, "--host", "127.0.0.1"]
+    command += ["--no-dashboard", "--dashboard-address", "127.0.0.1:0", "--local-directory", folder]
+    command += ["--nthreads", str(threads), "--nanny" if nanny else "--no-nanny"]
+    own = {"PYTHONPATH": os.pathsep.join(sys.path), "CUDA_VISIBLE_DEVICES": gpus}
+    with subprocess.Popen(command, env=os.environ | own) as process:
+        try:
+            yield process
+        finally:
             process.kill()
-            process.wait()

@@ -16,7 +16,7 @@ TABLE = Shared("table-1", np.random.default_rng(0).normal(size=(300, 200)))
 def product(seed, table, gate=None):
     """Seed 3 says that it has started, and then waits until the file `gate` exists."""
     if gate and seed == 3:
-        Path(f"{gate}.part").write_text(f"{os.getpid()} {os.getppid()}")
+        Path(f"{gate}.part").write_text(str(os.getpid()))
         Path(f"{gate}.part").replace(f"{gate}.reached")
         wait_for(Path(gate).exists)
     values = table.T @ table @ np.random.default_rng(seed).normal(size=200)
@@ -77,6 +77,14 @@ def take_turns(name, scratch):
     time.sleep(0.05)
     (scratch / name).touch()
     return {"found": found}
+
+
+def grow(turn):
+    """Makes joblib take this worker for one that leaks memory."""
+    from joblib.externals.loky import process_executor as loky
+
+    loky._MEMORY_LEAK_CHECK_DELAY, loky._MAX_MEMORY_LEAK_SIZE = 0, -np.inf
+    return {"pid": os.getpid()}
 
 
 def has_gpu():

@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+import typing
 from pathlib import Path
 
 import pytest
@@ -22,6 +23,12 @@ labelproof.trian("pets.csv")
 count: int = run.audit.verdict
 labelproof.check("pets.csv", header_row="2")
 """
+
+
+@pytest.mark.parametrize("name", ["check", "train", "audit", "compare", "study", "next_rows"])
+def test_type_hints_resolve_at_run_time(name):
+    hints = typing.get_type_hints(getattr(labelproof, name))
+    assert isinstance(hints["return"], type) and str in typing.get_args(hints["out"])
 
 
 @pytest.mark.slow

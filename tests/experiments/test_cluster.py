@@ -3,7 +3,7 @@ from concurrent.futures import ThreadPoolExecutor
 from itertools import pairwise
 
 import pytest
-from dask_cluster import real_cluster
+from dask_cluster import dask_worker, local_cluster
 from job_work import (
     has_ended,
     has_gpu,
@@ -18,7 +18,7 @@ from labelproof import InputError, InputWarning
 from labelproof.experiments.jobs import Job
 from labelproof.experiments.runner import Runner
 
-distributed = pytest.importorskip("distributed", reason="needs the extra `cluster`")
+pytest.importorskip("distributed", reason="needs the extra `cluster`")
 pytestmark = pytest.mark.slow
 
 
@@ -30,16 +30,14 @@ def run(folder, jobs, **where):
 def test_killing_a_worker_midway_gives_the_local_results(tmp_path):
     gate = tmp_path / "gate"
     jobs = [*products(range(10), gate=str(gate)), Job(misbehave, {"how": "die"})]
-    with ThreadPoolExecutor() as background, real_cluster(tmp_path) as cluster:
-        cluster.add_worker(threads=1)
-        cluster.add_worker(threads=1)
-        with distributed.Client(cluster.address) as client:
-            client.wait_for_workers(2)
-        running = background.submit(run, tmp_path / "dask", jobs, scheduler=cluster.address)
-        wait_for(gate.with_suffix(".reached").exists)
-        child, worker = map(int, gate.with_suffix(".reached").read_text().split())
-        next(process for process in cluster.processes if process.pid == worker).kill()
-        wait_for(lambda: has_ended(child))
+    with ThreadPoolExecutor() as background, local_cluster(tmp_path, 0) as cluster:
+        address = cluster.scheduler_address
+        with dask_worker(address, tmp_path, threads=1):
+            cluster.wait_for_workers(1)
+            running = background.submit(run, tmp_path / "dask", jobs, scheduler=address)
+            wait_for(gate.with_suffix(".reached").exists)
+        wait_for(lambda: has_ended(int(gate.with_suffix(".reached").read_text())))
+        cluster.scale(1)
         gate.touch()
         *outcomes, crashed = running.result(timeout=120)
     assert table_of(outcomes) == table_of(run(tmp_path / "local", jobs[:-1], workers=0))
@@ -48,14 +46,15 @@ def test_killing_a_worker_midway_gives_the_local_results(tmp_path):
 
 def test_a_worker_that_joins_late_runs_one_job_per_gpu(tmp_path):
     jobs = [Job(surroundings, {"index": index, "pause": 0.05}) for index in range(10)]
-    with ThreadPoolExecutor() as background, real_cluster(tmp_path) as cluster:
+    with ThreadPoolExecutor() as background, local_cluster(tmp_path, 0) as cluster:
+        address = cluster.scheduler_address
         with pytest.warns(InputWarning, match="Waiting for a worker") as notes:
             running = background.submit(
-                run, tmp_path / "jobs", jobs, scheduler=cluster.address, gpu_check=has_gpu
+                run, tmp_path / "jobs", jobs, scheduler=address, gpu_check=has_gpu
             )
             wait_for(lambda: any(note.category is InputWarning for note in notes))
-        cluster.add_worker(threads=6, gpus="3,5", nanny=True)
-        seen = [outcome.result for outcome in running.result(timeout=120)]
+        with dask_worker(address, tmp_path, threads=6, gpus="3,5", nanny=True):
+            seen = [outcome.result for outcome in running.result(timeout=120)]
     assert {r["gpu"] for r in seen} == {"3", "5"}
     assert {tuple(r["threads"]) for r in seen} == {(1,)}
     for gpu in "35":

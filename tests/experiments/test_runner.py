@@ -9,6 +9,7 @@ import pytest
 from job_work import (
     TABLE,
     Counted,
+    grow,
     has_ended,
     has_gpu,
     misbehave,
@@ -87,6 +88,13 @@ def test_failing_jobs_are_reported_and_stop_no_other(tmp_path):
     assert len(list(tmp_path.iterdir())) == 2
 
 
+@pytest.mark.slow
+def test_a_worker_that_has_grown_is_replaced_without_a_warning(tmp_path, recwarn):
+    outcomes = run(tmp_path, [Job(grow, {"turn": turn}) for turn in range(3)], workers=1)
+    assert len({outcome.result["pid"] for outcome in outcomes}) == 2
+    assert not recwarn.list
+
+
 def test_a_jobs_notes_reach_the_user_again_on_resuming(tmp_path):
     for _ in range(2):
         with pytest.warns(InputWarning, match="A class is rare"):
@@ -132,7 +140,7 @@ def test_a_killed_script_leaves_no_worker_and_finishes_with_the_same_table(tmp_p
         wait_for(gate.with_suffix(".reached").exists)
         wait_for(lambda: len(list(folder.glob("[!.]*"))) == 3)
         process.send_signal(signal)
-    worker = int(gate.with_suffix(".reached").read_text().split()[0])
+    worker = int(gate.with_suffix(".reached").read_text())
     wait_for(lambda: has_ended(worker))
     (folder / ".0a1b2c3d.half.npz").write_bytes(b"PK")
     gate.touch()

@@ -13,10 +13,10 @@ MOST_OPINIONS = 5
 RECHECK_SHARE = 0.4
 
 
-class Votes:
+class Opinions:
     """The opinions bought so far. A row's label is its majority, and a tie leaves it without one.
 
-    The first rows are known to be right, so they start with two votes and are never asked again.
+    The first rows are known to be right, so they start with two opinions and are never asked again.
     """
 
     def __init__(self, pool: int, classes: int, rows: np.ndarray, y: np.ndarray) -> None:
@@ -50,27 +50,26 @@ def _other_class_lead(fit: Fit) -> np.ndarray:
     return probabilities.max(axis=0) - own
 
 
-Policy = Callable[[Votes, Fit, int], np.ndarray]
-"""`policy(votes, fit, n)` gives at most `n` rows to ask about again. `fit` is on the majority."""
+Policy = Callable[[Opinions, Fit, int], np.ndarray]
+"""`policy(opinions, fit, n)` gives up to `n` rows to ask about again. `fit` is on the majority."""
 
 
-def _never(votes: Votes, fit: Fit, n: int) -> np.ndarray:
-    return votes.rows[:0]
+def _never(opinions: Opinions, fit: Fit, n: int) -> np.ndarray:
+    return opinions.rows[:0]
 
 
-def _vote(votes: Votes, fit: Fit, n: int) -> np.ndarray:
+def _vote(opinions: Opinions, fit: Fit, n: int) -> np.ndarray:
     """Every row, until two opinions agree."""
-    return votes.unsettled(least=1)[:n]
+    return opinions.unsettled(least=1)[:n]
 
 
-def _recheck(votes: Votes, fit: Fit, n: int) -> np.ndarray:
+def _recheck(opinions: Opinions, fit: Fit, n: int) -> np.ndarray:
     """Ties, then the single opinions that held-out predictions contradict most."""
-    rows, _ = votes.majority()
-    leads = _other_class_lead(fit) * (votes.counts[rows].sum(axis=1) == 1)
+    rows, _ = opinions.majority()
+    leads = _other_class_lead(fit) * (opinions.counts[rows].sum(axis=1) == 1)
     contradicted = rows[np.argsort(-leads, kind="stable")[: np.count_nonzero(leads > 0)]]
-    return np.concatenate([votes.unsettled(least=2), contradicted])[
-        : max(1, round(RECHECK_SHARE * n))
-    ]
+    most = max(1, round(RECHECK_SHARE * n))
+    return np.concatenate([opinions.unsettled(least=2), contradicted])[:most]
 
 
 POLICIES: dict[str, Policy] = {"vote": _vote, "recheck": _recheck}

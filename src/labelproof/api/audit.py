@@ -3,14 +3,11 @@
 import os
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Unpack
+from typing import Annotated, Any, Unpack
 
+import labelproof
 from labelproof._util.options import Option, TableOptions, public
-from labelproof.api import options
-
-if TYPE_CHECKING:
-    from labelproof.auditing.result import Audit
-    from labelproof.io.dataset import Label
+from labelproof.api import hints, options
 
 _NOISE, _OTHERS = "If labels may be wrong", "For a model that labelproof did not train"
 
@@ -25,7 +22,7 @@ def audit(
     model: Annotated[Any, Option("RUN")] = None,
     scores: Annotated[Sequence[str] | str | None, Option("A,B")] = None,
     out: options.OutFolder = None,
-    classes: Annotated["Sequence[Label] | None", Option("A,B")] = None,
+    classes: Annotated["Sequence[hints.Label] | None", Option("A,B")] = None,
     noisy_fit: Annotated[bool | None, Option(off="clean_fit", panel=_NOISE)] = None,
     noisy_test: Annotated[bool, Option(panel=_NOISE)] = False,
     layer: Annotated[Any, Option("NAME", panel=_OTHERS)] = None,
@@ -37,7 +34,7 @@ def audit(
     seed: options.Seed = 0,
     text: options.Text = None,
     **table: Unpack[TableOptions],
-) -> "Audit":
+) -> "labelproof.Audit":
     """Measure a classifier's accuracy, and how well it tells unfamiliar inputs from its mistakes.
 
     Saved outputs may also be a mapping with the keys of an .npz file, logits, or a pair
@@ -72,7 +69,7 @@ def audit(
         `classes`, `scores`, `sets`, `groups` and `rows`.
     """
     from labelproof.api import audit_sets
-    from labelproof.api.job import AUDIT, folder_job
+    from labelproof.api.output import AUDIT, guarded_folder
     from labelproof.auditing.audit import audit_outputs
     from labelproof.auditing.scoring import chosen_names, score_names
     from labelproof.io.tables.csv import write_csv
@@ -83,7 +80,7 @@ def audit(
     wanted = (chosen or score_names()) if any(ood.values()) else []
     noisy_fit = audit_sets.is_ours(model) if noisy_fit is None else noisy_fit
     inputs = {"layer": layer, "label": label, "mean": mean, "std": std, "size": size, "text": text}
-    with folder_job(out, AUDIT, [test, near, far, fit, model]) as job:
+    with guarded_folder(out, AUDIT, [test, near, far, fit, model]) as output:
         read = audit_sets.reader(model, classes, inputs, device, Dialect(**table), "odin" in wanted)
         filtered = noisy_fit and any("mahalanobis" in name for name in wanted)
         sets = audit_sets.read_sets(read, test, ood, fit, filtered)
@@ -100,11 +97,11 @@ def audit(
         )
         if wanted and "odin" in result.unavailable and (cause := getattr(read, "no_odin", None)):
             result.unavailable["odin"] = cause
-        result.summary["notes"] = job.notes
-        if job.staging:
+        result.summary["notes"] = output.notes
+        if output.staging:
             from labelproof.report.audit.page import write_audit_page
 
-            result.save(job.staging)
-            write_csv(result.sets, job.staging / "scores.csv")
-            write_audit_page(result, job.staging / "report.html")
+            result.save(output.staging)
+            write_csv(result.sets, output.staging / "scores.csv")
+            write_audit_page(result, output.staging / "report.html")
     return result

@@ -8,7 +8,7 @@ import pandas as pd
 from labelproof._util.errors import InputError
 from labelproof._util.files import PathLike
 from labelproof._util.options import option
-from labelproof.api.job import BENCHMARK, folder_job
+from labelproof.api.output import BENCHMARK, guarded_folder
 from labelproof.experiments.bench import run
 from labelproof.experiments.bench.claims import Finding, check_claims
 from labelproof.experiments.bench.datasets import DataCache
@@ -36,9 +36,9 @@ def bench(
     report_only: bool = False,
     redo_stale: bool = False,
 ) -> tuple[Benchmark, list[Finding]]:
-    """Run the cells that `out` lacks, and write the tables, figures and report of them all.
+    """Run the trials that `out` lacks, and write the tables, figures and report of them all.
 
-    The arguments are the flags of `labelproof bench`. With `workers=0`, cells run in this process.
+    The arguments are the flags of `labelproof bench`. With `workers=0`, trials run in this process.
     """
     if report_only and redo_stale:
         raise InputError(f"Give {option('report_only')} or {option('redo_stale')}, not both.")
@@ -50,8 +50,9 @@ def bench(
     runner = Runner(out / "cells", workers=workers, scheduler=scheduler, gpu_check=gpu_check)
     # A cluster's devices cannot be seen from here, and its workers may share no disk with us.
     data = DataCache("auto" if scheduler else device)
-    with folder_job(out, BENCHMARK, [path, *{s for t in trials for s in t.task.sources}]) as job:
-        assert job.staging is not None
+    sources = {source for trial in trials for source in trial.task.sources}
+    with guarded_folder(out, BENCHMARK, [path, *sources]) as output:
+        assert output.staging is not None
         data.check(trials)
         jobs = run.make_jobs(trials, data, device, None if scheduler else checkpoints)
         if report_only:
@@ -59,17 +60,17 @@ def bench(
         else:
             with runner:
                 benchmark = run.run_trials(runner, jobs, data, redo_stale)
-        run.warn_of_doubts(benchmark)
+        run.warn_of_stale_or_mixed(benchmark)
         findings = check_claims(benchmark)
-        write_benchmark(benchmark, findings, job.notes, job.staging, path.stem, all_figures)
-        cells = [trial.identity | vars(trial.recipe) | {"key": jobs[trial].key} for trial in trials]
+        write_benchmark(benchmark, findings, output.notes, output.staging, path.stem, all_figures)
+        keys = [one.identity | vars(one.recipe) | {"key": jobs[one].key} for one in trials]
         digests = {
             f"{trial.task.name}/{role}": shared.digest
             for trial in trials
             for role, shared in data.shared(trial.task).items()
         }
-        write_manifest(job.staging, {"cells": cells}, digests)
-        remove_outdated(out, job.staging)
+        write_manifest(output.staging, {"cells": keys}, digests)
+        remove_outdated(out, output.staging)
         with suppress(OSError):  # It is absent, or a failed trial has left a checkpoint.
             checkpoints.rmdir()
     return benchmark, findings
@@ -78,7 +79,7 @@ def bench(
 def dry_run(
     grid: PathLike, *, out: PathLike | None = None, seeds: int | None = None, device: str = "auto"
 ) -> pd.DataFrame:
-    """A row per cell, with `finished` and its `seconds`, taken or expected. It trains no cell."""
+    """A row per trial, with `finished` and its `seconds`, taken or expected. It trains none."""
     trials, data = read_trials(find_grid(grid), seeds), DataCache(device)
     taken: list[float | None] = [None] * len(trials)
     if out is not None and any((folder := Path(out).expanduser() / "cells").glob("*.npz")):

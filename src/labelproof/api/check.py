@@ -2,16 +2,11 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Annotated, Any, Unpack
+from typing import Annotated, Any, Unpack
 
 from labelproof._util.errors import warn
 from labelproof._util.options import Option, TableOptions, public
-from labelproof.api import options
-
-if TYPE_CHECKING:
-    import pandas as pd
-
-    from labelproof.labels.findings import Findings
+from labelproof.api import hints, options
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -22,18 +17,18 @@ class Check:
     """
 
     summary: dict[str, Any]
-    findings: "Findings"
+    findings: "hints.Findings"
 
     def __repr__(self) -> str:
         labels = self.summary["labels"]
         return f"<labelproof check: {labels['suspects']:,} of {labels['rows']:,} labels suspect>"
 
     @cached_property
-    def labels(self) -> "pd.DataFrame":
+    def labels(self) -> "hints.DataFrame":
         return self.findings.table()
 
     @property
-    def annotators(self) -> "pd.DataFrame | None":
+    def annotators(self) -> "hints.DataFrame | None":
         return self.findings.annotators
 
 
@@ -71,22 +66,22 @@ def check(
         A `Check`, with `labels`, `summary` and `annotators`.
     """
     from labelproof.api import intake
-    from labelproof.api.job import RUN, folder_job
+    from labelproof.api.output import RUN, guarded_folder
     from labelproof.io.probabilities import read_probabilities
 
     roles = {"label": label, "id": id, "ignore": ignore, "text": text, "group": group}
     flags = {"probs": probs, "votes": votes, "encoder": encoder}
-    with folder_job(out, RUN, [data, probs, votes]) as job:
+    with guarded_folder(out, RUN, [data, probs, votes]) as output:
         rows, cast, provenance = intake.read_rows(data, y, roles, table, flags)
         probs = None if probs is None else read_probabilities(probs, rows)
-        rows, annotations = intake.annotated(rows, cast, corrections, provenance, job.out)
+        rows, annotations = intake.annotated(rows, cast, corrections, provenance, output.path)
         findings = intake.judge_rows(rows, annotations, probs, encoder, device, seed)
-        result = Check(findings.summary() | {"notes": job.notes}, findings)
-        if job.out and job.staging:
+        result = Check(findings.summary() | {"notes": output.notes}, findings)
+        if output.path and output.staging:
             from labelproof.report.labels.page import write_check_page
 
-            if (job.out / "model.json").exists():
+            if (output.path / "model.json").exists():
                 warn(f"The model in {out} is kept, but this check replaces its report.")
-            intake.write_run(job, result, provenance, corrections)
-            write_check_page(findings, result.summary, job.staging / "report.html")
+            intake.write_run(output, result, provenance, corrections)
+            write_check_page(findings, result.summary, output.staging / "report.html")
     return result

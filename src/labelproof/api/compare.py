@@ -3,16 +3,13 @@
 import os
 from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Unpack
+from typing import Annotated, Any, Unpack
 
+import labelproof
 from labelproof._util.errors import InputError
 from labelproof._util.options import Option, TableOptions, public
-from labelproof.api import options
+from labelproof.api import hints, options  # noqa: F401 (the shared options name it)
 from labelproof.api.audit import audit
-
-if TYPE_CHECKING:
-    from labelproof.auditing.compare.comparison import Comparison
-    from labelproof.auditing.result import Audit
 
 
 @public
@@ -23,7 +20,7 @@ def compare(
     same_rows: bool = False,
     seed: options.Seed = 0,
     **table: Unpack[TableOptions],
-) -> "Comparison":
+) -> "labelproof.Comparison":
     """Compare classifiers on the same rows, with a paired interval for every difference.
 
     Give the audits one by one, as a list, or as a mapping from names. Each may also be an `Audit`
@@ -42,7 +39,7 @@ def compare(
         `rankings`, `correlations` and `shared_errors`.
     """
     from labelproof._util.files import write_json
-    from labelproof.api.job import COMPARISON, folder_job
+    from labelproof.api.output import COMPARISON, guarded_folder
     from labelproof.auditing.compare.comparison import compare_audits
     from labelproof.auditing.compare.pairing import paired
     from labelproof.auditing.scoring import chosen_names
@@ -53,17 +50,17 @@ def compare(
     if len(given) < 2:
         raise InputError("A comparison needs at least two audits or runs. Name another.")
     score = None if score is None else chosen_names([score])[0]
-    with folder_job(out, COMPARISON, [given]) as job:
+    with guarded_folder(out, COMPARISON, [given]) as output:
         aligned = paired({name: _as_audit(one, table) for name, one in given.items()}, same_rows)
         result = compare_audits(aligned, score, seed)
-        result.summary["notes"] = job.notes
-        if job.staging:
+        result.summary["notes"] = output.notes
+        if output.staging:
             from labelproof.report.compare.page import write_compare_page
 
-            write_json(job.staging / "compare.json", result.summary)
-            write_csv(result.models.reset_index(), job.staging / "models.csv")
-            write_csv(result.differences, job.staging / "differences.csv")
-            write_compare_page(result, job.staging / "report.html")
+            write_json(output.staging / "compare.json", result.summary)
+            write_csv(result.models.reset_index(), output.staging / "models.csv")
+            write_csv(result.differences, output.staging / "differences.csv")
+            write_compare_page(result, output.staging / "report.html")
     return result
 
 
@@ -79,14 +76,14 @@ def _named(given: Any) -> dict[str, Any]:
     ]
     named: dict[str, Any] = {}
     for position, (name, one) in enumerate(entries, 1):
-        namesakes = [other for key, other in entries if key == name]
-        if len(namesakes) > 1 and len(paths := {Path(p).absolute() for p in namesakes}) > 1:
+        namesakes = (p for key, p in entries if key == name and isinstance(p, str | os.PathLike))
+        if len(paths := {Path(p).absolute() for p in namesakes}) > 1:
             name = str(Path(one).absolute().relative_to(os.path.commonpath(list(paths))))
         named[f"{name} ({position})" if name in named else name] = one
     return named
 
 
-def _as_audit(given: Any, table: TableOptions) -> "Audit":
+def _as_audit(given: Any, table: TableOptions) -> "labelproof.Audit":
     from labelproof.auditing.result import SUMMARY_FILE, Audit
 
     if isinstance(result := getattr(given, "audit", given), Audit):

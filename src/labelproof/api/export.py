@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from labelproof._util.files import PathLike, output_file
-from labelproof.api.job import file_job
+from labelproof.api.output import guarded_file
 from labelproof.review.export import Exported, write_export
 from labelproof.review.saved.paths import ReviewPaths
 from labelproof.review.saved.snapshot import Snapshot
@@ -16,6 +16,6 @@ def export(run: PathLike, out: PathLike, data: PathLike | None = None) -> Export
     origin = snapshot.origin
     inputs = [origin.source, data, origin.flags, place.table, place.snapshot, place.answers]
     snapshot = snapshot if data is None else replace(snapshot, origin=origin.moved_to(data))
-    with file_job(out, inputs, output_file) as job:
-        assert job.staging is not None
-        return write_export(place, snapshot, job.staging)
+    with guarded_file(out, inputs, output_file) as output:
+        assert output.staging is not None
+        return write_export(place, snapshot, output.staging)

@@ -12,8 +12,8 @@ import pandas as pd
 from labelproof._util.errors import InputError, warn
 from labelproof._util.files import read_json, sha256, write_json
 from labelproof._util.options import TableOptions, option
-from labelproof.api.job import Job
 from labelproof.api.options import Corrections
+from labelproof.api.output import Output
 from labelproof.features.fit import fit_encoder
 from labelproof.io.data_warnings import require_labels
 from labelproof.io.dataset import Columns, Dataset
@@ -135,17 +135,17 @@ def judge_rows(
 
 
 def write_run(
-    job: Job, run: "Check | Run", provenance: Provenance, corrections: Corrections
+    output: Output, run: "Check | Run", provenance: Provenance, corrections: Corrections
 ) -> None:
     """Write labels.csv, annotators.csv, run.json, and the snapshot that `review` opens."""
-    assert job.out and job.staging
-    _keep_edited_labels(job.out, job.staging, corrections)
-    write_csv(run.labels, job.staging / "labels.csv")
+    assert output.path and output.staging
+    _keep_edited_labels(output.path, output.staging, corrections)
+    write_csv(run.labels, output.staging / "labels.csv")
     if run.annotators is not None:
-        write_csv(run.annotators, job.staging / "annotators.csv")
-    digest, findings = sha256(job.staging / "labels.csv"), run.findings
+        write_csv(run.annotators, output.staging / "annotators.csv")
+    digest, findings = sha256(output.staging / "labels.csv"), run.findings
     provenance.snapshot(
-        ReviewPaths.of_run(job.out),
+        ReviewPaths.of_run(output.path),
         findings.data,
         findings.issues.annotations,
         digest,
@@ -153,8 +153,8 @@ def write_run(
         vectors=findings.vectors,
         copy_of=findings.row_checks.copy_of,
         outlier=findings.row_checks.outlier,
-    ).write(job.staging / SNAPSHOT, job.out)
-    write_json(job.staging / "run.json", {**run.summary, "labels_sha256": digest})
+    ).write(output.staging / SNAPSHOT, output.path)
+    write_json(output.staging / "run.json", {**run.summary, "labels_sha256": digest})
 
 
 def _keep_edited_labels(out: Path, staging: Path, corrections: Corrections) -> None:

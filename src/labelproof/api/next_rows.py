@@ -1,13 +1,10 @@
 """`labelproof.next_rows`: the rows to label now."""
 
 import os
-from typing import TYPE_CHECKING, Annotated, Unpack
+from typing import Annotated, Unpack
 
 from labelproof._util.options import Option, TableOptions, public
-from labelproof.api import options
-
-if TYPE_CHECKING:
-    import pandas as pd
+from labelproof.api import hints, options
 
 
 @public
@@ -28,7 +25,7 @@ def next_rows(
     corrections: options.Corrections = None,
     votes: options.Votes = None,
     **table: Unpack[TableOptions],
-) -> "pd.DataFrame":
+) -> "hints.DataFrame":
     """Pick the rows that are most worth labelling now. An empty label means unlabelled.
 
     `data` may also be a DataFrame, an array or a pair (x, y). In arrays with no blank label, -1
@@ -45,7 +42,7 @@ def next_rows(
         `kind` says whether a row is "new" or asked "again", and `votes` how many it has.
     """
     from labelproof.api import intake, picks
-    from labelproof.api.job import file_job
+    from labelproof.api.output import guarded_file
     from labelproof.review.saved.paths import ReviewPaths
 
     picks.check_strategy(strategy, second_opinions, votes)
@@ -56,12 +53,14 @@ def next_rows(
     listed = corrections if isinstance(corrections, list | tuple) else [corrections]
     files = [one for one in listed if isinstance(one, str | os.PathLike)]
     typed = [file for file in files if not ReviewPaths.of(file).reviewable]
-    with file_job(out, [data, votes, typed]) as job:
+    with guarded_file(out, [data, votes, typed]) as output:
         pool, cast, provenance = intake.read_rows(data, None, roles, table, flags, "partial")
-        pool, annotations = intake.annotated(pool, cast, corrections, provenance, job.out)
+        pool, annotations = intake.annotated(pool, cast, corrections, provenance, output.path)
         picker = picks.Picker(pool, annotations, n, encoder, device, seed)
-        judged = cast is not None or second_opinions
-        picked, x = picker.doubtful_rows(second_opinions) if judged else picker.new_rows(strategy)
-        if job.out:
-            picker.write(job, picked, x, provenance)
+        if cast is None and not second_opinions:
+            picked, x = picker.new_rows(strategy)
+        else:
+            picked, x = picker.rows_to_relabel(labelled_only=second_opinions)
+        if output.path:
+            picker.write(output, picked, x, provenance)
     return picked

@@ -2,17 +2,10 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any, Union
 
 from labelproof._util.options import Option
-
-if TYPE_CHECKING:
-    import pandas as pd
-
-    from labelproof._util.files import PathLike
-    from labelproof.io.read import Source
-    from labelproof.io.sources import Sources
-    from labelproof.io.votes.read import VoteSources
+from labelproof.api import hints
 
 DATA = Option("DATA", "A table, a folder of images, an .npz file, or a named set.", argument=True)
 FOLDER = Option("DIR", "The folder to write to.", Path, required=True)
@@ -25,13 +18,13 @@ ENCODER = Option(
     "transformers id or folder.",
 )
 
-Data = Annotated["Source", DATA]
-OptionalData = Annotated["Source | None", DATA]
+Data = Annotated["hints.Source", DATA]
+OptionalData = Annotated["hints.Source | None", DATA]
 Y = Annotated[
     Any, Option(help="The labels, if the data lacks them. A blank is unlabelled.", python_only=True)
 ]
-OutFolder = Annotated["PathLike | None", FOLDER]
-OutFile = Annotated["PathLike | None", FILE]
+OutFolder = Annotated["hints.PathLike | None", FOLDER]
+OutFile = Annotated["hints.PathLike | None", FILE]
 
 Label = Annotated[str | int | None, Option("COL", "The label column, by name or position from 1.")]
 Id = Annotated[str | int | None, Option("COL", "A column that names each row. It is no feature.")]
@@ -42,7 +35,7 @@ Group = Annotated[
     Any, Option("COL", "The column of patients, speakers or documents, whose rows stay together.")
 ]
 Corrections = Annotated[
-    "PathLike | pd.DataFrame | Sequence[PathLike | pd.DataFrame] | None",
+    Union["hints.PathLike | hints.DataFrame | None", Sequence["hints.PathLike | hints.DataFrame"]],
     Option(
         "FILE|DIR",
         "Checked rows: a folder that you reviewed, a labels.csv with `corrected` filled in, or any "
@@ -50,7 +43,7 @@ Corrections = Annotated[
     ),
 ]
 Votes = Annotated[
-    "VoteSources",
+    "hints.VoteSources",
     Option(
         "FILE",
         "Annotators' votes: a table of `id`, `annotator` and `label`, one with a column for each "
@@ -58,8 +51,8 @@ Votes = Annotated[
         list[Path],
     ),
 ]
-Near = Annotated["Sources", NEAR]
-Far = Annotated["Sources", FAR]
+Near = Annotated["hints.Sources", NEAR]
+Far = Annotated["hints.Sources", FAR]
 
 Encoder = Annotated[str | None, ENCODER]
 Seed = Annotated[

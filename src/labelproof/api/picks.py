@@ -11,7 +11,7 @@ from labelproof._util.options import option
 from labelproof.active.picker import new_rows
 from labelproof.active.relabel import overturned_labels, rows_to_ask_about
 from labelproof.active.round import DEFAULT_STRATEGY, strategies
-from labelproof.api.job import Job
+from labelproof.api.output import Output
 from labelproof.features.fit import fit_encoder
 from labelproof.features.scaling import VectorEncoder
 from labelproof.io.dataset import UNLABELLED, Dataset
@@ -90,7 +90,7 @@ class Picker:
         # A dropped row has no vector of its own, and is never shown as similar to another.
         return picked, x[np.cumsum(~dropped) - 1] if dropped.any() else x
 
-    def doubtful_rows(self, labelled_only: bool) -> tuple[pd.DataFrame, np.ndarray | None]:
+    def rows_to_relabel(self, labelled_only: bool) -> tuple[pd.DataFrame, np.ndarray | None]:
         """Rows that are worth a second opinion, or one more vote."""
         pool, own = self.pool, self.annotations
         if len(np.unique(own.labels[own.labels != UNLABELLED])) < 2:
@@ -114,18 +114,18 @@ class Picker:
         return picked, x
 
     def write(
-        self, job: Job, picked: pd.DataFrame, x: np.ndarray | None, provenance: Provenance
+        self, output: Output, picked: pd.DataFrame, x: np.ndarray | None, provenance: Provenance
     ) -> None:
         """Write the table, and beside it the snapshot that `review` opens."""
-        assert job.out and job.staging
-        write_csv(picked, job.staging)
-        paths, digest = ReviewPaths.of_picks(job.out), sha256(job.staging)
+        assert output.path and output.staging
+        write_csv(picked, output.staging)
+        paths, digest = ReviewPaths.of_picks(output.path), sha256(output.staging)
         rows = pd.Index(self.pool.rows).get_indexer(picked["row"])
         snapshot = provenance.snapshot(
             paths, self.pool, self.annotations, digest, vectors=sketch(x), picks=rows
         )
         with output_file(paths.snapshot) as staging:
-            snapshot.write(staging, job.out.parent)
+            snapshot.write(staging, output.path.parent)
 
     def _note_few(self, offered: np.ndarray, kind: str) -> None:
         if (count := np.count_nonzero(offered)) < self.n:

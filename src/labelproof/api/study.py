@@ -3,18 +3,16 @@
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING, Annotated, Any, Unpack
+from typing import Annotated, Any, Unpack
 
+import labelproof
 from labelproof._util.errors import InputError
 from labelproof._util.options import Option, TableOptions, option, public
-from labelproof.api import options
-
-if TYPE_CHECKING:
-    from labelproof._util.files import PathLike
-    from labelproof.experiments.study.result import Study
+from labelproof.api import hints, options
 
 DEFAULT_SEEDS = 20
 _CHOICES = Option("NAME=VALUE", type=list[str], flag="choice")
+_Count = Annotated[int | None, Option(min=1)]
 
 
 @public
@@ -27,22 +25,22 @@ def study(
     text: options.Text = None,
     encoder: options.Encoder = None,
     paper: bool = False,
-    data_dir: Annotated["PathLike | None", Option("DIR")] = None,
+    data_dir: Annotated["hints.PathLike | None", Option("DIR")] = None,
     out: options.OutFolder = None,
     strategies: Annotated[str | Sequence[str] | None, Option("A,B")] = None,
     rates: Annotated[str | Sequence[float] | None, Option("A,B")] = None,
-    budget: int | None = None,
-    batch: int | None = None,
-    initial: int | None = None,
+    budget: _Count = None,
+    batch: _Count = None,
+    initial: _Count = None,
     positive: Annotated[object, Option("CLASS")] = None,
     choices: Annotated[Mapping[str, Any] | None, _CHOICES] = None,
-    seeds: int | None = None,
+    seeds: Annotated[int | None, Option(min=2)] = None,
     seed: options.Seed = 0,
     workers: options.Workers = None,
     scheduler: options.Scheduler = None,
     device: options.Device = "auto",
     **table: Unpack[TableOptions],
-) -> "Study":
+) -> "labelproof.Study":
     """Simulate labelling, to see whether choosing rows beats random picking under label noise.
 
     `data` may also be a DataFrame or a pair (x, y). `choices` is a mapping from names to values.
@@ -68,7 +66,7 @@ def study(
         A `Study`, with `findings`, `tables`, `curves` and `summary`.
     """
     from labelproof.api import study_setup as setup
-    from labelproof.api.job import STUDY, folder_job
+    from labelproof.api.output import STUDY, guarded_folder
     from labelproof.experiments.report.study_text import findings
     from labelproof.experiments.runner import Runner
     from labelproof.experiments.study import design as designs
@@ -78,9 +76,10 @@ def study(
     from labelproof.io.read import read_dataset
     from labelproof.io.tables.dialect import Dialect
 
-    fixed: dict[str, object] = {"label": label, "id": id, "encoder": encoder, **table}
-    fixed |= {"ignore": ignore or None, "text": text or None, "strategies": strategies}
-    fixed |= {"rates": rates, "budget": budget, "batch": batch, "initial": initial}
+    columns, dialect = Columns.of(label, id, ignore, text), Dialect(**table)
+    fixed = {role: names or None for role, names in vars(columns).items()} | vars(dialect)
+    fixed |= {"encoder": encoder, "strategies": strategies, "rates": rates}
+    fixed |= {"budget": budget, "batch": batch, "initial": initial}
     given = ["DATA"] * (data is not None) + [option(k) for k, v in fixed.items() if v is not None]
     if paper and given:
         raise InputError(
@@ -93,25 +92,24 @@ def study(
             f"(with {option('data_dir')}, if you have its files) for the published protocol."
         )
     chosen = designs.Choices.parse(choices or {})
-    usual = protocol.SEEDS if paper else DEFAULT_SEEDS
-    with folder_job(out, STUDY, [data]) as job, TemporaryDirectory() as scratch:
-        seed_list = designs.checked_seeds(usual if seeds is None else seeds, seed)
+    seeds = seeds or (protocol.SEEDS if paper else DEFAULT_SEEDS)
+    with guarded_folder(out, STUDY, [data]) as output, TemporaryDirectory() as scratch:
+        seed_list = designs.checked_seeds(seeds, seed)
         if data is None:
             design = protocol.paper_design(seed_list, chosen)
             subjects = setup.paper_subjects(data_dir, positive)
         else:
             plans, noise_rates = designs.checked_plans(strategies), designs.checked_rates(rates)
-            columns, dialect = Columns.of(label, id, ignore, text), Dialect(**table)
             rows = read_dataset(data, columns, labels="required", dialect=dialect)
             subject = setup.own_subject(rows, encoder, device, positive)
             budgets = designs.checked_budgets(subject.data, initial, batch, budget)
             design = designs.Design(plans, noise_rates, budgets, seed_list, chosen)
             subjects = {Path(rows.name).stem or rows.name: subject}
         # One worker is this process: there is then nothing to start, and no data to copy.
-        store = (job.out or Path(scratch)) / "cells"
+        store = (output.path or Path(scratch)) / "cells"
         with Runner(store, workers=0 if workers == 1 else workers, scheduler=scheduler) as runner:
             result = (study_paper if paper else study_data)(runner, subjects, design)
-        result.summary.update(findings=findings(result.summary), notes=job.notes)
-        if job.staging:
-            setup.write_study(result, job.staging, design, subjects)
+        result.summary.update(findings=findings(result.summary), notes=output.notes)
+        if output.staging:
+            setup.write_study(result, output.staging, design, subjects)
     return result

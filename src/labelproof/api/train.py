@@ -1,18 +1,12 @@
 """`labelproof.train`: a model, its label issues and its audit."""
 
 import shutil
-from typing import TYPE_CHECKING, Annotated, Any, Unpack
+from typing import Annotated, Any, Unpack
 
+import labelproof
 from labelproof._util.errors import InputError
 from labelproof._util.options import Option, TableOptions, option, public
-from labelproof.api import options
-
-if TYPE_CHECKING:
-    from torch import nn
-
-    from labelproof.io.read import Source
-    from labelproof.model.run import Run
-    from labelproof.training.contract import Learner
+from labelproof.api import hints, options
 
 CHECKPOINTS = ".labelproof.checkpoints"
 _MODEL, _DECISIONS = "The model (the defaults suit most data)", "Accept, review or reject"
@@ -28,7 +22,7 @@ def train(
     id: options.Id = None,
     ignore: options.Ignore = (),
     text: options.Text = (),
-    test: Annotated["Source | None", Option("DATA")] = None,
+    test: Annotated["hints.Source | None", Option("DATA")] = None,
     near: options.Near = None,
     far: options.Far = None,
     corrections: options.Corrections = None,
@@ -36,8 +30,8 @@ def train(
     group: options.Group = None,
     balance: bool = False,
     sample_weight: Annotated[Any, Option(python_only=True)] = None,
-    learner: Annotated["str | Learner", Option("NAME", panel=_MODEL)] = "auto",
-    net: Annotated["str | nn.Module | None", Option("NAME", panel=_MODEL)] = None,
+    learner: Annotated["str | hints.Learner", Option("NAME", panel=_MODEL)] = "auto",
+    net: Annotated["str | hints.Module | None", Option("NAME", panel=_MODEL)] = None,
     encoder: options.Encoder = None,
     vmr: Annotated[float | None, Option("WEIGHT", panel=_MODEL)] = None,
     noise: Annotated[str | None, Option("KIND:RATE")] = None,
@@ -49,10 +43,10 @@ def train(
     rehearsal: Annotated[bool, Option(off="no_rehearsal", panel=_DECISIONS)] = True,
     seed: options.Seed = 0,
     device: options.Device = "auto",
-    checked: Annotated["Source | None", Option("DATA", panel=_DECISIONS)] = None,
+    checked: Annotated["hints.Source | None", Option("DATA", panel=_DECISIONS)] = None,
     trust_labels: Annotated[bool, Option(panel=_DECISIONS)] = False,
     **table: Unpack[TableOptions],
-) -> "Run":
+) -> "labelproof.Run":
     """Train a classifier on labels that may be wrong, find the wrong ones, and audit the model.
 
     Data may also be a DataFrame, an array of vectors or images, or a pair (x, y). `near` and `far`
@@ -84,7 +78,7 @@ def train(
         `predict_proba`.
     """
     from labelproof.api import intake
-    from labelproof.api.job import RUN, folder_job
+    from labelproof.api.output import RUN, guarded_folder
     from labelproof.api.train_sets import read_sets
     from labelproof.io.noise import add_noise, parse_noise
     from labelproof.model.fit import fit_model
@@ -115,11 +109,11 @@ def train(
             raise InputError(f"{option('noise')} is for single labels, not {option('votes')}.")
     roles = {"label": label, "id": id, "ignore": ignore, "text": text, "group": group}
     flags = {"trust_labels": trust_labels, "votes": votes, "encoder": encoder, "checked": checked}
-    with folder_job(out, RUN, [data, test, near, far, votes, checked]) as job:
+    with guarded_folder(out, RUN, [data, test, near, far, votes, checked]) as output:
         rows, cast, provenance = intake.read_rows(data, y, roles, table, flags, needs_features=True)
         weights = checked_weights(sample_weight, len(rows))
         rows, added = (rows, None) if noise is None else add_noise(rows, noise, seed)
-        rows, annotations = intake.annotated(rows, cast, corrections, provenance, job.out)
+        rows, annotations = intake.annotated(rows, cast, corrections, provenance, output.path)
         # Read now, so that a bad file is refused before the long work.
         rows, clean, tested, ood = read_sets(rows, checked, test, near, far, table)
         fitted = fit_model(
@@ -129,17 +123,17 @@ def train(
             annotations=annotations,
             clean=clean,
             weights=weights,
-            checkpoints=job.out and job.out / CHECKPOINTS,
+            checkpoints=output.path and output.path / CHECKPOINTS,
         )
         run = examine(fitted, settings, tested, *ood, rehearsal=rehearsal)
-        run.summary.update(added_noise=added, notes=job.notes)
-        if job.staging:
+        run.summary.update(added_noise=added, notes=output.notes)
+        if output.staging:
             from labelproof.report.run.page import write_run_page
 
-            save(run.model, job.staging)
-            run.audit.save(job.staging)
-            intake.write_run(job, run, provenance, corrections)
-            write_run_page(run, job.staging / "report.html")
-    if job.out:
-        shutil.rmtree(job.out / CHECKPOINTS, ignore_errors=True)
+            save(run.model, output.staging)
+            run.audit.save(output.staging)
+            intake.write_run(output, run, provenance, corrections)
+            write_run_page(run, output.staging / "report.html")
+    if output.path:
+        shutil.rmtree(output.path / CHECKPOINTS, ignore_errors=True)
     return run

@@ -119,7 +119,7 @@ def predict(
         probabilities: Add a column p_CLASS for each class.
         keep: A column to copy to the predictions.
     """
-    from labelproof.api.job import file_job
+    from labelproof.api.output import guarded_file
     from labelproof.io.tables.csv import write_csv
     from labelproof.io.tables.dialect import Dialect
 
@@ -131,9 +131,9 @@ def predict(
             counts.update(batch["decision"].tolist())
             yield batch
 
-    with file_job(out, [data]) as job:
-        assert job.staging
-        write_csv(batches(), job.staging)
+    with guarded_file(out, [data]) as output:
+        assert output.staging
+        write_csv(batches(), output.staging)
     echo(
         f"Wrote {counts.total():,} predictions to {out}: {counts['accept']:,} to accept, "
         f"{counts['review']:,} to review, {counts['reject']:,} to reject."
@@ -209,8 +209,8 @@ def bench(
     from labelproof.experiments.report import bench_text
 
     if dry_run or out is None:
-        cells = api.dry_run(grid, out=out, seeds=seeds, device=device)
-        echo(f"Grid: {find_grid(grid)}\n{bench_text.dry_run_text(cells, workers)}")
+        trials = api.dry_run(grid, out=out, seeds=seeds, device=device)
+        echo(f"Grid: {find_grid(grid)}\n{bench_text.dry_run_text(trials, workers)}")
         return
     benchmark, findings = api.bench(
         grid,

@@ -7,7 +7,7 @@ import pandas as pd
 
 from labelproof._util.errors import InputError, quoted, warn
 from labelproof._util.files import PathLike, output_file
-from labelproof.api.job import file_job
+from labelproof.api.output import guarded_file
 from labelproof.features.fit import check_suits, split_name
 from labelproof.features.sentences import SentenceModel
 from labelproof.features.vision import ImageModel
@@ -29,12 +29,12 @@ def write_embeddings(
         )
     if not str(out).lower().endswith(".npz"):
         raise InputError(f"embed writes an .npz file, and {out} is not one. Change --out.")
-    with file_job(out, [source], output_file) as job:
-        assert job.staging is not None
+    with guarded_file(out, [source], output_file) as output:
+        assert output.staging is not None
         data = read_dataset(source, columns, dialect=dialect)
         check_suits(name, data)
         data = replace(data, x=_vectors(data, name, size, device))
-        with job.staging.open("wb") as file:
+        with output.staging.open("wb") as file:
             np.savez(file, **as_arrays(data))
     return len(data)
 

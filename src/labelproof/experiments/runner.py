@@ -1,6 +1,7 @@
 """Run the jobs that a folder lacks, in this process, in worker processes or on a cluster."""
 
 import shutil
+import warnings
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing
@@ -81,6 +82,9 @@ class Runner(ExitStack):
         if self._workers == 0:
             self.enter_context(threadpool_limits(1))
             return 1, attempt
+        # joblib replaces a worker that has grown by 300 MB, as one that trains nets will.
+        self.enter_context(warnings.catch_warnings())
+        warnings.filterwarnings("ignore", "A worker stopped while some jobs")
         workers = self.enter_context(closing(Workers(self._workers, cpu_count(), self._gpu_check)))
         return workers.size, workers.run
 

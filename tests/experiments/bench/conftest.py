@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from labelproof.experiments.bench.claims import check_claims
 from labelproof.experiments.bench.tables import make_tables
 from labelproof.training.contract import learners
 
@@ -26,16 +27,16 @@ GRID = {
 def write_data(folder):
     """`human.npz` has the inputs of `train.npz`, under labels of which a fifth are wrong."""
     rng = np.random.default_rng(0)
-    centres = 0.4 * rng.normal(size=(3, 40))
+    centres = 0.9 * rng.normal(size=(3, 8))
     for name, rows in (("train", 60), ("test", 150)):
         y = np.arange(rows) % 3
-        x = (centres[y] + rng.normal(size=(rows, 40))).astype(np.float32)
+        x = (centres[y] + rng.normal(size=(rows, 8))).astype(np.float32)
         np.savez(folder / f"{name}.npz", x=x, y=y, classes=CLASSES)
         if name == "train":
             given = np.where(np.arange(rows) < 12, (y + 1) % 3, y)
             np.savez(folder / "human.npz", x=x, y=given, y_true=y, classes=CLASSES)
     for name, rows, scale in (("near", 50, 1), ("far", 70, 0.3), ("farther", 30, 3)):
-        np.savez(folder / f"{name}.npz", x=scale * rng.normal(size=(rows, 40)).astype(np.float32))
+        np.savez(folder / f"{name}.npz", x=scale * rng.normal(size=(rows, 8)).astype(np.float32))
 
 
 def toml(value):
@@ -68,14 +69,16 @@ def module_grid(tmp_path_factory):
 
 @pytest.fixture
 def no_figures(monkeypatch):
-    """For tests of what is run. Figures and tables would take most of their time."""
+    """For tests of what is run. Figures, tables and claims would take most of their time."""
+    monkeypatch.setattr("labelproof.api.bench.check_claims", lambda _: [])
     for name in ("dot_plot", "energy_plot", "summarise", "make_tables", "to_html", "to_latex"):
         monkeypatch.setattr(f"labelproof.experiments.report.bench.{name}", lambda *_: "")
 
 
 @pytest.fixture
 def tables(no_figures, monkeypatch):
-    """Puts the tables back."""
+    """Puts the tables and claims back."""
+    monkeypatch.setattr("labelproof.api.bench.check_claims", check_claims)
     monkeypatch.setattr("labelproof.experiments.report.bench.make_tables", make_tables)
 
 

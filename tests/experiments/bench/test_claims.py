@@ -11,7 +11,7 @@ from scipy import stats
 
 from labelproof.experiments.bench.claims import CLAIMS, check_claims
 from labelproof.experiments.bench.results import MISTAKES, NOT_RUN, TAXONOMY, Benchmark
-from labelproof.experiments.bench.tables import make_tables
+from labelproof.experiments.bench.tables import _combined, make_tables
 from labelproof.experiments.bench.trials import IDENTITY, LOGIT_SCORES
 from labelproof.experiments.report.bench import new_path, write_table
 
@@ -257,21 +257,21 @@ def test_families_are_judged_apart():
     assert found == {"set": "held", "pixels": "not held"}
 
 
-def written(benchmark, folder, *names):
-    for table in make_tables(benchmark):
+def written(tables, folder, *names):
+    for table in tables:
         if table.name in names:
             write_table(table, folder)
     return {path.name: path.read_text(encoding="utf-8") for path in folder.iterdir()}
 
 
 def test_best_is_bold_and_the_runner_up_underlined_whichever_way_is_better(tmp_path):
-    benchmark = made(jitter=1e-9)
-    marks = {one.name: next(iter(one.columns.values())).mark for one in make_tables(benchmark)}
+    tables = make_tables(made(jitter=1e-9))
+    marks = {one.name: next(iter(one.columns.values())).mark for one in tables}
     for found in marks["synthetic far_auroc"], marks["synthetic far_fpr95"]:
         assert found[found != ""].to_dict() == {"b + VMR": "bold", "psscl + VMR": "underline"}
     assert set(marks["synthetic accuracy"][["psscl", "psscl + VMR"]]) == {"bold"}, "a tie"
     assert not {"synthetic near_auroc", "real accuracy"} & marks.keys()
-    files = written(benchmark, tmp_path, "synthetic far_auroc", "vmr set, all noisy settings")
+    files = written(tables, tmp_path, "synthetic far_auroc", "vmr set, all noisy settings")
     assert "| b + VMR | **98.0** ± 0.1 |" in files["synthetic-far-auroc.md"]
     row = r"psscl + VMR & \underline{96.0}\,{\scriptsize $\pm$ 0.1}"
     assert row in files["synthetic-far-auroc.tex"]
@@ -284,9 +284,8 @@ def test_the_combined_table_wraps_to_fit_a_page_and_its_names_stay_text(tmp_path
     other = whole.results.query("noise == 'sym:0.5' and learner == 'psscl'").assign(data="=1&2")
     cells = pd.concat([whole.results, other]).replace({"learner": {"a": "@a_"}})
     cells = cells.assign(near_auroc=cells.far_auroc).reset_index()
-    latex = written(Benchmark(cells, whole.scores[:0], [], {}, {}), tmp_path, "table1")[
-        "table1.tex"
-    ]
+    tables = _combined(Benchmark(cells, whole.scores[:0], [], {}, {}))
+    latex = written(tables, tmp_path, "table1")["table1.tex"]
     _, first, second = latex.split(r"\begin{tabular}")
     assert first.startswith("{lrrrrrrrrr}") and "\n" + r"@a\_ + VMR & " in first
     assert r"\multicolumn{3}{c}{=1\&2 sym:0.5}" in second

@@ -86,13 +86,13 @@ def test_paths_are_from_the_grid_file_wherever_the_command_runs(grid, tmp_path, 
         ({"far": ["near.npz"]}, "both named 'near'"),
         ({"test": "far.npz"}, "far.npz"),
         ({"test": "others.npz"}, "has none of the training labels"),
-        ({"far": ["narrow.npz"]}, "has 7 columns, but the training data had 40"),
+        ({"far": ["narrow.npz"]}, "has 7 columns, but the training data had 8"),
         ({"encoder": "dinov2-small"}, "holds vectors already"),
     ],
 )
 def test_a_bad_grid_is_refused_before_any_work(grid, cli, tmp_path, keys, message):
     np.savez(tmp_path / "narrow.npz", x=np.ones((5, 7)))
-    np.savez(tmp_path / "others.npz", x=np.ones((2, 40)), y=["ant", "bee"])
+    np.savez(tmp_path / "others.npz", x=np.ones((2, 8)), y=["ant", "bee"])
     refusal = cli("bench", grid(**keys), "--out", tmp_path / "out").refusal
     assert refusal.startswith(f"{tmp_path / 'grid.toml'}: ")
     assert message in refusal

@@ -1,14 +1,16 @@
-"""Nothing is lost, and where a cell runs does not change its figures."""
+"""Nothing is lost, and where a trial runs does not change its figures."""
 
 import json
 import os
 import shutil
+import subprocess
+import sys
 from contextlib import nullcontext
 
 import numpy as np
 import pandas as pd
 import pytest
-from dask_cluster import real_cluster
+from dask_cluster import local_cluster
 from PIL import Image
 from training_runs import pictures
 
@@ -41,12 +43,41 @@ def in_this_process(path, out):
     return figures(out)
 
 
+KILLED_IN_THE_SECOND_TRIAL = """
+import os, sys
+from labelproof.api.bench import bench
+from labelproof.training.loop import checkpoint
+
+def write_and_die(*state, write=checkpoint.Checkpoint.write):
+    write(*state)
+    if os.path.isdir(f"{sys.argv[2]}/cells"):
+        os.kill(os.getpid(), 9)
+
+checkpoint.SECONDS_BETWEEN_SAVES, checkpoint.Checkpoint.write = 0, write_and_die
+bench(sys.argv[1], out=sys.argv[2], workers=0)
+"""
+
+
+def test_after_kill_9_a_grid_goes_on_from_its_checkpoint_to_the_same_figures(
+    grid, tmp_path, monkeypatch
+):
+    path, out = grid(seeds=[0, 1], epochs=4), tmp_path / "out"
+    killed = subprocess.run([sys.executable, "-c", KILLED_IN_THE_SECOND_TRIAL, path, out])
+    assert killed.returncode == -9 and not (out / "results.csv").exists()
+
+    epochs, batches = [], Trainer.batches
+    monkeypatch.setattr(Trainer, "batches", lambda run: epochs.append(1) or batches(run))
+    resumed, _ = bench(path, out=out, workers=0)
+    assert ([one.reused for one in resumed.outcomes], len(epochs)) == ([True, False], 3)
+    assert not (out / ".labelproof.checkpoints").exists()
+    assert figures(out) == in_this_process(path, tmp_path / "whole")
+
+
 def test_dask_gives_the_local_results(grid, watched, cli, tmp_path):
     pytest.importorskip("distributed")
     path, out = grid(learners=["watched"], vmr=[0, 0.1]), tmp_path / "out"
-    with real_cluster(tmp_path) as cluster:
-        cluster.add_worker(threads=1)
-        finished = cli("bench", path, "--out", out, "--scheduler", cluster.address)
+    with local_cluster(tmp_path, 1) as cluster:
+        finished = cli("bench", path, "--out", out, "--scheduler", cluster.scheduler_address)
     assert finished.status == 0, finished.err
     assert {(fit["pid"] == os.getpid(), fit["threads"]) for fit in watched.fits()} == {(False, 1)}
     assert figures(out) == in_this_process(path, tmp_path / "local")

@@ -8,7 +8,7 @@ from scipy.special import softmax
 from sklearn import metrics
 from sklearn.ensemble import RandomForestClassifier
 
-from labelproof.active.opinions import POLICIES, Votes
+from labelproof.active.opinions import POLICIES, Opinions
 from labelproof.active.solver.logistic import Fit, Logistic
 from labelproof.experiments.study.design import Choices
 from labelproof.experiments.study.noise import Oracle, difficulty, difficulty_rates
@@ -160,20 +160,20 @@ def test_metrics_agree_with_scikit_learn_also_with_ties(classes, seed, positive,
 
 def test_a_tied_row_has_no_label_until_a_third_opinion():
     nobody = np.array([], int)
-    votes = Votes(9, 2, np.array([0, 1]), np.array([0, 1]))
-    votes.add(nobody, np.array([5, 6, 7]), np.array([1, 1, 0]))
+    opinions = Opinions(9, 2, np.array([0, 1]), np.array([0, 1]))
+    opinions.add(nobody, np.array([5, 6, 7]), np.array([1, 1, 0]))
     # Held-out predictions contradict rows 0 (known to be right), 6 and, most of all, 5.
     fit = Fit(
-        np.zeros((2, 1)), 1, votes.majority()[1], np.array([[-9.0, 0, 4, 2, 3], [0, 1, 0, 0, 0]])
+        np.zeros((2, 1)), 1, opinions.majority()[1], np.array([[-9.0, 0, 4, 2, 3], [0, 1, 0, 0, 0]])
     )
-    assert POLICIES["recheck"](votes, fit, 10).tolist() == [5, 6]
-    assert POLICIES["recheck"](votes, fit, 3).tolist() == [5]
-    assert POLICIES["vote"](votes, fit, 10).tolist() == [5, 6, 7]
-    votes.add(np.array([5, 6]), nobody, np.array([0, 1]))
-    assert [part.tolist() for part in votes.majority()] == [[0, 1, 6, 7], [0, 1, 1, 0]]
-    assert votes.unsettled(2).tolist() == [5]
-    votes.add(np.array([5]), nobody, np.array([0]))
-    assert votes.majority()[1].tolist() == [0, 1, 0, 1, 0]
+    assert POLICIES["recheck"](opinions, fit, 10).tolist() == [5, 6]
+    assert POLICIES["recheck"](opinions, fit, 3).tolist() == [5]
+    assert POLICIES["vote"](opinions, fit, 10).tolist() == [5, 6, 7]
+    opinions.add(np.array([5, 6]), nobody, np.array([0, 1]))
+    assert [part.tolist() for part in opinions.majority()] == [[0, 1, 6, 7], [0, 1, 1, 0]]
+    assert opinions.unsettled(2).tolist() == [5]
+    opinions.add(np.array([5]), nobody, np.array([0]))
+    assert opinions.majority()[1].tolist() == [0, 1, 0, 1, 0]
 
 
 def test_second_opinions_are_charged_to_the_budget():

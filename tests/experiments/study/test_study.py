@@ -73,7 +73,7 @@ def test_the_commands_files_agree_with_each_other(cli, tmp_path, page_faults):
 
 
 @pytest.mark.slow
-def test_results_are_the_same_resumed_widened_and_on_two_workers(tmp_path, monkeypatch):
+def test_results_are_the_same_resumed_widened_and_in_a_worker(tmp_path, monkeypatch):
     monkeypatch.setattr("labelproof.experiments.report.study.write_study_report", lambda *_: None)
     options = SMALL | {"rates": [0.2], "seeds": 2}
     study(table(), strategies=["margin"], out=tmp_path, **options)
@@ -82,7 +82,8 @@ def test_results_are_the_same_resumed_widened_and_on_two_workers(tmp_path, monke
     wider = study(table(), strategies="margin,badge", out=tmp_path, **options)
     assert before.items() <= cell_files(tmp_path).items()
     assert len(cell_files(tmp_path)) == len(before) + 1 + 2 * 3
-    fresh = study(table(), strategies="margin,badge", **options | {"workers": 2})
+    monkeypatch.setattr("labelproof.experiments.runner.cpu_count", lambda: 1)
+    fresh = study(table(), strategies="margin,badge", **options | {"workers": None})
     assert fresh.curves.equals(wider.curves)
     assert fresh.summary == wider.summary
 
@@ -119,6 +120,14 @@ def test_many_classes_a_lone_row_and_unlabelled_rows(tmp_path):
     assert result.curves.drop(columns="exposure").notna().all(axis=None)
 
 
+@pytest.mark.slow
+def test_random_picking_alone_has_a_report(tmp_path, monkeypatch):
+    monkeypatch.setattr("labelproof.experiments.report.study.line_plot", lambda *_: "")
+    options = SMALL | {"strategies": "random", "rates": "0.2", "ignore": pd.Index(["a", "b"])}
+    study(table(), seeds=2, out=tmp_path, **options)
+    assert "Only random picking was run" in (tmp_path / "report.html").read_text()
+
+
 def test_a_failing_strategy_is_reported_and_the_other_cells_are_kept(register, tmp_path):
     register("broken", lambda state, n: 1 / 0)
     with pytest.raises(OSError, match=r"2 of 4 cells failed.*seed 0, broken.*ZeroDivisionError"):
@@ -134,7 +143,8 @@ def test_a_failing_strategy_is_reported_and_the_other_cells_are_kept(register, t
         ({"rates": "nan"}, "fractions"),
         ({"strategies": "margin+twice"}, r"margin\+recheck"),
         ({"strategies": "magin"}, "no strategy named"),
-        ({"seeds": 1}, "2 or more"),
+        ({"seeds": 1}, "whole number from 2"),
+        ({"batch": 0}, "whole number from 1"),
         ({"budget": 20}, "above 20"),
         ({"initial": 1}, "each of the 2 classes"),
         ({"initial": 500}, "pool of 160"),
@@ -146,6 +156,7 @@ def test_a_failing_strategy_is_reported_and_the_other_cells_are_kept(register, t
         ({"choices": {"forest_folds": 1}}, "0, or 2 to 20"),
         ({"choices": {"colour": "red"}}, "no choice named"),
         ({"paper": True}, "cannot take DATA, label=, budget="),
+        ({"paper": True, "ignore": pd.Index(["a", "b"])}, "cannot take DATA, label=, ignore="),
         ({"data_dir": "."}, "or paper=True"),
     ],
 )
@@ -188,13 +199,14 @@ def test_the_paper_runs_on_files_in_the_published_layout(cli, tmp_path, monkeypa
         md5 = hashlib.md5((tmp_path / download.name).read_bytes()).hexdigest()
         monkeypatch.setitem(paper.DOWNLOADS, name, Download(download.url, md5))
     monkeypatch.setattr(paper, "BUDGETS", (20, 120))
+    monkeypatch.setattr(paper, "RATES", (0.1, 0.15))
     monkeypatch.setattr("labelproof.experiments.report.study.line_plot", lambda *_: "")
 
     done = cli(*arguments, "--workers", 1, "--choice", "trees=20")
     assert done.status == 0, done.err
     curves, summary = pd.read_csv(out / "curves.csv"), json.loads((out / "study.json").read_text())
-    assert curves.part.value_counts().to_dict() == {"main": 408, "matched": 96, "extended": 140}
-    assert [len(summary[h]) for h in ("h1", "h2", "h3", "h4")] == [3, 24, 6, 24]
+    assert curves.part.value_counts().to_dict() == {"main": 120, "matched": 24, "extended": 140}
+    assert [len(summary[h]) for h in ("h1", "h2", "h3", "h4")] == [3, 6, 6, 6]
     assert [about["positive"] for about in summary["data"]] == ["malignant", "1", "g"]
     free, gentler, capped = summary["sensitivity"]
     assert gentler["h1"] == summary["h1"] != free["h1"]

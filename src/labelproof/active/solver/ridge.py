@@ -1,4 +1,4 @@
-"""Ridge regression in closed form, with the doubt that is left in its weights."""
+"""Ridge regression in closed form, and the posterior covariance of its weights."""
 
 import numpy as np
 

@@ -57,9 +57,10 @@ class _Cover:
 
     def __init__(self, state: Round, focus: float = 0) -> None:
         self.state, self.focus, self.covering = state, focus, state.labelled
-        self.counts = np.bincount(state.y) + 1.0 if focus else np.ones(1)
-        self.close = np.zeros(len(state.x))
+        self.counts, self.close = np.ones(1), np.zeros(len(state.x))
         if focus:
+            assert state.fit is not None
+            self.counts = np.bincount(state.y, minlength=len(state.fit.weights)) + 1.0
             self.close[state.candidates] = state.score_candidates(closeness)
 
     def extend(self, free: np.ndarray, n: int) -> Picks:

@@ -91,5 +91,5 @@ class _Design:
         return searched[listed], np.sort(close).searchsorted(close[listed], "right") / len(close)
 
     def _clipped(self, x: np.ndarray) -> np.ndarray:
-        """In units of the usual length, and none longer, or the wildest rows would tell most."""
+        """In units of the usual length, and none longer, or outliers would tell most."""
         return x / np.sqrt(np.maximum(squared_norms(x), self.unit))[:, None]

@@ -35,7 +35,7 @@ _TOO_FEW = f"It needs at least {FEWEST_LEARNERS} learners without VMR, each run 
 
 
 @dataclass(frozen=True)
-class Check:
+class Criterion:
     """An estimate and the side of `limit` that a claim needs it on. With no side, it only informs.
 
     `published` is the paper's value of the same statistic.
@@ -63,11 +63,11 @@ class Finding:
 
     claim: str
     scope: str
-    checks: list[Check] = field(default_factory=list)
+    checks: list[Criterion] = field(default_factory=list)
     obstacle: str | None = None
 
     @property
-    def deciding(self) -> list[Check]:
+    def deciding(self) -> list[Criterion]:
         return [check for check in self.checks if check.side]
 
     @property
@@ -137,12 +137,12 @@ def _accuracy(scope: str, hosts: pd.DataFrame) -> Finding:
     if (far := _rankable(hosts, "far_auroc")).empty:
         return Finding(ACCURACY, scope, obstacle=_TOO_FEW)
     name, accuracy = "Rank correlation of accuracy with far AUROC", by_seed(hosts, "accuracy")
-    checks = [Check(name, rank_correlation(far, accuracy), "below", FIXES_RANKING, "0.23")]
+    checks = [Criterion(name, rank_correlation(far, accuracy), "below", FIXES_RANKING, "0.23")]
     if far.groupby(SETTING).ngroups > 1:
         for title, published in ("accuracy", "0.71"), ("ECE", "about −0.8"):
             name = f"Rank correlation of {title} with far AUROC, pooled over settings"
             pooled = rank_correlation(far, by_seed(hosts, title.lower()), pooled=True)
-            checks.append(Check(name, pooled, published=published))
+            checks.append(Criterion(name, pooled, published=published))
     return _beyond_chance(Finding(ACCURACY, scope, checks), HELD, far)
 
 
@@ -153,7 +153,7 @@ def _scores(scope: str, hosts: pd.DataFrame) -> Finding:
     for score in LOGIT_SCORES[1:]:
         name = f"Rank correlation of Energy with {score_title(score)}"
         agreement = rank_correlation(energy, by_seed(hosts, f"score {score}"))
-        checks.append(Check(name, agreement, "above", SAME_RANKING))
+        checks.append(Criterion(name, agreement, "above", SAME_RANKING))
     return _beyond_chance(Finding(SCORES, scope, checks), NOT_HELD, energy)
 
 
@@ -166,7 +166,7 @@ def _beyond_chance(finding: Finding, if_low: str, far: pd.DataFrame) -> Finding:
     # Each seed's ranking against the next one's. These share seeds, so there is no interval.
     checks = [
         *finding.checks,
-        Check("Rank correlation of far AUROC between seeds", Estimate(itself)),
+        Criterion("Rank correlation of far AUROC between seeds", Estimate(itself)),
     ]
     low = [one.estimate.value or 0 for one in finding.deciding if one.verdict == if_low]
     alike = "The learners are too alike to rank: their order differs as much between seeds."
@@ -181,9 +181,9 @@ def _collapse(scope: str, hosts: pd.DataFrame, clean: pd.DataFrame) -> Finding:
         obstacle = "It needs the same learners without VMR on clean labels and on noisy ones."
         return Finding(COLLAPSE, scope, obstacle=obstacle)
 
-    def change(rows: pd.DataFrame, **rule: Any) -> Check:
+    def change(rows: pd.DataFrame, **rule: Any) -> Criterion:
         name = f"Change in mistakes-against-OOD AUROC, for {', '.join(rows.learner.unique())}"
-        return Check(name, _mean(rows, "change"), **rule)
+        return Criterion(name, _mean(rows, "change"), **rule)
 
     only_ce = (trials.learner == "ce").all()
     robust = trials if only_ce else trials[trials.learner != "ce"]
@@ -211,13 +211,13 @@ def _vmr(scope: str, noisy: pd.DataFrame) -> Iterator[Finding]:
         yield Finding(VMR, scope, obstacle="It needs the same cells with VMR and without.")
     for weight, trials in changes.groupby("vmr"):
         checks = [
-            Check("Change in far AUROC", _mean(trials, "far_auroc"), "above", LEAST_CHANGE),
-            Check("Change in accuracy", _mean(trials, "accuracy"), "above", -LEAST_CHANGE),
+            Criterion("Change in far AUROC", _mean(trials, "far_auroc"), "above", LEAST_CHANGE),
+            Criterion("Change in accuracy", _mean(trials, "accuracy"), "above", -LEAST_CHANGE),
         ]
         for kind, published in (SYNTHETIC, "+2.4 to +6.2"), (REAL, "+9.7 to +13.6"):
             if len(rows := trials[(trials.learner == "psscl") & (trials.noise_kind == kind)]):
                 name = f"Change in far AUROC, for psscl under {kind} noise"
-                checks.append(Check(name, _mean(rows, "far_auroc"), published=published))
+                checks.append(Criterion(name, _mean(rows, "far_auroc"), published=published))
         host, obstacle = trials.far_auroc_host.mean(), None
         if host > 1 - LEAST_PUBLISHED_GAIN and checks[0].verdict != HELD:
             obstacle = f"The hosts' far AUROC is {100 * host:.1f}: no room for a published gain."

@@ -1,7 +1,9 @@
-"""Trials as jobs, the order in which they run, and which finished ones to distrust."""
+"""Trials as jobs, the order in which they run, and which finished ones are stale."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import asdict, replace
+from itertools import compress
 from pathlib import Path
 
 from labelproof._util.errors import InputError, quoted, warn
@@ -33,13 +35,12 @@ def make_jobs(
         return replace(job, data=data | {"checkpoints": folder})
 
     # Trials that differ only in VMR's weight get one scratch folder, named after their host.
-    hosts = [job_of(replace(trial, vmr=0.0)).key for trial in trials]
-    return {
-        trial: replace(job_of(trial), scratch=checkpoints / f"shared-{host}")
-        if checkpoints and hosts.count(host) > 1
-        else job_of(trial)
-        for trial, host in zip(trials, hosts, strict=True)
-    }
+    hosts = {trial: job_of(replace(trial, vmr=0.0)).key for trial in trials}
+    jobs, sizes = {trial: job_of(trial) for trial in trials}, Counter(hosts.values())
+    for trial, host in hosts.items():
+        if checkpoints and sizes[host] > 1:
+            jobs[trial] = replace(jobs[trial], scratch=checkpoints / f"shared-{host}")
+    return jobs
 
 
 def run_trials(runner: Runner, jobs: dict[Trial, Job], cache: DataCache, redo: bool) -> Benchmark:
@@ -55,8 +56,8 @@ def run_trials(runner: Runner, jobs: dict[Trial, Job], cache: DataCache, redo: b
         finished = runner.run([jobs[trial] for trial in waiting], "Cells", reuse)
         outcomes.update(zip(waiting, finished, strict=True))
         benchmark = collect(outcomes, cache)
-        doubted = zip(jobs, benchmark.stale | benchmark.in_mixed_pair, strict=True)
-        waiting = [trial for trial, doubt in doubted if redo and doubt and outcomes[trial].reused]
+        outdated = compress(jobs, benchmark.stale | benchmark.in_mixed_pair)
+        waiting = [trial for trial in outdated if redo and outcomes[trial].reused]
         reuse = False
     return benchmark
 
@@ -74,7 +75,7 @@ def load_trials(folder: Path, jobs: dict[Trial, Job], cache: DataCache) -> Bench
     return collect(found, cache)
 
 
-def warn_of_doubts(benchmark: Benchmark) -> None:
+def warn_of_stale_or_mixed(benchmark: Benchmark) -> None:
     """Hours of work are not thrown away for an edit that may change nothing, nor passed off."""
     if len(stale := benchmark.results[benchmark.stale]):
         warn(

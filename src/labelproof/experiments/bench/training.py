@@ -26,7 +26,6 @@ from labelproof.model.settings import Settings
 from labelproof.nn.device import pick_device
 from labelproof.training.loop.method import Method
 
-DENSITY, POINTS = "density.", "points."
 _QUANTILES, _PLOTTED_ROWS = 400, 250
 
 
@@ -103,7 +102,7 @@ def _score_quantiles(audit: Audit) -> Result:
     groups = {"correct": inside[predictions.correct], "wrong": inside[predictions.wrong]}
     groups |= {kind: audit.pooled(score, kind) for kind in reversed(KINDS)}
     return {
-        DENSITY + group: _spaced(np.sort(values), _QUANTILES).astype(np.float32)
+        f"density.{group}": _spaced(np.sort(values), _QUANTILES).astype(np.float32)
         for group, values in groups.items()
         if len(values)
     }
@@ -119,7 +118,7 @@ def _projection(audit: Audit, test: Outputs, sets: Mapping[str, Mapping[str, Out
     found = project({group: _spaced(h, _PLOTTED_ROWS) for group, h in groups.items()})
     if found is None:
         return {}
-    points = {POINTS + group: xy.astype(np.float32) for group, xy in found.points.items()}
+    points = {f"points.{group}": xy.astype(np.float32) for group, xy in found.points.items()}
     return points | {"explained": found.explained}
 
 

@@ -4,11 +4,11 @@ from collections.abc import Iterator, Sequence
 
 import pandas as pd
 
-from labelproof.experiments.bench.claims import NOT_TESTED, Check, Finding
+from labelproof.experiments.bench.claims import NOT_TESTED, Criterion, Finding
 from labelproof.experiments.bench.results import Benchmark, by_setting, trial_names
 
 
-def describe_check(check: Check) -> str:
+def describe_check(check: Criterion) -> str:
     """The estimate and its interval, the limit, and the published value."""
     scale, form = (100, "+z.2f") if check.name.startswith("Change") else (1, ".2f")
     if (value := check.estimate.value) is None:

@@ -91,4 +91,5 @@ def _saved(figure: Figure, path: Path) -> str:
     # Many publishers refuse Matplotlib's default Type 3 fonts.
     with mpl.rc_context({"pdf.fonttype": 42}):
         figure.savefig(path, dpi=200, metadata={"CreationDate": None})
+    figure.set_layout_engine("none")  # Laying it out again would take as long as drawing it.
     return figure_uri(figure)

@@ -115,11 +115,6 @@ def checked_rates(given: str | Sequence[float] | None) -> tuple[float, ...]:
 
 
 def checked_seeds(count: int, first: int) -> tuple[int, ...]:
-    if count < 2 or first < 0:
-        raise InputError(
-            f"A study compares over seeds. Give {option('seeds', 2)} or more, from "
-            f"{option('seed', 0)} up."
-        )
     if count < FEWEST_SEEDS_TO_DECIDE:
         warn(f"With {count} seeds, no difference can be significant. Use 20 or more to decide.")
     return tuple(range(first, first + count))
@@ -144,10 +139,10 @@ def checked_budgets(
         )
     if budget is None:
         budget = initial + max(_BOUGHT, 10 * classes)
-    if budget <= initial or (batch is not None and batch < 1):
+    if budget <= initial:
         raise InputError(
             f"A trial starts from {initial:,} labels and buys more. Give a {option('budget')} "
-            f"above {initial:,} and a {option('batch')} of 1 or more."
+            f"above {initial:,}."
         )
     if budget > pool:
         warn(f"{data.name} leaves a pool of {pool:,} rows, so the budget is that, not {budget:,}.")

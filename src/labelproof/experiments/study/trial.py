@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import softmax
 
 from labelproof._util.seeds import stream
-from labelproof.active.opinions import Votes, parse_plan
+from labelproof.active.opinions import Opinions, parse_plan
 from labelproof.active.round import Round, pick
 from labelproof.active.solver.logistic import Logistic
 from labelproof.experiments.study.design import Choices
@@ -35,21 +35,21 @@ def run_trial(
     strategy, ask_again = parse_plan(plan)
     sizes, free_intercept = (split.classes, split.x.shape[1]), choices.intercept == "free"
     learner = Logistic(*sizes, split.seed, c_grid=choices.c_grid, free_intercept=free_intercept)
-    votes = Votes(len(split.y), split.classes, first, split.y[first])
+    opinions = Opinions(len(split.y), split.classes, first, split.y[first])
     free, rng = np.ones(len(split.y), bool), stream(split.seed, "strategy")
     fits, wrong = [], [0]
     for batch in [*np.diff(budgets).tolist(), 0]:
-        rows, y = votes.majority()
+        rows, y = opinions.majority()
         fits.append(fit := learner.fit(split.x[rows], y))
         if not batch:
             break
-        free[votes.rows] = False
+        free[opinions.rows] = False
         state = Round(split.x, rows, y, free.nonzero()[0], fit if (y != y[0]).any() else None, rng)
-        again = ask_again(votes, fit, batch)
+        again = ask_again(opinions, fit, batch)
         new = pick(strategy, state, batch - len(again)).rows
         asked = np.concatenate([again, new])
-        labels = oracle.ask(asked, votes.counts[asked].sum(axis=1), rates)
-        votes.add(again, new, labels)
+        labels = oracle.ask(asked, opinions.counts[asked].sum(axis=1), rates)
+        opinions.add(again, new, labels)
         wrong.append(wrong[-1] + int((labels != split.y[asked]).sum()))
 
     logits = np.stack([fit.logits(split.x_test) for fit in fits])

@@ -31,16 +31,18 @@ BENCHMARK = Product(
 _PRODUCTS = RUN, AUDIT, COMPARISON, STUDY, BENCHMARK
 
 
-class Job(NamedTuple):
-    """What is written to `staging` becomes `out` if the command succeeds. Both may be None."""
+class Output(NamedTuple):
+    """What is written to `staging` becomes `path` if the command succeeds. Both may be None."""
 
-    out: Path | None
+    path: Path | None
     staging: Path | None
     notes: list[str]
 
 
 @contextmanager
-def folder_job(out: PathLike | None, product: Product, inputs: Iterable[object]) -> Iterator[Job]:
+def guarded_folder(
+    out: PathLike | None, product: Product, inputs: Iterable[object]
+) -> Iterator[Output]:
     """For a command that fills a folder. `inputs` are its sources, in any form."""
     if folder := None if out is None else Path(out).expanduser():
         _keep_inputs(inputs, [folder / name for name in product.files])
@@ -50,15 +52,15 @@ def folder_job(out: PathLike | None, product: Product, inputs: Iterable[object])
     with output_folder(folder) if folder else nullcontext() as staging, collect_notes() as notes:
         if folder:
             _keep_others_files(folder, product)
-        yield Job(folder, staging, notes)
+        yield Output(folder, staging, notes)
 
 
 @contextmanager
-def file_job(
+def guarded_file(
     out: PathLike | None,
     inputs: Iterable[object],
     opener: Callable[[Path], AbstractContextManager[Path]] = csv_file,
-) -> Iterator[Job]:
+) -> Iterator[Output]:
     """For a command that writes one file."""
     if path := None if out is None else Path(out).expanduser():
         _keep_inputs(inputs, [path])
@@ -66,7 +68,7 @@ def file_job(
         if held and any(_same(path, path.with_name(name)) for name in held.files):
             _refuse(f"{out} is part of {held.name}, and would be lost.")
     with opener(path) if path else nullcontext() as staging, collect_notes() as notes:
-        yield Job(path, staging, notes)
+        yield Output(path, staging, notes)
 
 
 def _refuse(cause: str) -> NoReturn:
