@@ -4,7 +4,7 @@ import ast
 import inspect
 import re
 from pathlib import Path
-from typing import Annotated, Unpack
+from typing import Annotated, Unpack, get_type_hints
 
 import numpy as np
 import pytest
@@ -32,6 +32,7 @@ def test_the_signature_and_the_docstring_list_every_option():
         "(rows: int, *, seed: int = 0, separator: str | None = None, "
     )
     assert "Args:\n    rows: On two lines.\n    seed: Shared.\n    separator: " in count.__doc__
+    assert get_type_hints(count).items() >= {"seed": int, "separator": str | None}.items()
 
 
 def test_a_call_is_checked():

@@ -12,7 +12,7 @@ from sklearn.svm import LinearSVC
 from sklearn.tree import DecisionTreeClassifier
 from sklearn.utils import estimator_checks
 
-from labelproof import RobustClassifier
+from labelproof import InputError, RobustClassifier
 
 pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::labelproof.InputWarning")]
 
@@ -116,3 +116,9 @@ def test_a_rows_probabilities_do_not_depend_on_its_place_in_the_batch():
     whole = model.predict_proba(x)
     for rows in (rng.permutation(37)[:size] for size in (1, 2, 13, 20, 37, 37, 37)):
         np.testing.assert_allclose(model.predict_proba(x[rows]), whole[rows], rtol=1e-12)
+
+
+@pytest.mark.parametrize("weights", [[2], [1, 1], "heavy", [1, 1, 1, -1], 0])
+def test_unusable_weights_are_refused(weights):
+    with pytest.raises(InputError, match="sample_weight"):
+        RobustClassifier().fit(np.eye(4), [0, 0, 1, 1], sample_weight=weights)

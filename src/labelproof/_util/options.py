@@ -100,6 +100,8 @@ def public(function: F) -> F:
     entries = "".join(wrapper.fill(f"{p.name}: {o.help}") + "\n" for p, o in options if o.help)
     checked.__doc__ = _ARGS.sub(lambda _: f"Args:\n{entries}", inspect.getdoc(function) or "")
     checked.__signature__ = signature  # type: ignore[attr-defined]
+    hints = {p.name: p.annotation for p, _ in options} | {"return": signature.return_annotation}
+    checked.__annotations__ = {k: hint for k, hint in hints.items() if hint is not Parameter.empty}
     return cast(F, checked)
 
 

@@ -79,12 +79,14 @@ def checked_weights(sample_weight: Any, rows: int) -> np.ndarray | None:
     if sample_weight is None:
         return None
     try:
-        weights = np.broadcast_to(np.asarray(sample_weight, np.float64), rows)
+        weights = np.asarray(sample_weight, np.float64)
     except (TypeError, ValueError) as error:
-        raise InputError(f"sample_weight must hold a number for each of {rows:,} rows.") from error
+        raise InputError(f"sample_weight must hold numbers ({error}).") from error
+    if weights.shape not in ((), (rows,)):
+        raise InputError(f"sample_weight has shape {weights.shape}. Give ({rows},): one a row.")
     if not (np.isfinite(weights).all() and (weights >= 0).all() and weights.any()):
         raise InputError("Each sample_weight must be finite and not negative, and not all zero.")
-    return weights
+    return np.broadcast_to(weights, rows)
 
 
 def _json_value(value: object) -> object:

@@ -5,14 +5,14 @@ from hypothesis import strategies as st
 from scipy.spatial.distance import cdist
 
 from labelproof._util.neighbors import search
-from labelproof._util.neighbors.select import largest, pick
+from labelproof._util.neighbors.search import largest
 
 
 @given(st.integers(1, 3000), st.integers(1, 12), st.integers(2, 10**6))
 def test_largest_finds_the_largest_values_with_any_ties(width, k, levels):
     values = np.random.default_rng(width).integers(levels, size=(3, width)).astype(np.float32)
     columns = largest(values, min(k, width))
-    assert np.array_equal(pick(values, columns), -np.sort(-values)[:, :k])
+    assert np.array_equal(np.take_along_axis(values, columns, 1), -np.sort(-values)[:, :k])
     assert all(len(set(row)) == len(row) for row in columns)
 
 
