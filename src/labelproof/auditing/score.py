@@ -5,8 +5,8 @@ from typing import ClassVar, Literal, Self
 
 import numpy as np
 
+from labelproof._util.files import State
 from labelproof._util.registry import Registry
-from labelproof._util.state import State
 from labelproof.auditing.outputs import Outputs
 
 Need = Literal["raw logits", "features", "head", "fit rows", "fit labels", "fit logits"]

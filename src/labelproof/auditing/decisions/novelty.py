@@ -13,8 +13,8 @@ from typing import ClassVar, Self
 import numpy as np
 
 from labelproof._util.blocks import TINY_NORM, in_threads, row_blocks, squared_norms
+from labelproof._util.files import State
 from labelproof._util.neighbors.search import closest
-from labelproof._util.state import State
 from labelproof.auditing.outputs import Outputs
 from labelproof.auditing.score import Score, Unavailable
 from labelproof.auditing.scores.mahalanobis import NormalisedMahalanobis

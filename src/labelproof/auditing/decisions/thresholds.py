@@ -7,7 +7,7 @@ from fractions import Fraction
 import numpy as np
 from scipy.special import betaincinv
 
-from labelproof._util.state import State
+from labelproof._util.files import State
 
 DECISIONS = np.array(["accept", "review", "reject"], dtype=object)
 CANDIDATES, DELTA = 20, 0.05

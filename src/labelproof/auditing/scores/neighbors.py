@@ -9,8 +9,7 @@ import numpy as np
 
 from labelproof._util.blocks import row_blocks, squared_norms
 from labelproof._util.errors import warn
-from labelproof._util.neighbors.search import scan, squared_distances, unit_bank
-from labelproof._util.neighbors.select import largest
+from labelproof._util.neighbors.search import largest, scan, squared_distances, unit_bank
 from labelproof.auditing.outputs import Outputs
 from labelproof.auditing.score import Score, scores
 from labelproof.auditing.scores.softmax import log_sum_exp

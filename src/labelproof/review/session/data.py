@@ -9,7 +9,7 @@ import pandas as pd
 from labelproof._util.blocks import squared_norms
 from labelproof._util.errors import InputError, muted_notes
 from labelproof._util.files import PathLike
-from labelproof._util.neighbors.select import largest
+from labelproof._util.neighbors.search import largest
 from labelproof._util.options import option
 from labelproof.io.dataset import Dataset
 from labelproof.io.read import read_dataset
