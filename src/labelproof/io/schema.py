@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass, field
 import numpy as np
 import pandas as pd
 
-from labelproof._util.state import State
+from labelproof._util.files import State
 from labelproof.io.dataset import Columns, Dataset
 
 

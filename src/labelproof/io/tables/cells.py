@@ -56,7 +56,11 @@ def parse_number(cell: Any, decimal: str) -> float | None:
 def as_numbers(cells: Cells, decimal: str) -> tuple[np.ndarray, dict[int, Any]]:
     """Float64 values, NaN where there is none, and by position the cells that hold other text."""
     with suppress(ValueError, TypeError, OverflowError):
-        return _plain_numbers(cells, decimal), {}
+        if not isinstance(cells, np.ndarray):
+            return _cast_text(pa.array(cells), decimal), {}
+        # Python would read 2020_01 as a number.
+        if cells.dtype != object or (decimal == "." and "_" not in str(cells[:20].tolist())):
+            return cells.astype(np.float64, copy=False), {}
     values = _map_distinct(cells, lambda cell: parse_number(cell, decimal), np.nan)
     unparsed = np.flatnonzero(np.equal(values, np.array(None)))
     others = zip(unparsed.tolist(), np.asarray(cells[unparsed], object), strict=True)
@@ -101,18 +105,15 @@ def nested(cells: Cells) -> list[int]:
     return [at for at, cell in enumerate(cells) if not isinstance(cell, Hashable)]
 
 
-def _plain_numbers(cells: Cells, decimal: str) -> np.ndarray:
-    """Cast cells that are all numbers as programs write them, or else raise."""
-    if not isinstance(cells, np.ndarray):
-        texts = pc.ascii_trim_whitespace(pa.array(cells))
-        if decimal == ",":  # a point must then fail, since it may separate thousands
-            texts = pc.replace_substring(pc.replace_substring(texts, ".", "!"), ",", ".")
-        blank = pc.is_in(texts, pa.array(_USUAL_BLANKS))
-        return np.asarray(pc.cast(pc.if_else(blank, None, texts), pa.float64()))
-    # Python would read 2020_01 as a number.
-    if cells.dtype == object and (decimal == "," or "_" in str(cells[:20].tolist())):
-        raise ValueError
-    return cells.astype(np.float64, copy=False)
+def _cast_text(texts: pa.Array, decimal: str) -> np.ndarray:
+    """Numbers as programs write them, many times as fast as `parse_number`. Other text raises."""
+    if decimal == ",":  # a point must then fail, since it may separate thousands
+        texts = pc.replace_substring(pc.replace_substring(texts, ".", "!"), ",", ".")
+    with suppress(ValueError):  # looking for padding and gaps takes twice as long as the cast
+        return np.asarray(pc.cast(texts, pa.float64()))
+    texts = pc.ascii_trim_whitespace(texts)
+    blank = pc.is_in(texts, pa.array(_USUAL_BLANKS))
+    return np.asarray(pc.cast(pc.if_else(blank, None, texts), pa.float64()))
 
 
 def _map_distinct(cells: Any, convert: Callable[[Any], Any], missing: Any) -> np.ndarray:
