@@ -29,6 +29,7 @@ labelproof.check("pets.csv", header_row="2")
 def test_type_hints_resolve_at_run_time(name):
     hints = typing.get_type_hints(getattr(labelproof, name))
     assert isinstance(hints["return"], type) and str in typing.get_args(hints["out"])
+    assert hints["separator"] == str | None
 
 
 @pytest.mark.slow

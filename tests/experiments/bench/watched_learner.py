@@ -35,4 +35,4 @@ class Watched:
             log.write(json.dumps(fit | {"shape": data.x.shape}) + "\n")
         if watch.order("fail", schedule.seed).exists():
             raise RuntimeError("<b>told</b> to fail")
-        return CrossEntropy().fit(data, schedule)
+        return CrossEntropy(judges_labels=False).fit(data, schedule)

@@ -57,7 +57,8 @@ class _Cover:
 
     def __init__(self, state: Round, focus: float = 0) -> None:
         self.state, self.focus, self.covering = state, focus, state.labelled
-        self.counts, self.close = np.ones(1), np.zeros(len(state.x))
+        self.counts: np.ndarray = np.ones(1)
+        self.close = np.zeros(len(state.x))
         if focus:
             assert state.fit is not None
             self.counts = np.bincount(state.y, minlength=len(state.fit.weights)) + 1.0
