@@ -2,6 +2,13 @@ import pytest
 from made_tables import pets
 
 import labelproof
+from labelproof.labels.constants import CONSTANTS
+
+
+@pytest.fixture
+def small_forest(monkeypatch):
+    """For tests that fit many times, and are not about the judge's accuracy."""
+    monkeypatch.setitem(vars(CONSTANTS), "forest_trees", 10)
 
 
 @pytest.fixture(scope="package")

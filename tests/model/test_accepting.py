@@ -39,6 +39,7 @@ def assert_taught_and_within_the_limit(run):
 
 
 @pytest.mark.parametrize("more", [{}, {"test": (X[NEW], GIVEN[NEW])}, {"certify": True}])
+@pytest.mark.usefixtures("small_forest")
 def test_with_no_checks_nothing_is_accepted(more, tmp_path):
     run = train(400, out=tmp_path, epochs=10, **more)
     predicted = labelproof.load(tmp_path).predict(X[NEW])
@@ -70,6 +71,7 @@ def test_trusted_labels_hold_the_limit(cli, tmp_path):
 
 
 @pytest.mark.parametrize("more", [{}, {"certify": True}, {"learner": "ce"}])
+@pytest.mark.usefixtures("small_forest")
 def test_no_label_that_sets_the_threshold_reaches_the_model_that_scores_it(monkeypatch, more):
     """The rows that a model is measured on get other answers, and the model stays the same."""
     learn, calls = fit.learn, []
@@ -115,11 +117,13 @@ def test_checked_labels_that_cannot_be_meant_are_refused(checked):
 
 
 @pytest.mark.parametrize(("rows", "clean"), [(40, 30), (30, 5), (20, 20), (100, 900)])
+@pytest.mark.usefixtures("small_forest")
 def test_a_clean_set_may_be_of_any_size(rows, clean):
     run = train(rows, checked=(X[2000 : 2000 + clean], TRUE[2000 : 2000 + clean]), epochs=2)
     assert len(run.labels) == rows and run.model.thresholds.measured == (clean >= 38)
 
 
+@pytest.mark.usefixtures("small_forest")
 def test_a_clean_set_is_no_test_set():
     clean = X[2000:2100], TRUE[2000:2100]
     with pytest.raises(InputError, match="also in checked"):
@@ -128,6 +132,7 @@ def test_a_clean_set_is_no_test_set():
     assert run.summary["test_leak"]["rows"] >= 10
 
 
+@pytest.mark.usefixtures("small_forest")
 def test_a_clean_set_serves_votes_too():
     table = pd.DataFrame(X[:400]).add_prefix("f")
     votes = pd.DataFrame({"row": range(300), "annotator": "rule", "label": GIVEN[:300]})
@@ -136,6 +141,7 @@ def test_a_clean_set_serves_votes_too():
     assert run.model.thresholds.measured
 
 
+@pytest.mark.usefixtures("small_forest")
 def test_rows_are_held_out_at_random_when_all_are_checked():
     x, _, true = blobs(400, flipped=0)
     x, true = x[np.argsort(true)], np.sort(true)

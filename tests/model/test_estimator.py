@@ -17,6 +17,7 @@ from labelproof import InputError, RobustClassifier
 pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::labelproof.InputWarning")]
 
 
+@pytest.mark.usefixtures("small_forest")
 def test_scikit_learns_contract():
     # Like scikit-learn's own randomised models, it cannot equal a fit on repeated rows exactly.
     unequal = [f"check_sample_weight_equivalence_on_{kind}_data" for kind in ("dense", "sparse")]
@@ -43,6 +44,7 @@ def test_the_contract_holds_around_the_users_estimator(check):
 
 
 @pytest.mark.filterwarnings("error:X does not have valid feature names")
+@pytest.mark.usefixtures("small_forest")
 def test_a_dataframe_with_categories_and_blanks_in_a_grid_search():
     table, true = pets()
     x, y = table.drop(columns=["id", "species"]), table["species"]
@@ -93,7 +95,7 @@ def test_groups_keep_their_rows_from_vouching_for_each_other():
 
 @pytest.mark.parametrize("own", [None, LogisticRegression()])
 def test_balance_and_weights_both_find_a_rare_class(own):
-    (x, y), (test, true) = rare_class(), rare_class(5000, seed=1)
+    (x, y), (test, true) = rare_class(), rare_class(20_000, seed=1)
 
     def balanced(weights=None, **settings):
         model = RobustClassifier(own, epochs=3, **settings).fit(x, y, sample_weight=weights)
@@ -109,6 +111,7 @@ def test_rows_of_no_weight_teach_nothing():
     assert model.score(x, y) > 0.95
 
 
+@pytest.mark.usefixtures("small_forest")
 def test_a_rows_probabilities_do_not_depend_on_its_place_in_the_batch():
     rng = np.random.default_rng(0)
     x = 3 * rng.uniform(size=(37, 10))

@@ -60,6 +60,7 @@ def test_the_same_seed_gives_the_same_files(trained, tmp_path):
         assert (tmp_path / name).read_bytes() == (first / name).read_bytes()
 
 
+@pytest.mark.usefixtures("small_forest")
 def test_test_rows_ood_rows_and_true_labels_never_reach_the_model(tmp_path):
     x, y = blobs([60, 60, 60])
     for name, seed in ("a", 1), ("b", 2):
@@ -196,6 +197,7 @@ def test_unusable_arrays_are_refused(x, y, cause):
 @pytest.mark.parametrize(
     ("fault", "status"), [(KeyboardInterrupt(), 130), (OSError(28, "No space left on device"), 1)]
 )
+@pytest.mark.usefixtures("small_forest")
 def test_an_interrupted_run_leaves_the_earlier_one_whole(trained, cli, monkeypatch, fault, status):
     def fail(*_):
         raise fault

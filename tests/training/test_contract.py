@@ -163,11 +163,16 @@ def noisy_rows():
     return with_estimates(blobs((16, 16), wrong=0.2)[0])
 
 
-def test_a_run_killed_after_every_epoch_ends_as_an_unbroken_one(
+def test_a_run_depends_on_vmr_and_not_on_being_killed_or_on_global_randomness(
     method, noisy_rows, tmp_path, monkeypatch
 ):
-    method, schedule = replace(method, judges_labels=True), replace(SHORT, epochs=6)
+    method, schedule = replace(method, judges_labels=True), replace(SHORT, epochs=6, vmr=1)
+    before = torch.manual_seed(0).get_state(), np.random.get_state()[2]  # noqa: NPY002
     whole, write = method.fit(noisy_rows, schedule), Checkpoint.write
+    assert not same_weights(whole.net, method.fit(noisy_rows, replace(schedule, vmr=0)).net)
+    assert torch.equal(before[0], torch.get_rng_state())
+    assert before[1] == np.random.get_state()[2]  # noqa: NPY002
+    torch.manual_seed(1)
 
     def write_and_die(*args):
         write(*args)
@@ -182,18 +187,6 @@ def test_a_run_killed_after_every_epoch_ends_as_an_unbroken_one(
     assert same_weights(resumed.net, whole.net)
     np.testing.assert_array_equal(resumed.trusted, whole.trusted)
     assert resumed.details == whole.details
-
-
-def test_vmr_acts_and_global_randomness_plays_no_part(method):
-    data, nets = blobs((16, 16), wrong=0.1)[0], []
-    for global_seed, vmr in enumerate((1, 1, 0)):
-        torch.manual_seed(global_seed)
-        before = torch.get_rng_state(), np.random.get_state()[2]  # noqa: NPY002
-        nets.append(method.run(data, replace(SHORT, epochs=6, vmr=vmr)).net)
-        assert torch.equal(before[0], torch.get_rng_state())
-        assert before[1] == np.random.get_state()[2]  # noqa: NPY002
-    assert same_weights(nets[0], nets[1])
-    assert not same_weights(nets[0], nets[2])
 
 
 def test_no_step_reads_a_value_back_from_the_device_but_to_refit_vmr(method, monkeypatch):
