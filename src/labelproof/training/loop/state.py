@@ -42,9 +42,12 @@ class Checkpointer:
         self.models: list[Model] = []
         own, shared = schedule.checkpoints, schedule.shared
         schedule = replace(schedule, device="", checkpoints=None)  # A run may move.
-        self._own = own and Checkpoint(own, data, method, schedule)
-        self._shared = shared and Checkpoint(shared, data, method, replace(schedule, vmr=0.0))
-        self._saved = (self._own and self._own.read()) or (self._shared and self._shared.read())
+        without_vmr = replace(schedule, vmr=0.0)
+        self._own = Checkpoint(own, data, method, schedule) if own else None
+        self._shared = Checkpoint(shared, data, method, without_vmr) if shared else None
+        self._saved = self._own.read() if self._own else None
+        if self._shared and not self._saved:
+            self._saved = self._shared.read()
 
     def snapshot(self) -> dict[str, Tensor]:
         return {
