@@ -57,7 +57,7 @@ def test_the_command_gives_each_row_the_models_own_prediction(folder, cli, tmp_p
     )
     assert done.status == 0, done.err
     audit, logits = labelproof.Audit.load(tmp_path / "out"), one_by_one(folder, TEXTS)
-    assert audit.inside("energy") == pytest.approx(-logsumexp(logits, axis=1), abs=1e-5)
+    assert audit.id_scores("energy") == pytest.approx(-logsumexp(logits, axis=1), abs=1e-5)
     assert audit.summary["classes"] == ["POS", "NEG"]
     assert audit.summary["accuracy"] == np.mean(logits.argmax(axis=1) == (TABLE.gold == "neg"))
     assert "limit of 14 tokens" in done.err and "title" not in done.err
@@ -72,7 +72,7 @@ def test_lists_lone_columns_and_pairs_of_texts(folder):
     assert listed.summary["data"]["sets"]["far"]["rows"] == 2 and "knn" in listed.values
     paired = labelproof.audit(TABLE, text=["title", "review"], model=folder)
     expected = -logsumexp(one_by_one(folder, TABLE.title, TEXTS), axis=1)
-    assert paired.inside("energy") == pytest.approx(expected, abs=1e-5)
+    assert paired.id_scores("energy") == pytest.approx(expected, abs=1e-5)
 
 
 @pytest.mark.parametrize(

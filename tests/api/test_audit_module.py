@@ -67,9 +67,9 @@ def test_a_module_gives_the_audit_of_its_saved_outputs_and_the_real_odin():
     saved = labelproof.audit(test | {"y": Y}, far=far, fit=fit | {"y": labels})
     pd.testing.assert_frame_equal(result.scores.drop("odin"), saved.scores)
     assert {"mahalanobis", "react", "knn"} <= set(saved.scores.index)
-    assert result.inside("odin") == pytest.approx(odin_by_hand(net, X), abs=1e-9)
-    assert (result.inside("odin") < result.inside("temperature_msp")).mean() > 0.9
-    assert odin_scores(net, X, "cpu") == pytest.approx(result.inside("odin"), abs=1e-9)
+    assert result.id_scores("odin") == pytest.approx(odin_by_hand(net, X), abs=1e-9)
+    assert (result.id_scores("odin") < result.id_scores("temperature_msp")).mean() > 0.9
+    assert odin_scores(net, X, "cpu") == pytest.approx(result.id_scores("odin"), abs=1e-9)
 
 
 @pytest.mark.parametrize("fails", [False, True])
@@ -122,8 +122,8 @@ def test_tables_are_matched_to_the_test_columns_by_name(tmp_path):
     table.to_csv(tmp_path / "test.csv", index=False)
     far = {"turned": table.iloc[:, ::-1], "bare": table.drop(columns="kind"), "array": X}
     result = labelproof.audit(tmp_path / "test.csv", far=far, model=mlp(), label="kind")
-    for values in result.outside("energy").values():
-        assert values == pytest.approx(result.inside("energy"))
+    for values in result.ood_scores("energy").values():
+        assert values == pytest.approx(result.id_scores("energy"))
 
 
 MODULES = {
@@ -163,8 +163,8 @@ def test_a_last_batch_of_one_row_survives_a_squeeze():
 def test_one_sigmoid_output_is_two_classes():
     result = labelproof.audit((X, Y % 2), far=FAR, model=mlp(nn.Sigmoid(), classes=1))
     logit = outputs_by_hand(mlp(classes=1), X)["logits"].numpy().ravel()
-    assert result.inside("margin") == pytest.approx(-np.abs(logit))
-    assert (result.inside("odin") < result.inside("temperature_msp")).mean() > 0.9
+    assert result.id_scores("margin") == pytest.approx(-np.abs(logit))
+    assert (result.id_scores("odin") < result.id_scores("temperature_msp")).mean() > 0.9
 
 
 def test_a_named_layer_gives_the_features():
@@ -218,7 +218,7 @@ def test_images_are_normalised_and_odin_steps_in_pixels(tmp_path):
     expected = odin_by_hand(net, x, 0.0014 / torch.tensor(std).view(3, 1, 1))
     for test in (x, IMAGES, IMAGES.transpose(0, 3, 1, 2), tmp_path):
         result = labelproof.audit(test, far=IMAGES[:, :5, :, :1], model=net, mean=mean, std=std)
-        assert result.inside("odin") == pytest.approx(expected, abs=1e-8)
+        assert result.id_scores("odin") == pytest.approx(expected, abs=1e-8)
     assert result.predictions.y.tolist() == [0] * 4 + [1] * 4 + [2] * 4
     assert any("scaled to 8 × 8" in note for note in result.summary["notes"])
     turned = labelproof.audit(tmp_path, model=net, classes=["c", "b", "a"])

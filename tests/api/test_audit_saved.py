@@ -124,7 +124,7 @@ def test_the_seed_fixes_everything_and_other_sets_change_no_score():
     assert labelproof.audit(**sets).summary == whole.summary
     other = labelproof.audit(made_arrays(40, seed=8), far=FAR, fit=SETS["fit"])
     for name in whole.values:
-        assert other.outside(name)["far1"] == pytest.approx(whole.outside(name)["noise"])
+        assert other.ood_scores(name)["far1"] == pytest.approx(whole.ood_scores(name)["noise"])
 
 
 COLUMNS = [f"logit_{k}" for k in range(4)]
@@ -300,7 +300,7 @@ def test_one_logit_is_two_classes(shape):
     head = {"weight": [1, 0], "bias": 0}
     result = labelproof.audit(test | head, far=test, fit=test)
     assert result.summary["accuracy"] == 2 / 3
-    assert result.inside("energy")[:2] == pytest.approx([-1.548587] * 2, abs=1e-6)
+    assert result.id_scores("energy")[:2] == pytest.approx([-1.548587] * 2, abs=1e-6)
     assert "fdbd" in result.values
     for key in ("probs", "logits"):
         squashed = labelproof.audit({key: special.expit(test["logits"]), "y": test["y"]})
@@ -352,7 +352,7 @@ def test_noisy_fit_labels_are_voted_on():
         fit = {"features": h[100:], "y": labels[100:]}
         test = {"logits": h[:100], "features": h[:100]}
         result = labelproof.audit(test, far=test, fit=fit, scores="mahalanobis", **options)
-        return result.inside("mahalanobis"), result.summary["data"]["fit"]["trusted"]
+        return result.id_scores("mahalanobis"), result.summary["data"]["fit"]["trusted"]
 
     noisy = (y + (np.arange(600) % 5 == 0)) % 4
     (clean, _), (naive, _), (voted, kept) = (

@@ -129,13 +129,13 @@ def _describe_fit(fit: Outputs, n_classes: int) -> dict[str, Any]:
 
 
 def _score_metrics(audit: Audit, name: str, seed: int) -> dict[str, Any]:
-    predictions, scores = audit.predictions, audit.inside(name)
+    predictions, scores = audit.predictions, audit.id_scores(name)
     inside = np.sort(scores)
-    sets = {key: np.sort(values) for key, values in audit.outside(name).items()}
+    sets = {key: np.sort(values) for key, values in audit.ood_scores(name).items()}
     each = {key: detection_figures(inside, [ood], seed) for key, ood in sets.items()}
     figures: dict[str, Any] = {}
     for kind in KINDS:
-        members = list(audit.outside(name, kind))
+        members = list(audit.ood_scores(name, kind))
         if len(members) > 1:
             figures[kind] = detection_figures(inside, [sets[key] for key in members], seed)
         else:
@@ -161,7 +161,7 @@ def _diagnose(audit: Audit, seed: int) -> dict[str, Any]:
         if reason := _why_no_diagnosis(audit, kind):
             diagnosis |= {kind: None, f"{kind}_reason": reason}
         else:
-            scores = audit.inside(primary), audit.pooled(primary, kind)
+            scores = audit.id_scores(primary), audit.pooled(primary, kind)
             diagnosis[kind] = collapse.diagnose(predictions, *scores, seed)
     return diagnosis
 
@@ -171,7 +171,7 @@ def _no_set(kind: str) -> str:
 
 
 def _why_no_diagnosis(audit: Audit, kind: str) -> str | None:
-    if not audit.outside(audit.summary["primary"], kind):
+    if not audit.ood_scores(audit.summary["primary"], kind):
         return _no_set(kind)
     return None if audit.predictions.labelled.any() else NO_LABELS
 

@@ -105,11 +105,11 @@ class Audit:
         ]
         return pd.concat([pd.DataFrame(test), *others], ignore_index=True).assign(**self.values)
 
-    def inside(self, score: str) -> np.ndarray:
+    def id_scores(self, score: str) -> np.ndarray:
         """A score on the test rows."""
         return self.values[score][: len(self.predictions.y)]
 
-    def outside(self, score: str, kind: str | None = None) -> dict[str, np.ndarray]:
+    def ood_scores(self, score: str, kind: str | None = None) -> dict[str, np.ndarray]:
         """A score on each OOD set, or on each of one kind."""
         parts, start = {}, len(self.predictions.y)
         for name, one in self.summary["data"]["sets"].items():
@@ -120,7 +120,7 @@ class Audit:
 
     def pooled(self, score: str, kind: str) -> np.ndarray:
         """A score on all OOD rows of one kind, sorted."""
-        return np.sort(np.concatenate([np.empty(0), *self.outside(score, kind).values()]))
+        return np.sort(np.concatenate([np.empty(0), *self.ood_scores(score, kind).values()]))
 
     def save(self, folder: Path) -> None:
         """Write audit.json, and the rows that `compare` pairs, into an existing folder."""

@@ -21,7 +21,10 @@ from labelproof.auditing.result import KINDS, Audit
 def paired_draws(audits: Mapping[str, Audit], score: str, seed: int) -> dict[str, pd.DataFrame]:
     """Each model's metrics: a row for the data as given, then one for each draw. May be NaN."""
     first = next(iter(audits.values()))
-    n, sizes = len(first.predictions.y), {name: len(v) for name, v in first.outside(score).items()}
+    n, sizes = (
+        len(first.predictions.y),
+        {name: len(v) for name, v in first.ood_scores(score).items()},
+    )
     models = {name: WeightedAudit(audit, score) for name, audit in audits.items()}
     rng = np.random.default_rng(seed)
 
@@ -53,8 +56,8 @@ class WeightedAudit:
     """An audit's metrics under one score, for any whole-number weights on its rows."""
 
     def __init__(self, audit: Audit, score: str) -> None:
-        self._order = np.argsort(audit.inside(score))
-        self._inside = audit.inside(score)[self._order]
+        self._order = np.argsort(audit.id_scores(score))
+        self._inside = audit.id_scores(score)[self._order]
         rows = Predictions(*(one[self._order] for one in vars(audit.predictions).values()))
         self._uncertainty, self._by_uncertainty = rows.uncertainty, np.argsort(rows.uncertainty)
         self._bins = confidence_bins(rows.confidence)
@@ -62,7 +65,7 @@ class WeightedAudit:
         self._sums = np.stack([rows.labelled, rows.correct, np.nan_to_num(rows.nll)])
         self._wrong = np.flatnonzero(rows.wrong)
         self._group = np.where(rows.labelled, 2 * rows.wrong, len(GROUPS))
-        self._sets = {kind: sets for kind in KINDS if (sets := audit.outside(score, kind))}
+        self._sets = {kind: sets for kind in KINDS if (sets := audit.ood_scores(score, kind))}
         self._against = list(self._sets)[-1] if self._sets and rows.labelled.any() else None
         if self._against:
             pooled = np.concatenate(list(self._sets[self._against].values()))

@@ -77,7 +77,7 @@ def compare_audits(audits: Audits, score: str | None, seed: int) -> Comparison:
     first = next(iter(audits.values()))
     common = [name for name in first.values if all(name in one.values for one in audits.values())]
     score = _lead_score(audits, common, score)
-    kinds = [kind for kind in KINDS if first.outside(score, kind)]
+    kinds = [kind for kind in KINDS if first.ood_scores(score, kind)]
     against = kinds[-1] if kinds else None
     models = {name: _headline(audit, score, against) for name, audit in audits.items()}
     draws = paired_draws(audits, score, seed)
@@ -149,7 +149,7 @@ def _headline(audit: Audit, score: str, against: str | None) -> dict[str, Any]:
 
 def _auroc_changes(before: Audit, after: Audit, score: str, kinds: list[str]) -> dict[str, Any]:
     def terms(audit: Audit, kind: str) -> DeLong:
-        return DeLong.of(audit.inside(score), list(audit.outside(score, kind).values()))
+        return DeLong.of(audit.id_scores(score), list(audit.ood_scores(score, kind).values()))
 
     return {f"{kind}_auroc": terms(after, kind).change_from(terms(before, kind)) for kind in kinds}
 
@@ -159,7 +159,7 @@ def _change_on_shared_errors(before: Audit, after: Audit, score: str, kind: str)
     if not (rows := before.predictions.wrong & after.predictions.wrong).any():
         return change(np.nan, np.nan, undefined("No row is wrong in both."))
     old, new = (
-        DeLong.of(one.inside(score)[rows], [np.hstack([*one.outside(score, kind).values()])])
+        DeLong.of(one.id_scores(score)[rows], [np.hstack([*one.ood_scores(score, kind).values()])])
         for one in (before, after)
     )
     return new.change_from(old)

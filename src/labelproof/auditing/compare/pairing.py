@@ -43,7 +43,7 @@ def _aligned(audit: Audit, like: Audit, same_rows: bool) -> Audit:
 
     matches: dict[str, str] = {}
     for kind in KINDS:
-        wanted, found = ([*one.outside(one.summary["primary"], kind)] for one in (like, audit))
+        wanted, found = ([*one.ood_scores(one.summary["primary"], kind)] for one in (like, audit))
         spare = [name for name in found if name not in wanted]
         if len(wanted) != len(found) or (spare and not same_rows):
             names = " and ".join(quoted(sets) or "none" for sets in (wanted, found))
@@ -54,7 +54,7 @@ def _aligned(audit: Audit, like: Audit, same_rows: bool) -> Audit:
         _check_rows(f"the set {name!r}", ours["sets"][name], one, same_rows)
     own_names = matches.values()
     values = {
-        score: np.hstack([audit.inside(score), *(audit.outside(score)[k] for k in own_names)])
+        score: np.hstack([audit.id_scores(score), *(audit.ood_scores(score)[k] for k in own_names)])
         for score in audit.values
     }
     return replace(audit, summary=audit.summary | {"data": theirs | {"sets": sets}}, values=values)

@@ -98,7 +98,7 @@ def _outputs(model: Model, data: Dataset, scores: Sequence[str]) -> Outputs:
 def _score_quantiles(audit: Audit) -> Result:
     """Enough of each group's primary scores to draw their density."""
     score, predictions = audit.summary["primary"], audit.predictions
-    inside = audit.inside(score)
+    inside = audit.id_scores(score)
     groups = {"correct": inside[predictions.correct], "wrong": inside[predictions.wrong]}
     groups |= {kind: audit.pooled(score, kind) for kind in reversed(KINDS)}
     return {

@@ -38,7 +38,7 @@ def legend_above(axes: Axes, handles: Sequence[Any], names: Iterable[str]) -> No
 
 def densities(audit: Audit, axes: Axes) -> str:
     name, predictions = audit.summary["primary"], audit.predictions
-    inside = audit.inside(name)
+    inside = audit.id_scores(name)
     groups = {"correct": inside[predictions.correct], "wrong": inside[predictions.wrong]}
     if not predictions.labelled.any():
         groups = {"test": inside}
@@ -80,7 +80,7 @@ def roc(audit: Audit, axes: Axes) -> str | None:
     from sklearn.metrics import roc_curve
 
     name, lines = audit.summary["primary"], []
-    inside, sets = audit.inside(name), audit.outside(name)
+    inside, sets = audit.id_scores(name), audit.ood_scores(name)
     for ood in sets.values():
         is_ood = np.repeat([False, True], [len(inside), len(ood)])
         lines += axes.plot(*roc_curve(is_ood, np.append(inside, ood))[:2])
@@ -111,7 +111,9 @@ def risk(audit: Audit, axes: Axes) -> str | None:
     if not predictions.wrong.any():
         return None
     orders = {"Confidence (MSP)": predictions.uncertainty}
-    orders |= {score_title(k): audit.inside(k) for k in ("energy", "novelty") if k in audit.values}
+    orders |= {
+        score_title(k): audit.id_scores(k) for k in ("energy", "novelty") if k in audit.values
+    }
     for label, values in orders.items():
         coverage, errors = risk_coverage(values[rows], predictions.wrong[rows])
         selective = errors / coverage
