@@ -6,7 +6,7 @@ from benchmarks.tables import Table, each
 WORST = {"set": "cifar10n-worst"}
 AGAINST_SCIKIT = {
     "CPU seconds": {"show": "{seconds:.2g}"},
-    "Ratio to scikit-learn": {"against": "scikit-learn", "show": "{ratio[seconds]:.2g}"},
+    "Ratio to scikit-learn": {"against": "scikit-learn", "show": "{ratio[seconds]:.2f}"},
 }
 AREAS = {"Near": "near_auroc", "Far": "far_auroc", "Mistakes": "wrong_vs_far_auroc"}
 
