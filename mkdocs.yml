@@ -2,6 +2,7 @@ site_name: labelproof
 theme:
   name: readthedocs
   highlightjs: false
+extra_css: [tables.css]
 strict: true
 hooks: [docs/hooks.py]
 exclude_docs: |
