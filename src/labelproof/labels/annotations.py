@@ -112,10 +112,15 @@ class Annotations:
         """The rows whose label may still be wrong."""
         return (self.given != UNLABELLED) & ~self.checked & ~self.dropped
 
+    @property
+    def spot_rows(self) -> np.ndarray:
+        """The positions of the rows that were given a label, in the order of `spot_order`."""
+        return np.argsort(self.spot_order)[np.count_nonzero(self.spot_order == 0) :]
+
     @cached_property
     def sample(self) -> np.ndarray:
         """The reviewed rows at the head of the random order, in that order: a random sample."""
-        ordered = np.argsort(self.spot_order)[np.count_nonzero(self.spot_order == 0) :]
+        ordered = self.spot_rows
         done = ~self.unreviewed[ordered]
         if done.all():
             return ordered

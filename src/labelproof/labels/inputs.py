@@ -13,6 +13,7 @@ from labelproof.labels.confounders import Confounder, find_confounders, regroupe
 from labelproof.labels.constants import CONSTANTS, Constants
 from labelproof.labels.scorers.folds import TrainingSplit
 from labelproof.labels.sketch import sketch
+from labelproof.rows.groups import first_copies
 
 COARSE_SIDE, IMAGES_AT_ONCE = 12, 256
 
@@ -69,8 +70,7 @@ class Inputs:
 
     @cached_property
     def first_copy(self) -> np.ndarray:
-        rows = np.arange(len(self.annotations.given))
-        return rows if self.copy_of is None else np.where(self.copy_of < 0, rows, self.copy_of)
+        return first_copies(self.copy_of, len(self.annotations.given))
 
     @cached_property
     def training_labels(self) -> np.ndarray:

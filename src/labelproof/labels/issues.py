@@ -84,15 +84,17 @@ class LabelIssues:
         return float(wrong / max(1, self.counted.sum()))
 
     @cached_property
-    def noise_interval(self) -> tuple[float, float] | None:
-        return self.measured(self.annotations.given != UNLABELLED, self.counted)[1]
+    def _noise(self) -> tuple[float | None, tuple[float, float] | None]:
+        return self.measured(self.annotations.given != UNLABELLED, self.counted)
 
     @property
     def noise_rate(self) -> float | None:
         """The share of the labels that are wrong now, if spot checks have measured it."""
-        if self.noise_interval is None:
-            return None
-        return float(np.clip(self.errors_left / max(1, self.counted.sum()), *self.noise_interval))
+        return self._noise[0]
+
+    @property
+    def noise_interval(self) -> tuple[float, float] | None:
+        return self._noise[1]
 
     def measured(
         self, among: np.ndarray, counted: np.ndarray

@@ -28,6 +28,8 @@ from labelproof.model.model import Model
 from labelproof.model.settings import Settings
 from labelproof.model.split import Split, split_rows
 from labelproof.rows.checks import RowChecks
+from labelproof.rows.duplicates.find import find_duplicates
+from labelproof.rows.groups import independent_groups
 from labelproof.rows.leakage import repeated_rows
 from labelproof.training.contract import TrainingSet
 
@@ -79,7 +81,8 @@ def fit_model(
     groups, copy_of = checks.groups, checks.copy_of
     if clean is not None:
         y = np.r_[_without_repeats(y, rows, clean), clean.y]
-        groups = np.r_[groups, groups.max() + 1 + RowChecks.of(clean).groups]
+        clean_groups = independent_groups(find_duplicates(clean), clean.groups)
+        groups = np.r_[groups, groups.max() + 1 + clean_groups]
         copy_of = np.pad(copy_of, (0, len(clean)), constant_values=-1)
         weights = None if weights is None else np.pad(weights, (0, len(clean)), "mean")
         annotations = annotations.extended(clean.y)

@@ -7,7 +7,7 @@ import pandas as pd
 
 from labelproof.io.dataset import Dataset
 from labelproof.rows.duplicates.find import find_duplicates
-from labelproof.rows.groups import independent_groups
+from labelproof.rows.groups import first_copies, independent_groups
 from labelproof.rows.leakage import leaking_columns
 from labelproof.rows.outliers import outlier_scores
 from labelproof.rows.text_outliers import text_outlier_scores
@@ -41,7 +41,7 @@ class RowChecks:
 
     @property
     def first_copy(self) -> np.ndarray:
-        return np.where(self.copy_of < 0, np.arange(len(self.copy_of)), self.copy_of)
+        return first_copies(self.copy_of, len(self.copy_of))
 
 
 def has_inputs(data: Dataset) -> bool:

@@ -18,6 +18,12 @@ def independent_groups(copy_of: np.ndarray, groups: np.ndarray | None) -> np.nda
     return components(len(rows), np.vstack(pairs))
 
 
+def first_copies(copy_of: np.ndarray | None, count: int) -> np.ndarray:
+    """The position of each row's first duplicate, or else its own."""
+    rows = np.arange(count)
+    return rows if copy_of is None else np.where(copy_of < 0, rows, copy_of)
+
+
 def in_a_group(groups: np.ndarray) -> np.ndarray:
     names = pd.Series(groups, dtype=object)
     return (names.notna() & (names != "")).to_numpy()

@@ -16,6 +16,7 @@ from labelproof.labels.issues import LabelIssues, find_issues
 from labelproof.review.saved import serialise
 from labelproof.review.saved.identity import Identity
 from labelproof.review.saved.origin import Origin
+from labelproof.rows.groups import first_copies
 
 FORMAT = 1
 _ANNOTATIONS = "given", "answers", "dropped", "spot_order"
@@ -58,8 +59,7 @@ class Snapshot:
 
     @property
     def first_copy(self) -> np.ndarray:
-        rows = np.arange(len(self.data))
-        return rows if self.copy_of is None else np.where(self.copy_of < 0, rows, self.copy_of)
+        return first_copies(self.copy_of, len(self.data))
 
     def issues(self, annotations: Annotations, n_classes: int) -> LabelIssues:
         """The label issues as `check` finds them. A new class starts with no probability."""

@@ -31,16 +31,16 @@ class SessionData:
         self.set_size = np.bincount(self.first_copy)[self.first_copy]
         self.cells, self.search = Cells(self.shown), lru_cache(8)(self._search)
         self._half_norms = 0 if snapshot.vectors is None else squared_norms(snapshot.vectors) / 2
-        order, picks = snapshot.annotations.spot_order, snapshot.picks
+        picks = snapshot.picks
         self.picks = np.zeros(0, int) if picks is None else picks
         # What `next` picked is not a sample, and there is no estimate for one to correct.
-        self.spot_order = np.argsort(order)[np.sum(order == 0) :] if picks is None else picks[:0]
+        self.spot_order = snapshot.annotations.spot_rows if picks is None else picks[:0]
         self.flags = {"copies": self.set_size > 1}
         if snapshot.outlier is not None:
             self.flags["outliers"] = snapshot.outlier
         if (votes := snapshot.annotations.votes) is not None:
             dissent = votes.rows[votes.labels != self.given[votes.rows]]
-            self.flags["disputed"] = np.bincount(dissent, minlength=len(order)) > 0
+            self.flags["disputed"] = np.bincount(dissent, minlength=len(self.given)) > 0
 
     @cached_property
     def copies_order(self) -> np.ndarray:
