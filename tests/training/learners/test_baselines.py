@@ -12,6 +12,7 @@ from training_runs import blobs, new_run, pictures, same_weights
 from labelproof._util.errors import InputWarning
 from labelproof.training.contract import Schedule, learners
 from labelproof.training.learners import br, dmlp, elr, moit
+from labelproof.training.loop.optimise import Descent
 from labelproof.training.loop.trainer import Trainer
 from labelproof.training.parts.common import Ema, Mix, pretrain, projection_head
 
@@ -143,9 +144,32 @@ def test_br_samples_predicted_labels_to_match_their_joint_table():
     assert chances[WRONG].sum().item() == pytest.approx(WRONG.numpy().mean(), abs=0.1)
 
 
-def test_br_takes_the_fast_nets_rate_and_not_the_one_for_tables():
-    assert new_run(br.Br(), pictures()).descent == new_run(learners["ce"](), pictures()).descent
+def test_br_takes_a_quarter_of_the_fast_nets_rate_and_not_the_one_for_tables():
+    assert new_run(br.Br(), pictures()).descent.lr == 0.05
+    assert new_run(br.Br(descent=Descent(lr=0.3)), pictures()).descent.lr == 0.3
     assert new_run(br.Br(), DATA).descent.lr == 0.02
+
+
+def test_br_ends_on_strong_views_of_images_and_gives_vmr_weak_ones(monkeypatch):
+    run, views, seen = new_run(br.Br(), pictures()), {}, {}
+    (model,), view, logits = run.new_members(neck=True), run.view, br.logits
+
+    def watched(run, model, x, labels, unmixed):
+        seen.update(trained=x, vmr=unmixed.x)
+        return logits(run, model, x, labels)
+
+    def unmixed(_, rows, alpha):
+        seen.update(alpha=alpha)
+        return Mix(torch.ones(()), torch.arange(rows))
+
+    run.view = lambda rows, kind="weak": views.setdefault(kind, view(rows, kind))
+    run.step = lambda *_: None
+    monkeypatch.setattr(br, "logits", watched)
+    monkeypatch.setattr(Mix, "draw", unmixed)
+    br.Br().training_step(run, model, run.all_rows[:8])
+    assert torch.equal(seen["trained"], views["autoaugment"])
+    assert seen["vmr"] is views["weak"]
+    assert seen["alpha"] == 0.2
 
 
 @pytest.mark.parametrize("replace_every", [20, 1000], ids=["both purifiers", "the meta step alone"])

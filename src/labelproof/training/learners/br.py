@@ -1,6 +1,6 @@
 """BR (Smart and Carneiro, 2023): bootstrap a clean set, then learn how labels relate to truth."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import ClassVar, cast
 
 import torch
@@ -66,8 +66,11 @@ class Br(Method):
     selects: ClassVar[bool] = True
 
     def descent_for(self, run: Trainer) -> Descent:
-        """The higher rate for tables makes BR's neck diverge."""
-        return super().descent_for(run) if run.configuration.fast_schedule else self.descent
+        """BR's neck diverges at the rate for tables, and learns slowly at the fast net's."""
+        usual = super().descent_for(run)
+        if run.configuration.fast_schedule and usual is not self.descent:
+            return replace(usual, lr=usual.lr / 4)
+        return self.descent
 
     def train(self, run: Trainer) -> None:
         (model,) = run.new_members(1, neck=True, heads=projection_head)
@@ -137,8 +140,9 @@ class Br(Method):
                 step(rows)
 
     def training_step(self, run: Trainer, model: Model, rows: Tensor) -> None:
-        x, mix = run.view(rows), Mix.draw(run.dice, len(rows), alpha=1)
-        unmixed = Unmixed(x, run.labels[rows])
+        view, alpha = run.configuration.br_last_phase
+        x, mix = run.view(rows, view), Mix.draw(run.dice, len(rows), alpha)
+        unmixed = Unmixed(x if view == "weak" else run.view(rows), run.labels[rows])
         z = logits(run, model, mix(x), mix(half_masked(run, rows)), unmixed=unmixed)
         run.step(cross_entropy(z, mix(run.one_hot(run.labels[rows]))), model)
 

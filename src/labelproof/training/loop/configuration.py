@@ -27,6 +27,7 @@ class Configuration:
     selects_early: bool = False
     mixmatch_alpha: float = 4.0
     long_bootstrap: bool = False
+    br_last_phase: tuple[str, float] = ("autoaugment", 0.2)  # its view, and mixup's α
     dmlp_features: Literal["pretrained", "random", "inputs"] = "pretrained"
     l2b_agreeing_rows: bool = False
     rrl_passes: int = 2
@@ -50,6 +51,7 @@ NARROW = replace(
     aligns_classes=True,
     revises_prior=True,
     long_bootstrap=True,
+    br_last_phase=("weak", 1),
     l2b_agreeing_rows=True,
     unicon_mixture=True,
 )
@@ -62,7 +64,9 @@ PAPER_WIDE = Configuration(
     rrl_floor=5,
     sop_std=0.03,
 )
-WIDE = replace(PAPER_WIDE, name="wide", pretraining=1 / 3, aligns_classes=True)
+WIDE = replace(
+    PAPER_WIDE, name="wide", pretraining=1 / 3, aligns_classes=True, br_last_phase=("weak", 1)
+)
 
 
 def choose_configuration(
