@@ -62,7 +62,8 @@ TABLES = {
     ),
     "collapse": Table(
         "Labels",
-        {"Clean": {"condition": "none"}, "`sym:0.5`": {"condition": "sym:0.5"}},
+        {"`sym:0.5`": {"condition": "sym:0.5"}, "Clean": {"condition": "none"}}
+        | {"Clean, λ_u = 0": {"suite": "collapse-clean"}},
         {f"Epoch {at}": {"show": f"{{wrong_vs_far_auroc_{at}:.1%}}"} for at in range(10, 30, 4)}
         | {"Last three": {"show": "{last_wrong_vs_far_auroc:.1%}"}}
         | {"Accuracy": {"show": "{accuracy:.1%}"}, "Far": {"show": "{far_auroc:.1%}"}},

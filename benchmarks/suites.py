@@ -90,6 +90,7 @@ SUITES = [
     Suite("pixels-learners", "models:grid", ["cifar10"], ["sym:0.5"], EVERY_LEARNER),
     Suite("all-rows", "models:grid", ["cifar10"], ["sym:0.5"], ["auto", "dividemix", "sop+"]),
     Suite("collapse", "models:curve", ["cifar10"], ["none", "sym:0.5"], ["dividemix"]),
+    Suite("collapse-clean", "models:curve", ["cifar10"], ["none"], ["dividemix"]),
     Suite("gpu", "gpu:tests", ["test_cuda"], ["tests"]),
     Suite("gpu", "gpu:step", ["cifar10n_worst"], ["step"], EVERY_LEARNER),
     Suite("gpu", "gpu:target", ["cifar10n_worst"], ["train"], ["auto", "dividemix"]),
