@@ -54,7 +54,7 @@ TABLES = {
     ),
     "all-rows": Table(
         "Learner",
-        {"`auto`, VMR, 50 epochs": {"method": "auto"}}
+        {"`auto`, VMR, 80 epochs": {"method": "auto"}}
         | {"`dividemix`, 32 epochs": {"method": "dividemix"}}
         | {"`sop+`, 80 epochs": {"method": "sop+"}},
         FIGURES | {"CPU seconds": {"show": "{cpu_seconds:,.0f}"}},
